@@ -1,0 +1,47 @@
+/* Memory that lives as long as one command does, and arrays that grow in it. */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/error.h"
+
+struct arena {
+	struct arena_block *newest;
+};
+
+void arena_free(struct arena *arena);
+#define AUTO_ARENA __attribute__((cleanup(arena_free)))
+
+/* These never fail: they end the process with EXIT_AGENTBOX instead. Memory comes zeroed. */
+void *arena_alloc(struct arena *arena, size_t size) __attribute__((returns_nonnull));
+char *arena_copy(struct arena *arena, const char *text, size_t length);
+char *arena_text(struct arena *arena, const char *text);
+char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 3);
+
+#define ARRAY_BODY(type) \
+	type *items;     \
+	size_t count, capacity
+
+struct strings {
+	ARRAY_BODY(const char *);
+};
+
+/* For ARRAY_ADD. Returns `items`, or a larger copy of it if it is full. */
+void *array_make_room(struct arena *arena, void *items, size_t count, size_t *capacity,
+		      size_t item_size) __attribute__((returns_nonnull));
+
+/* Gives a pointer to a new last item. Pointers to earlier items go stale, but never dangle. */
+#define ARRAY_ADD(arena, array)                                                         \
+	((array)->items = array_make_room(arena, (array)->items, (array)->count,        \
+					  &(array)->capacity, sizeof(*(array)->items)), \
+	 &(array)->items[(array)->count++])
+
+/* Visits the items that the array had when the loop began. */
+#define ARRAY_EACH(item, array)                                                             \
+	for (__typeof__(*(array)->items) *item = (array)->items,                            \
+					 *item##_end = item ? item + (array)->count : NULL; \
+	     item && item != item##_end; item++)
+
+void strings_add(struct arena *arena, struct strings *strings, const char *text);
+void strings_sort(struct strings *strings);
+char *strings_join(struct arena *arena, const struct strings *strings, const char *separator);

@@ -1,0 +1,15 @@
+/* Time: a steady clock, timestamps, and durations as people type them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define TIMESTAMP_SIZE 32
+
+int64_t clock_steady_ms(void);
+
+/* Now, in RFC 3339, UTC, with milliseconds. */
+void clock_timestamp(char out[TIMESTAMP_SIZE]);
+
+/* Takes "90", "90s", "1.5h", "1h30m", "2 minutes": from a millisecond to ten years. */
+bool clock_parse_duration(const char *text, int64_t *duration_ms);

@@ -1,0 +1,29 @@
+/* Errors carry their message up to the one place that prints it. */
+#pragma once
+
+#define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
+
+/* agentbox itself failed; under `run`, the command was not started. */
+#define EXIT_AGENTBOX 125
+
+struct error {
+	char text[1024];
+};
+
+void error_set(struct error *err, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Words the message as "cannot ACTION: CAUSE", the cause being errno, which is kept. */
+void error_set_errno(struct error *err, const char *action, ...) PRINTF_LIKE(2, 3);
+
+void error_prepend(struct error *err, const char *format, ...) PRINTF_LIKE(2, 3);
+void error_append(struct error *err, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Macros, so that the static analyser sees the -1. */
+#define fail(err, ...) (error_set(err, __VA_ARGS__), -1)
+#define fail_errno(err, ...) (error_set_errno(err, __VA_ARGS__), -1)
+
+/* Writes one "agentbox: " line to stderr. Whatever the arguments hold is shown as text. */
+void say(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* For allocations of bounded size, where the only sane answer to failure is to stop. */
+void *must_have(void *allocated) __attribute__((returns_nonnull));

@@ -1,0 +1,53 @@
+/* Whole reads and writes, and opening without following links. Failure is -1 with errno. */
+#pragma once
+
+#include <fcntl.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/arena.h"
+#include "base/cleanup.h"
+
+/* Terminated, for those who know that it is text. */
+struct bytes {
+	char *data;
+	size_t length;
+};
+
+/* Did a non-blocking call fail only for now? */
+static inline bool io_should_retry(void)
+{
+	return errno == EAGAIN || errno == EINTR;
+}
+
+int io_write_all(int fd, const void *data, size_t length);
+
+/* Fails with EFBIG past `limit` bytes. */
+int io_read_all(struct arena *arena, int fd, size_t limit, struct bytes *out);
+
+/* Does not wait for a FIFO to get a writer. */
+int io_read_file(struct arena *arena, int dir_fd, const char *path, size_t limit,
+		 struct bytes *out);
+
+/* Writes to a file that exists, such as a kernel setting. */
+int io_write_setting(int dir_fd, const char *path, const char *text);
+
+/* Puts a whole new file at `name`. A link that is there is replaced, not followed. */
+int io_replace_file(int dir_fd, const char *name, const char *text, mode_t mode);
+
+/* Follows no link in any component. With O_PATH | O_NOFOLLOW, the last may itself be one. */
+int io_open_exact(int dir_fd, const char *path, int flags);
+
+/* Opens the folder `name`, which is made first if need be, for its owner alone. */
+int io_open_or_make_dir(int dir_fd, const char *name);
+
+/* Makes an absolute path's folders, for their owner alone. */
+int io_make_dirs(const char *path);
+
+/* Adds a folder's names, sorted, without "." and "..". */
+int io_list_dir(struct arena *arena, int dir_fd, const char *path, struct strings *names);
+
+int io_set_nonblocking(int fd);
+
+/* Would `fd` answer these poll events, or report its end, right now? */
+bool io_is_ready(int fd, short events);

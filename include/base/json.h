@@ -1,0 +1,42 @@
+/* Writing and reading JSON through json-c, with text that stays text. */
+#pragma once
+
+#include <json-c/json.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/arena.h"
+
+static inline void json_release(struct json_object **value)
+{
+	json_object_put(*value);
+}
+#define AUTO_JSON __attribute__((cleanup(json_release)))
+
+struct json_object *json_new_object(void);
+struct json_object *json_new_array(void);
+
+/* Bytes that are not UTF-8 become U+FFFD. NULL gives null. */
+struct json_object *json_new_text(const char *text);
+
+/* These take `value` over, and return it. */
+struct json_object *json_set(struct json_object *object, const char *key,
+			     struct json_object *value);
+struct json_object *json_append(struct json_object *array, struct json_object *value);
+
+void json_set_text(struct json_object *object, const char *key, const char *text);
+void json_set_number(struct json_object *object, const char *key, int64_t number);
+void json_set_bool(struct json_object *object, const char *key, bool flag);
+void json_set_seconds(struct json_object *object, const char *key, int64_t milliseconds);
+
+/* The object under `key`, which is added if it is not there. */
+struct json_object *json_member_object(struct json_object *object, const char *key);
+
+/* NULL if `object` is none, or has no such member, or (for text) it is not a string. */
+struct json_object *json_get(const struct json_object *object, const char *key);
+const char *json_get_text(const struct json_object *object, const char *key);
+
+enum json_layout { JSON_ONE_LINE, JSON_INDENTED };
+
+/* Ends with a newline. No character in it acts on a terminal. */
+char *json_render(struct arena *arena, struct json_object *value, enum json_layout layout);

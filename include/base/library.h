@@ -1,0 +1,17 @@
+/*
+ * Loads the libraries that a plain launch does not need, and should not pay for.
+ *
+ * A user lists its functions once, as `#define FUNCTIONS(F) F(one) F(two)`, declares
+ * `struct calls { FUNCTIONS(LIBRARY_POINTER) }`, and fills that in with library_load()
+ * and the names `{ FUNCTIONS(LIBRARY_NAME) NULL }`.
+ */
+#pragma once
+
+#include "base/error.h"
+
+enum library { LIBRARY_SECCOMP, LIBRARY_NETLINK, LIBRARY_EVENT };
+
+#define LIBRARY_POINTER(function) __typeof__(function) *function;
+#define LIBRARY_NAME(function) #function,
+
+int library_load(enum library library, const char *const *names, void *calls, struct error *err);

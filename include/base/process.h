@@ -1,0 +1,23 @@
+/* Starting our own helper processes, and shedding what they inherit. */
+#pragma once
+
+#include <stddef.h>
+#include <sys/types.h>
+
+/* Like fork(), but the child cannot outlive its parent. */
+pid_t process_fork_helper(void);
+
+/* Waits for a child to end. Returns its wait status, or -1. */
+int process_wait(pid_t pid);
+
+/* Closes every descriptor but these, which it sorts. Negative entries are passed over. */
+int process_keep_only(int *fds, size_t count);
+
+/* Gives every signal its default action, and blocks none. */
+int process_reset_signals(void);
+
+/* Wipes the arguments and environment that /proc shows, and leaves `title` in their place. */
+void process_forget_caller(const char *title);
+
+/* Lifts the soft limit on open descriptors to the hard one, and returns it. */
+size_t process_raise_fd_limit(void);

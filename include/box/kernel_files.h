@@ -1,0 +1,14 @@
+/* The box's /proc and /sys. */
+#pragma once
+
+#include "plan/plan.h"
+
+/* A new, detached /proc or /sys. Returns its descriptor, or -1 with errno. */
+int kernel_files_mount(const struct plan_mount *mount);
+
+/*
+ * Once it is attached: sets the box's own kernel settings, and covers what the caller would have
+ * owner's rights to. `stage_fd` holds an empty "file" and "folder".
+ */
+int kernel_files_finish(const struct plan *plan, const struct plan_mount *mount, int mount_fd,
+			int stage_fd, struct error *err);

@@ -1,0 +1,20 @@
+/* The kernel's mount calls, by descriptor. Failure is -1 with errno. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/mount.h>
+
+#define MOUNT_WRITABLE (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
+#define MOUNT_READ_ONLY (MOUNT_WRITABLE | MOUNT_ATTR_RDONLY)
+
+/* A detached copy of the mounts at `path` below `dir_fd`, with `attributes` on each of them. */
+int mount_copy(int dir_fd, const char *path, uint64_t attributes);
+
+/* A new, detached filesystem. `options` holds keys and values in turn, then NULL. */
+int mount_new(const char *type, const char *const *options, unsigned int attributes);
+
+/* Attaches a detached tree onto `path` below `dir_fd`; onto a link there, not what it leads to. */
+int mount_attach(int tree_fd, int dir_fd, const char *path);
+
+/* Makes one mount read-only, but not those on it. */
+int mount_seal(int mount_fd);

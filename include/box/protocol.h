@@ -1,0 +1,41 @@
+/* What init, and the helper that wires the network, exchange with the supervisor. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+enum box_message {
+	/* From init, during set-up. Each carries a descriptor. The first two go on to the helper.
+	 */
+	BOX_USER_NAMESPACE = 1,
+	BOX_NETWORK_NAMESPACE,
+	BOX_REFUSALS_FILE,
+	BOX_TERMINAL,
+	/* From init or the helper, with a socket for the gateway. */
+	BOX_DNS_SOCKET,
+	BOX_LISTENER,
+	BOX_KNOCK_SOCKET,
+	/* From either: the end of set-up. */
+	BOX_READY,
+	BOX_FAILED, /* struct error */
+	/* From init, once the command runs. */
+	BOX_NOT_STARTED, /* struct box_not_started */
+	BOX_STOPPED,	 /* int32_t: the signal */
+	BOX_EXITED,	 /* int32_t: the wait status; every other process has gone too */
+	/* To init. */
+	BOX_START,
+	BOX_SIGNAL, /* struct box_signal */
+};
+
+struct box_not_started {
+	int32_t error;
+	int32_t exit_code;
+};
+
+enum signal_scope { TO_COMMAND, TO_FOREGROUND, TO_EVERYONE };
+
+struct box_signal {
+	int32_t number;
+	int32_t scope;
+};

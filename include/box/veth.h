@@ -1,0 +1,31 @@
+/* The link between the box's network namespace and the gateway's. */
+#pragma once
+
+#include <netlink/attr.h>
+#include <netlink/msg.h>
+#include <netlink/netlink.h>
+#include <stdbool.h>
+
+#include "base/library.h"
+
+#define LIBNL_FUNCTIONS(F)    \
+	F(nl_socket_alloc)    \
+	F(nl_socket_free)     \
+	F(nl_socket_get_fd)   \
+	F(nl_connect)         \
+	F(nl_send_sync)       \
+	F(nl_geterror)        \
+	F(nlmsg_alloc_simple) \
+	F(nlmsg_append)       \
+	F(nla_put)            \
+	F(nla_nest_start)     \
+	F(nla_nest_end)
+
+struct libnl {
+	LIBNL_FUNCTIONS(LIBRARY_POINTER)
+};
+
+int veth_load(struct libnl *lib, struct error *err);
+
+/* Called in the gateway's namespace; leaves the caller in the box's. */
+int veth_connect(const struct libnl *lib, int box_namespace_fd, bool with_ipv6, struct error *err);

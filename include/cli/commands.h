@@ -1,0 +1,38 @@
+/* The commands, and the steps that several share. */
+#pragma once
+
+#include "cli/options.h"
+#include "plan/plan.h"
+#include "store/store.h"
+
+#define EXIT_NO 1
+
+struct invocation {
+	struct arena *arena;
+	struct arguments arguments;
+	struct caller caller;
+	struct policy policy;
+	struct plan plan;
+	struct error *err;
+	bool failed_early; /* `err` says why; only `run` is called then, to write its status */
+};
+
+/* Each returns the exit status, or -1 with the error. */
+int command_run(struct invocation *call);
+int command_check(struct invocation *call);
+int command_why(struct invocation *call);
+int command_presets(struct invocation *call);
+int command_log(struct invocation *call);
+int command_runs(struct invocation *call);
+int command_homes(struct invocation *call);
+
+struct policy_context cli_policy_context(const struct caller *caller);
+
+/* Fills in call->policy and call->plan. `command` and `run_id` may be NULL. */
+int cli_make_plan(struct invocation *call, char *const *command, const char *run_id);
+
+/* Says so if a policy that the user may have meant is not in use. */
+void cli_mention_unused(const struct invocation *call);
+
+/* Prints one line on stdout. Whatever the arguments hold is shown as text. */
+void cli_print(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -1,0 +1,32 @@
+/* The one table of options. Parsing and --help both read it. */
+#pragma once
+
+#include "policy/load.h"
+
+/* Which commands take an option. */
+enum option_group {
+	FOR_POLICY = 1 << 0,
+	FOR_RUN = 1 << 1,
+	FOR_JSON = 1 << 2,
+	FOR_CHECK = 1 << 3,
+	FOR_LOG = 1 << 4,
+	FOR_HOMES = 1 << 5,
+	FOR_ALL = 1 << 6,
+};
+
+struct arguments {
+	struct policy_request policy;
+	const char *status_file;
+	const char *home_to_remove;
+	bool fail_on_denied, quiet, verbose, json, schema, denied, follow, help;
+	struct strings operands; /* with a NULL after the last */
+};
+
+/*
+ * With `command_follows`, the first operand ends the options. On failure, `out` still has all
+ * that could be understood, so that --status works even then.
+ */
+int options_parse(struct arena *arena, char **words, unsigned int groups, bool command_follows,
+		  struct arguments *out, struct error *err);
+
+void options_print_help(unsigned int groups);

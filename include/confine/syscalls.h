@@ -1,0 +1,23 @@
+/* Which system calls each kind of process may make. Each list is names with spaces between. */
+#pragma once
+
+struct syscall_group {
+	const char *purpose;
+	const char *names;
+};
+
+/* Both end with a NULL purpose. */
+extern const struct syscall_group syscalls_for_box[];
+extern const struct syscall_group syscalls_for_gateway[];
+
+/* What `nesting` adds. */
+extern const char syscalls_for_nesting[];
+
+struct syscall_refusal {
+	const char *names;
+	int error;
+	const char *reason;
+};
+
+/* Calls that answer with something other than ENOSYS. Ends with NULL names. */
+extern const struct syscall_refusal syscalls_refused[];

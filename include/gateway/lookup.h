@@ -1,0 +1,17 @@
+/* Real addresses for allowed hosts: asked for once, shared by all who wait, and kept briefly. */
+#pragma once
+
+#include "base/message.h"
+#include "gateway/protocol.h"
+#include "gateway/state.h"
+
+struct lookup_waiter {
+	void (*answered)(void *context, const struct lookup_answer *answer);
+	void *context;
+	struct lookup_waiter *next;
+};
+
+/* Calls the waiter once, perhaps before it returns. False if too many lookups are under way. */
+bool lookup_start(struct gateway *gateway, const char *host, struct lookup_waiter *waiter);
+
+void lookup_answered(struct gateway *gateway, const struct message *message);

@@ -1,0 +1,34 @@
+/* What the gateway, the supervisor and the processes that look names up send each other. */
+#pragma once
+
+#include "base/address.h"
+#include "policy/host.h"
+
+#define GATEWAY_MAX_TUNNELS 4096
+#define GATEWAY_MAX_LOOKUPS 64
+#define LOOKUP_MAX_ADDRESSES 16
+#define LOOKUP_TIMEOUT_SECONDS 60
+
+enum gateway_message {
+	/* From the gateway. */
+	GATEWAY_DECISION = 1, /* struct decision */
+	GATEWAY_LOOKUP,	      /* struct lookup_request */
+	GATEWAY_FAILED,	      /* struct error */
+	/* To the gateway. */
+	GATEWAY_ANSWER, /* struct lookup_answer */
+	GATEWAY_FINISH, /* the box has ended: send on what it left, and exit */
+};
+
+struct lookup_request {
+	char host[HOST_SIZE];
+};
+
+struct lookup_answer {
+	char host[HOST_SIZE];
+	char failure[128]; /* why there are no addresses */
+	uint32_t count;
+	struct {
+		struct address address;
+		uint8_t is_own; /* one of this machine's */
+	} found[LOOKUP_MAX_ADDRESSES];
+};

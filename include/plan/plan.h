@@ -1,0 +1,90 @@
+/* What a policy comes to on this host. Making a plan changes nothing; init carries it out. */
+#pragma once
+
+#include "base/resolve.h"
+#include "host/caller.h"
+#include "policy/policy.h"
+
+#define BOX_HOSTNAME "agentbox"
+#define BOX_NOTES_DIR "/run/agentbox"
+#define PLAN_MAX_GRANTS 4096
+#define PLAN_MAX_PORTS 1024
+
+enum access { ACCESS_NONE, ACCESS_READ, ACCESS_WRITE };
+
+enum mount_kind {
+	MOUNT_GRANT,   /* the host's `source` */
+	MOUNT_HOME,    /* a lasting home, from `source` */
+	MOUNT_SCRATCH, /* an empty, writable folder in memory */
+	MOUNT_MASK,    /* an empty, read-only file or folder, over something of the host's */
+	MOUNT_TEXT,    /* a read-only file that holds `text` */
+	MOUNT_NOTES,   /* the box's README, which is `text`, and its list of refusals */
+	MOUNT_DEVICE,  /* the host's harmless device `source` */
+	MOUNT_PTYS,
+	MOUNT_PROC,
+	MOUNT_SYS,
+};
+
+struct plan_mount {
+	enum mount_kind kind;
+	const char *target; /* has no links */
+	const char *source; /* has no links before its last component */
+	const char *text;
+	enum access access;
+	mode_t mode;
+	bool is_system;	 /* root gets no more of it than others do */
+	bool is_pin;	 /* grants nothing new; a mount point cannot be renamed or removed */
+	bool may_vanish; /* found by a search; if it has gone by launch, that is no error */
+	const struct rule *rule; /* or else: */
+	const char *reason;
+};
+
+struct plan_file {
+	const char *target;
+	const char *text;
+	bool keep_existing;
+};
+
+struct plan {
+	const struct policy *policy;
+	const struct caller *caller;
+	const char *home;      /* free of links */
+	const char *home_name; /* NULL for a temporary home */
+	const char *workdir;
+
+	struct {
+		ARRAY_BODY(struct plan_mount);
+	} mounts; /* each after those that it lies in */
+	struct symlinks links;
+	struct {
+		ARRAY_BODY(struct plan_file);
+	} files;
+	struct strings folders_to_make; /* on the host, before launch: ours, so as to hide them */
+
+	char *const *command;
+	struct strings environment; /* NAME=VALUE */
+
+	struct {
+		ARRAY_BODY(uint16_t);
+	} ports; /* that some rule allows; with none, the box gets no network device */
+	bool wants_ipv6;
+
+	struct strings unseen_path; /* PATH entries that the box will not have */
+	struct strings warnings;
+};
+
+struct plan_request {
+	const struct policy *policy;
+	const struct caller *caller;
+	char *const *command; /* may be NULL */
+	const char *run_id;   /* may be NULL */
+};
+
+int plan_make(struct arena *arena, const struct plan_request *request, struct plan *out,
+	      struct error *err);
+
+/* Fails, with the fix, unless the box can see its working directory. */
+int plan_check_workdir(struct arena *arena, const struct plan *plan, struct error *err);
+
+/* Why a mount is there, for people. */
+const char *plan_mount_cause(struct arena *arena, const struct plan_mount *mount);

@@ -1,0 +1,34 @@
+/* The steps of plan_make(), in their order. */
+#pragma once
+
+#include "plan/plan.h"
+
+/* What every box has of its own: /proc, /dev, /tmp, the home and so on. */
+int plan_add_skeleton(struct arena *arena, struct plan *plan, struct error *err);
+
+int plan_add_grants(struct arena *arena, struct plan *plan, struct error *err);
+
+/* Makes the command, and its interpreter, readable. `search_path` is the box's PATH. */
+void plan_add_installation(struct arena *arena, struct plan *plan, const char *search_path);
+
+/* The files in /etc that differ in a box. */
+void plan_add_etc(struct arena *arena, struct plan *plan);
+
+/* Hides agentbox's own folders, and makes the policies in use read-only. */
+int plan_add_guards(struct arena *arena, struct plan *plan, struct error *err);
+
+/* Keeps a box from moving a restriction out of the way by renaming a folder above it. */
+void plan_pin_ancestors(struct arena *arena, struct plan *plan);
+
+int plan_check_never(struct arena *arena, const struct plan *plan, struct error *err);
+
+const char *plan_search_path(const struct plan *plan);
+void plan_add_environment(struct arena *arena, struct plan *plan, const char *run_id);
+
+const char *plan_readme(struct arena *arena, const struct plan *plan);
+
+/* Is this a place that the box must have its own of, such as /proc? */
+bool plan_is_reserved(const char *path);
+
+/* A path that a policy names in the box, with the home's links taken out. */
+const char *plan_real_target(struct arena *arena, const struct plan *plan, const char *target);

@@ -1,0 +1,38 @@
+/* The plan's table of mounts: adding to it, and what a box sees through it. */
+#pragma once
+
+#include "plan/plan.h"
+
+/* Adds a mount in its place, or replaces the one with the same target. */
+void plan_put_mount(struct arena *arena, struct plan *plan, struct plan_mount mount);
+
+/* Asks for the links on a host path in the box too, so that it works as it is spelled. */
+void plan_put_links(struct arena *arena, struct plan *plan, const struct symlinks *links);
+
+/* The mount that a path in the box is on, or (`around`) that its folder is on. May be NULL. */
+const struct plan_mount *plan_mount_at(const struct plan *plan, const char *inside);
+const struct plan_mount *plan_mount_around(const struct plan *plan, const char *inside);
+
+/* Where the box sees a host path through this mount; NULL if it does not. */
+const char *plan_seen_through(struct arena *arena, const struct plan *plan,
+			      const struct plan_mount *mount, const char *host_path);
+
+struct view {
+	enum access access;
+	const char *inside;
+	/* What gives the access; with none, what is at that path in the box, if anything. */
+	const struct plan_mount *mount;
+};
+
+/* The most that the box can do with a host path, which is free of links. */
+struct view plan_view(struct arena *arena, const struct plan *plan, const char *host_path);
+
+/* Does the box see this host path under the same name? */
+bool plan_shows_in_place(const struct plan *plan, const char *host_path);
+
+/* Could a box have written this host path, in this run or an earlier one? */
+bool plan_is_box_territory(const struct plan *plan, const char *host_path);
+
+/* Wherever the box would have more than `most` of a host path, puts a mount that gives that. */
+void plan_restrict(struct arena *arena, struct plan *plan, const char *host_path, mode_t mode,
+		   enum access most, const char *reason);

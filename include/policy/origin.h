@@ -1,0 +1,23 @@
+/* Where a rule was written. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/arena.h"
+
+struct origin {
+	const char *file;  /* a file's name, "preset NAME", or a flag */
+	unsigned int line; /* 0 for a flag */
+	unsigned int column;
+	bool preset;  /* from a preset, the user's own or ours */
+	bool shipped; /* from one of ours */
+	bool managed;
+};
+
+/* "policy.json:7:5", or "--allow". */
+const char *origin_text(struct arena *arena, const struct origin *origin);
+
+/* Puts the origin in front of the message. */
+void error_locate(struct error *err, const struct origin *origin);
+
+#define fail_at(err, origin, ...) (error_set(err, __VA_ARGS__), error_locate(err, origin), -1)

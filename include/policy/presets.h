@@ -1,0 +1,29 @@
+/* The presets that are compiled in, and the user's own. */
+#pragma once
+
+#include "policy/policy.h"
+
+struct preset {
+	const char *name;
+	const char *group; /* "core", "agents" or "toolchains" */
+	const char *text;
+};
+
+/* Generated from policies/. Ends with a NULL name. */
+extern const struct preset shipped_presets[];
+
+const struct preset *preset_shipped(const char *name);
+
+/* The file of the user's own preset by that name, or NULL. `base` is never the user's. */
+const char *preset_own_file(struct arena *arena, const struct policy_context *context,
+			    const char *name);
+
+/* Ours in their order, then the user's. */
+struct strings preset_names(struct arena *arena, const struct policy_context *context);
+
+/* The agent's preset named like the command, or NULL. */
+const char *preset_for_command(struct arena *arena, const struct policy_context *context,
+			       const char *command);
+
+int preset_unknown(struct arena *arena, const struct policy_context *context, const char *name,
+		   struct error *err);

@@ -1,0 +1,30 @@
+/* Run records: runs/PROJECT/ID/audit.jsonl. */
+#pragma once
+
+#include "store/audit.h"
+#include "store/store.h"
+
+#define RUN_ID_SIZE 32
+
+/* Ids sort by starting time. */
+int run_new_id(char out[RUN_ID_SIZE], struct error *err);
+
+int run_create(struct arena *arena, const struct store *store, const char *project, const char *id,
+	       struct audit *out, struct error *err);
+
+/* Oldest first. */
+int runs_list(struct arena *arena, const struct store *store, const char *project,
+	      struct strings *ids, struct error *err);
+
+/*
+ * Opens the log of run `id`, whichever project it is of; for NULL, of this project's latest.
+ * Returns 0, 1 if there is no such run, or -1.
+ */
+int run_open_log(struct arena *arena, const struct store *store, const char *project,
+		 const char *id, int *log_fd, struct error *err);
+
+bool run_is_live(int log_fd);
+
+/* The log's first or last line if it is that event, else NULL. The caller releases it. */
+struct json_object *run_start_event(int log_fd);
+struct json_object *run_exit_event(int log_fd);

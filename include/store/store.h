@@ -1,0 +1,28 @@
+/* The state directory. docs/runs.md describes its layout. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/arena.h"
+
+#define STORE_FORMAT 1
+
+struct store {
+	const char *path; /* free of links */
+	int fd;		  /* -1 if there is no state yet */
+};
+
+enum store_mode { STORE_READ, STORE_CREATE };
+
+/* Refuses a directory that is someone else's, or of a newer format. */
+int store_open(struct arena *arena, const char *path, enum store_mode mode, struct store *out,
+	       struct error *err);
+void store_close(struct store *store);
+#define AUTO_STORE __attribute__((cleanup(store_close)))
+
+/* A name for the project that is safe in a path: its folder's name, and a hash of its path. */
+const char *store_project_key(struct arena *arena, const char *project);
+
+/* The names in one of the store's folders; none if it is not there. */
+int store_list(struct arena *arena, const struct store *store, const char *folder,
+	       struct strings *names, struct error *err);

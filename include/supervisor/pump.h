@@ -1,0 +1,37 @@
+/* Copies a stream between a descriptor of the caller's and one of the box's, without blocking. */
+#pragma once
+
+#include <poll.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+struct pump {
+	int from_fd, to_fd; /* its own; each is -1 once that side has ended */
+	size_t write_limit; /* what `to_fd` takes without blocking, once poll() says it has room */
+	int write_error;
+	char *buffer;
+	size_t start, end;
+	size_t total; /* read so far */
+	/* Optional. Sees what was read, may shorten it, and returns the new length. */
+	size_t (*filter)(void *context, char *data, size_t length);
+	void *context;
+};
+
+#define PUMP_SLOTS 2
+#define PUMP_IDLE ((struct pump){ .from_fd = -1, .to_fd = -1 })
+
+/* Takes over both descriptors. Either may be one that blocks. */
+struct pump pump_open(int from_fd, int to_fd);
+void pump_close(struct pump *pump);
+
+static inline bool pump_is_open(const struct pump *pump)
+{
+	return pump->to_fd >= 0;
+}
+
+void pump_watch(const struct pump *pump, bool may_read, struct pollfd slots[PUMP_SLOTS]);
+void pump_serve(struct pump *pump, const struct pollfd slots[PUMP_SLOTS]);
+
+/* For a non-blocking source that will get no more: moves what it can, and closes once it is empty.
+ */
+void pump_drain(struct pump *pump);

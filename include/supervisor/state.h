@@ -1,0 +1,83 @@
+/* What the parts of the supervisor share. */
+#pragma once
+
+#include <signal.h>
+#include <sys/resource.h>
+
+#include "box/protocol.h"
+#include "gateway/gateway.h"
+#include "gateway/protocol.h"
+#include "store/homes.h"
+#include "supervisor/run.h"
+#include "supervisor/streams.h"
+#include "supervisor/summary.h"
+
+struct traffic {
+	struct gateway_sockets sockets; /* ours until the gateway starts */
+	int refusals_fd;
+	int channel_fd;
+	pid_t gateway_pid;
+	pid_t lookup_pids[2 *
+			  GATEWAY_MAX_LOOKUPS]; /* one that has answered may not have ended yet */
+	size_t lookup_count;
+	bool must_finish;     /* the gateway has yet to hear that the box has ended */
+	struct error failure; /* the gateway's last words */
+};
+
+struct supervisor {
+	struct arena *arena;
+	const struct run_request *request;
+	struct plan *plan;
+	struct audit audit;
+	struct home home;
+	struct streams streams;
+	struct traffic traffic;
+	struct summary summary;
+	struct strings notices; /* held back while the box has the terminal */
+	struct outcome outcome;
+
+	int signal_fd;
+	int init_fd; /* -1 once the box has ended */
+	pid_t init_pid;
+	pid_t wirer_pid;
+	bool started;
+	bool command_ended;
+	int wait_status;
+	struct box_not_started not_started;
+	int64_t deadline_ms; /* 0 if there is none */
+	int64_t linger_until_ms;
+	bool timed_out;
+	bool abandoned; /* a signal came while we were only passing on the last output */
+};
+
+/* Says something now, or once the terminal is ours again. */
+void supervisor_notice(struct supervisor *supervisor, const char *text);
+
+/* Takes over `line`. */
+void supervisor_log(struct supervisor *supervisor, struct json_object *line,
+		    enum audit_weight weight);
+
+/* Ends the box if it has not ended, waits for that, and notes what it used. */
+void supervisor_reap_init(struct supervisor *supervisor);
+
+/* Builds the box, records the run, and lets the command start. */
+int launch(struct supervisor *supervisor, struct error *err);
+
+/* Serves the box until it has ended, and its output and traffic have gone out. */
+int watch(struct supervisor *supervisor, struct error *err);
+
+int signals_open(struct supervisor *supervisor, struct error *err);
+void signals_serve(struct supervisor *supervisor);
+void signals_send(const struct supervisor *supervisor, int number, enum signal_scope scope);
+
+/* The command has stopped: stops us too, and continues it when we are continued. */
+void signals_mirror_stop(struct supervisor *supervisor, int number);
+
+/* The first slot is the gateway's channel; until it starts, one follows for each socket. */
+size_t traffic_watch(const struct traffic *traffic, struct pollfd *slots);
+void traffic_serve(struct supervisor *supervisor, const struct pollfd *slots);
+
+/* Once the box has ended: has the gateway deal with what is left. */
+void traffic_finish(struct supervisor *supervisor);
+void traffic_forget_lookup(struct traffic *traffic, pid_t pid);
+void traffic_close(struct supervisor *supervisor);

@@ -1,0 +1,50 @@
+project(
+  'agentbox',
+  'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=0.61',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized', 'b_pie=true'],
+)
+
+cc = meson.get_compiler('c')
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DAGENTBOX_VERSION="@0@"'.format(meson.project_version()),
+  cc.get_supported_arguments(
+    '-Wconversion',
+    '-Wformat=2',
+    '-Wmissing-prototypes',
+    '-Wshadow',
+    '-Wstrict-prototypes',
+    '-Wundef',
+    '-Wvla',
+    '-fstack-clash-protection',
+    '-fstack-protector-strong',
+    '-ftrivial-auto-var-init=zero',
+  ),
+  language: 'c',
+)
+if get_option('optimization') not in ['0', 'plain'] and get_option('b_sanitize') == 'none'
+  add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')
+endif
+add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
+
+# A plain launch needs only the first two. The rest are loaded on demand: see src/base/library.c.
+dependencies = [
+  dependency('json-c', version: '>=0.15', include_type: 'system'),
+  dependency('libcap', version: '>=2.44', include_type: 'system'),
+]
+foreach name : ['libseccomp', 'libnl-3.0', 'libevent_core']
+  dependencies += dependency(name, include_type: 'system').partial_dependency(compile_args: true)
+endforeach
+
+includes = include_directories('include')
+
+subdir('policies')
+subdir('src')
+
+executable('agentbox', main_source, dependencies: core, install: true)
+
+subdir('tests')

@@ -1,0 +1,17 @@
+presets = files(
+  'base.json',
+  'default.json',
+  'agents/claude.json',
+  'agents/codex.json',
+  'agents/copilot.json',
+  'agents/gemini.json',
+  'agents/opencode.json',
+  'toolchains/go.json',
+  'toolchains/node.json',
+  'toolchains/ocaml.json',
+  'toolchains/python.json',
+  'toolchains/rust.json',
+  'toolchains/zephyr.json',
+)
+
+install_data('schema.json', install_dir: get_option('datadir') / 'agentbox')

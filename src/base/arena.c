@@ -1,0 +1,98 @@
+/* Each allocation is a block of its own, so that a sanitizer sees its edges. */
+#include "base/arena.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+
+struct arena_block {
+	struct arena_block *older;
+	max_align_t data[];
+};
+
+void arena_free(struct arena *arena)
+{
+	while (arena->newest) {
+		struct arena_block *block = arena->newest;
+
+		arena->newest = block->older;
+		free(block);
+	}
+}
+
+void *arena_alloc(struct arena *arena, size_t size)
+{
+	size_t total;
+	int overflows = __builtin_add_overflow(size, sizeof(struct arena_block), &total);
+	struct arena_block *block = must_have(overflows ? NULL : calloc(1, total));
+
+	block->older = arena->newest;
+	arena->newest = block;
+	return block->data;
+}
+
+char *arena_copy(struct arena *arena, const char *text, size_t length)
+{
+	return memcpy(arena_alloc(arena, length + 1), text, length);
+}
+
+char *arena_text(struct arena *arena, const char *text)
+{
+	return arena_copy(arena, text, strlen(text));
+}
+
+char *arena_printf(struct arena *arena, const char *format, ...)
+{
+	AUTO_FREE char *text = NULL;
+	va_list arguments;
+
+	va_start(arguments, format);
+	int length = vasprintf(&text, format, arguments);
+	va_end(arguments);
+	return arena_text(arena, must_have(length < 0 ? NULL : text));
+}
+
+void *array_make_room(struct arena *arena, void *items, size_t count, size_t *capacity,
+		      size_t item_size)
+{
+	if (items && count < *capacity)
+		return items;
+	*capacity = count ? count * 2 : 8;
+
+	void *larger = arena_alloc(arena, *capacity * item_size);
+
+	return items ? memcpy(larger, items, count * item_size) : larger;
+}
+
+void strings_add(struct arena *arena, struct strings *strings, const char *text)
+{
+	*ARRAY_ADD(arena, strings) = text;
+}
+
+static int compare_strings(const void *left, const void *right)
+{
+	return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+void strings_sort(struct strings *strings)
+{
+	if (strings->count)
+		qsort(strings->items, strings->count, sizeof(*strings->items), compare_strings);
+}
+
+char *strings_join(struct arena *arena, const struct strings *strings, const char *separator)
+{
+	size_t size = 1;
+
+	ARRAY_EACH(text, strings)
+		size += strlen(*text) + strlen(separator);
+
+	char *joined = arena_alloc(arena, size);
+	char *end = joined;
+
+	ARRAY_EACH(text, strings)
+		end = stpcpy(stpcpy(end, text == strings->items ? "" : separator), *text);
+	return joined;
+}

@@ -1,0 +1,181 @@
+/* Whole reads and writes, and opening without following links. */
+#include "base/io.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/text.h"
+
+int io_write_all(int fd, const void *data, size_t length)
+{
+	const char *next = data;
+
+	while (length > 0) {
+		ssize_t written = write(fd, next, length);
+
+		if (written >= 0) {
+			next += written;
+			length -= (size_t)written;
+			continue;
+		}
+		/* An inherited descriptor may be non-blocking. */
+		struct pollfd room = { .fd = fd, .events = POLLOUT };
+
+		if (!io_should_retry() || (poll(&room, 1, -1) < 0 && errno != EINTR))
+			return -1;
+	}
+	return 0;
+}
+
+int io_read_all(struct arena *arena, int fd, size_t limit, struct bytes *out)
+{
+	size_t capacity = 4096;
+	size_t length = 0;
+	AUTO_FREE char *data = must_have(malloc(capacity));
+
+	for (;;) {
+		ssize_t got = TEMP_FAILURE_RETRY(read(fd, data + length, capacity - length));
+
+		if (got < 0)
+			return -1;
+		if (got == 0)
+			break;
+		length += (size_t)got;
+		if (length > limit) {
+			errno = EFBIG;
+			return -1;
+		}
+		if (length == capacity) {
+			capacity *= 2;
+			data = must_have(realloc(data, capacity));
+		}
+	}
+	*out = (struct bytes){ arena_copy(arena, data, length), length };
+	return 0;
+}
+
+int io_read_file(struct arena *arena, int dir_fd, const char *path, size_t limit, struct bytes *out)
+{
+	AUTO_CLOSE int fd = openat(dir_fd, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+
+	if (fd < 0 || fcntl(fd, F_SETFL, 0) < 0)
+		return -1;
+	return io_read_all(arena, fd, limit, out);
+}
+
+int io_write_setting(int dir_fd, const char *path, const char *text)
+{
+	AUTO_CLOSE int fd = openat(dir_fd, path, O_WRONLY | O_CLOEXEC);
+
+	return fd < 0 ? -1 : io_write_all(fd, text, strlen(text));
+}
+
+int io_replace_file(int dir_fd, const char *name, const char *text, mode_t mode)
+{
+	char draft[32];
+	uint64_t random;
+
+	if (getrandom(&random, sizeof(random), GRND_INSECURE) != sizeof(random))
+		return -1;
+	text_format(draft, sizeof(draft), ".agentbox-%016" PRIx64, random);
+
+	AUTO_CLOSE int fd = openat(dir_fd, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+
+	if (fd < 0)
+		return -1;
+	if (io_write_all(fd, text, strlen(text)) == 0 && renameat(dir_fd, draft, dir_fd, name) == 0)
+		return 0;
+
+	int cause = errno;
+
+	unlinkat(dir_fd, draft, 0);
+	errno = cause;
+	return -1;
+}
+
+int io_open_exact(int dir_fd, const char *path, int flags)
+{
+	struct open_how how = {
+		.flags = (unsigned int)(flags | O_CLOEXEC),
+		.resolve = RESOLVE_NO_SYMLINKS,
+	};
+
+	return (int)syscall(SYS_openat2, dir_fd, path, &how, sizeof(how));
+}
+
+int io_open_or_make_dir(int dir_fd, const char *name)
+{
+	const int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+	int fd = openat(dir_fd, name, flags);
+
+	if (fd >= 0 || errno != ENOENT)
+		return fd;
+	if (mkdirat(dir_fd, name, 0700) < 0 && errno != EEXIST)
+		return -1;
+	return openat(dir_fd, name, flags);
+}
+
+int io_make_dirs(const char *path)
+{
+	char prefix[PATH_MAX];
+
+	if (!text_copy(prefix, sizeof(prefix), path)) {
+		errno = ENAMETOOLONG;
+		return -1;
+	}
+	for (char *end = prefix; *end;) {
+		end = strchrnul(end + 1, '/');
+
+		char following = *end;
+
+		*end = '\0';
+		if (access(prefix, F_OK) < 0 && mkdir(prefix, 0700) < 0 && errno != EEXIST)
+			return -1;
+		*end = following;
+	}
+	return 0;
+}
+
+int io_list_dir(struct arena *arena, int dir_fd, const char *path, struct strings *names)
+{
+	AUTO_CLOSE int fd = openat(dir_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	AUTO_CLOSEDIR DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+
+	if (!directory)
+		return -1;
+	take_fd(&fd);
+	for (;;) {
+		errno = 0;
+
+		const struct dirent *entry = readdir(directory);
+
+		if (!entry)
+			break;
+		if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
+			strings_add(arena, names, arena_text(arena, entry->d_name));
+	}
+	if (errno)
+		return -1;
+	strings_sort(names);
+	return 0;
+}
+
+int io_set_nonblocking(int fd)
+{
+	int flags = fcntl(fd, F_GETFL);
+
+	return flags < 0 ? -1 : fcntl(fd, F_SETFL, flags | O_NONBLOCK);
+}
+
+bool io_is_ready(int fd, short events)
+{
+	struct pollfd probe = { .fd = fd, .events = events };
+
+	return poll(&probe, 1, 0) > 0;
+}

@@ -1,0 +1,31 @@
+/* The one place that calls dlopen. */
+#include "base/library.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+static const struct {
+	const char *file;
+	const char *package;
+} libraries[] = {
+	[LIBRARY_SECCOMP] = { "libseccomp.so.2", "libseccomp" },
+	[LIBRARY_NETLINK] = { "libnl-3.so.200", "libnl-3" },
+	[LIBRARY_EVENT] = { "libevent_core-2.1.so.7", "libevent 2.1" },
+};
+
+int library_load(enum library library, const char *const *names, void *calls, struct error *err)
+{
+	void *handle = dlopen(libraries[library].file, RTLD_NOW | RTLD_LOCAL);
+
+	if (!handle)
+		return fail(err, "%s; install %s", dlerror(), libraries[library].package);
+	for (size_t i = 0; names[i]; i++) {
+		void *function = dlsym(handle, names[i]);
+
+		if (!function)
+			return fail(err, "%s; install a newer %s", dlerror(),
+				    libraries[library].package);
+		memcpy((char *)calls + i * sizeof(function), &function, sizeof(function));
+	}
+	return 0;
+}

@@ -1,0 +1,96 @@
+/* libc matches one component; this file adds `**`. */
+#include "base/pattern.h"
+
+#include <fnmatch.h>
+#include <limits.h>
+
+#include "base/text.h"
+
+static const char *next_component(const char *text)
+{
+	text += strcspn(text, "/");
+	return text + strspn(text, "/");
+}
+
+static bool is_any_depth(const char *pattern)
+{
+	return text_after(pattern, "**") && (pattern[2] == '/' || pattern[2] == '\0');
+}
+
+static bool copy_component(char out[PATH_MAX], const char *text)
+{
+	size_t length = strcspn(text, "/");
+
+	if (length >= PATH_MAX)
+		return false;
+	memcpy(out, text, length);
+	out[length] = '\0';
+	return true;
+}
+
+static bool component_matches(const char *pattern, const char *path)
+{
+	char wanted[PATH_MAX];
+	char name[PATH_MAX];
+
+	return copy_component(wanted, pattern) && copy_component(name, path) &&
+	       fnmatch(wanted, name, 0) == 0;
+}
+
+bool pattern_has_wildcards(const char *text)
+{
+	return strpbrk(text, "*?[") != NULL;
+}
+
+const char *pattern_fault(const char *pattern)
+{
+	for (const char *at = pattern; *at; at++) {
+		if (*at == '\\' && (*++at == '\0' || *at == '/'))
+			return "has a backslash that quotes nothing";
+		if (*at != '[' || (at > pattern && at[-1] == '\\'))
+			continue;
+		at += 1 + (at[1] == '!' || at[1] == '^');
+		/* A ']' that comes first is a member of the set. */
+		at += *at == ']';
+		at += strcspn(at, "]/");
+		if (*at != ']')
+			return "has a \"[\" without its \"]\"";
+	}
+	return NULL;
+}
+
+bool pattern_match(const char *pattern, const char *path)
+{
+	/* Only the latest `**` ever needs to take more, which is what bounds the time. */
+	const char *retry_pattern = NULL;
+	const char *retry_path = NULL;
+
+	while (*path) {
+		if (is_any_depth(pattern)) {
+			pattern = retry_pattern = next_component(pattern);
+			retry_path = path;
+		} else if (*pattern && component_matches(pattern, path)) {
+			pattern = next_component(pattern);
+			path = next_component(path);
+		} else if (retry_path) {
+			pattern = retry_pattern;
+			path = retry_path = next_component(retry_path);
+		} else {
+			return false;
+		}
+	}
+	while (is_any_depth(pattern))
+		pattern = next_component(pattern);
+	return !*pattern;
+}
+
+bool pattern_overlaps(const char *pattern, const char *path)
+{
+	while (*pattern && *path && !is_any_depth(pattern)) {
+		if (!component_matches(pattern, path))
+			return false;
+		pattern = next_component(pattern);
+		path = next_component(path);
+	}
+	return true;
+}

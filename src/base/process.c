@@ -1,0 +1,92 @@
+/* Starting our own helper processes, and shedding what they inherit. */
+#include "base/process.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/cleanup.h"
+#include "base/text.h"
+
+pid_t process_fork_helper(void)
+{
+	pid_t parent = getpid();
+	pid_t pid = fork();
+
+	/* The parent may have died before the request was made. */
+	if (pid == 0 && (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent))
+		_exit(EXIT_AGENTBOX);
+	return pid;
+}
+
+int process_wait(pid_t pid)
+{
+	int status;
+
+	return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 ? -1 : status;
+}
+
+static int compare_fds(const void *left, const void *right)
+{
+	return *(const int *)left - *(const int *)right;
+}
+
+int process_keep_only(int *fds, size_t count)
+{
+	int first = 0;
+
+	qsort(fds, count, sizeof(*fds), compare_fds);
+	for (size_t i = 0; i < count; i++) {
+		if (fds[i] < first)
+			continue;
+		if (fds[i] > first &&
+		    close_range((unsigned int)first, (unsigned int)fds[i] - 1, 0) < 0)
+			return -1;
+		first = fds[i] + 1;
+	}
+	return close_range((unsigned int)first, ~0U, 0);
+}
+
+int process_reset_signals(void)
+{
+	/* All zeroes is SIG_DFL. The raw call also reaches the two signals that libc reserves. */
+	const unsigned long default_action[4] = { 0 };
+	sigset_t none;
+
+	for (int number = 1; number < NSIG; number++)
+		if (number != SIGKILL && number != SIGSTOP &&
+		    syscall(SYS_rt_sigaction, number, default_action, NULL, (NSIG - 1) / 8) < 0)
+			return -1;
+	sigemptyset(&none);
+	return sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+void process_forget_caller(const char *title)
+{
+	/* The kernel lays out the arguments, then the variables, end to end. We never setenv(). */
+	char *start = program_invocation_name;
+	char *end = start + strlen(start) + 1;
+	char **last_argument = environ - 2;
+
+	if (*last_argument >= start)
+		end = *last_argument + strlen(*last_argument) + 1;
+	for (char **variable = environ; *variable; variable++)
+		explicit_bzero(*variable, strlen(*variable));
+	*environ = NULL;
+	explicit_bzero(start, (size_t)(end - start));
+	text_copy(start, (size_t)(end - start), title);
+}
+
+size_t process_raise_fd_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
+		return 0;
+
+	struct rlimit raised = { limit.rlim_max, limit.rlim_max };
+
+	return setrlimit(RLIMIT_NOFILE, &raised) == 0 ? limit.rlim_max : limit.rlim_cur;
+}

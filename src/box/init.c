@@ -1,0 +1,236 @@
+/*
+ * PID 1 of the box, from its birth until the command may start. It has every capability in its
+ * own user namespace and none outside, and gives them all up before anything else runs.
+ */
+#include "box/init.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include "base/io.h"
+#include "base/message.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "box/network.h"
+#include "box/protocol.h"
+#include "box/reaper.h"
+#include "box/root.h"
+#include "host/namespaces.h"
+
+struct init {
+	struct arena arena;
+	const struct box_request *request;
+	const struct plan *plan;
+	struct reaper reaper;
+	struct error *err;
+};
+
+static int hand_over(struct init *init, enum box_message type, int fd, const char *what)
+{
+	AUTO_CLOSE int owned_fd = fd;
+
+	if (fd < 0 || message_send(init->reaper.channel_fd, type, NULL, 0, fd) < 0)
+		return fail_errno(init->err, "set up %s", what);
+	return 0;
+}
+
+static int shed_descriptors(struct init *init)
+{
+	const struct box_request *request = init->request;
+	size_t count = init->plan->mounts.count;
+	const int fixed[] = { STDIN_FILENO,	      STDOUT_FILENO,	     STDERR_FILENO,
+			      request->stdio_fds[0],  request->stdio_fds[1], request->stdio_fds[2],
+			      init->reaper.channel_fd };
+	int *kept = arena_alloc(&init->arena, sizeof(fixed) + count * sizeof(int));
+
+	memcpy(mempcpy(kept, fixed, sizeof(fixed)), request->tree_fds, count * sizeof(int));
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 ||
+	    process_keep_only(kept, COUNT_OF(fixed) + count) < 0)
+		return fail_errno(init->err, "close inherited descriptors");
+	return 0;
+}
+
+static int map_identity(struct init *init)
+{
+	const struct caller *caller = init->plan->caller;
+	const char *uid = arena_printf(&init->arena, "%u %u 1", caller->uid, caller->uid);
+	const char *gid = arena_printf(&init->arena, "%u %u 1", caller->gid, caller->gid);
+
+	if (io_write_setting(AT_FDCWD, "/proc/self/setgroups", "deny") < 0 ||
+	    io_write_setting(AT_FDCWD, "/proc/self/uid_map", uid) < 0 ||
+	    io_write_setting(AT_FDCWD, "/proc/self/gid_map", gid) < 0) {
+		error_set_errno(init->err, "map your user into the box");
+		return namespaces_explain(errno, init->err);
+	}
+	return 0;
+}
+
+static int share_namespace(struct init *init, enum box_message type, const char *path)
+{
+	if (init->plan->ports.count == 0)
+		return 0;
+	return hand_over(init, type, open(path, O_RDONLY | O_CLOEXEC), path);
+}
+
+/* Not part of clone(), so that the supervisor gets on with its own work meanwhile. */
+static int make_namespaces(struct init *init)
+{
+	if (share_namespace(init, BOX_USER_NAMESPACE, "/proc/self/ns/user") < 0)
+		return -1;
+	if (unshare(CLONE_NEWNET | CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP) <
+	    0) {
+		error_set_errno(init->err, "make the box's namespaces");
+		return namespaces_explain(errno, init->err);
+	}
+	if (sethostname(BOX_HOSTNAME, strlen(BOX_HOSTNAME)) < 0)
+		return fail_errno(init->err, "name the box");
+	return share_namespace(init, BOX_NETWORK_NAMESPACE, "/proc/self/ns/net");
+}
+
+static int start_loopback(struct init *init)
+{
+	if (network_raise_loopback() < 0)
+		return fail_errno(init->err, "bring up the box's loopback");
+	return hand_over(init, BOX_DNS_SOCKET, network_dns_socket(), "the box's name server");
+}
+
+static int build_root(struct init *init)
+{
+	int refusals_fd = -1;
+
+	if (root_build(&init->arena, init->request, &refusals_fd, init->err) < 0)
+		return -1;
+	if (hand_over(init, BOX_REFUSALS_FILE, refusals_fd, BOX_NOTES_DIR) < 0)
+		return -1;
+	if (chdir(init->plan->workdir) < 0)
+		return fail_errno(init->err, "enter %s", init->plan->workdir);
+	return 0;
+}
+
+/* init leads the session: if the command did, Ctrl-Z could not stop it. */
+static int open_terminal(struct init *init)
+{
+	const struct box_request *request = init->request;
+	const int *stdio = request->stdio_fds;
+
+	if (setsid() < 0)
+		return fail_errno(init->err, "start a session");
+	if (stdio[0] != STDIO_TERMINAL && stdio[1] != STDIO_TERMINAL && stdio[2] != STDIO_TERMINAL)
+		return 0;
+
+	AUTO_CLOSE int master_fd = open("/dev/pts/ptmx", O_RDWR | O_NOCTTY | O_CLOEXEC);
+	int *slave_fd = &init->reaper.terminal_fd;
+
+	if (master_fd < 0 || unlockpt(master_fd) < 0 ||
+	    (*slave_fd = ioctl(master_fd, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC)) < 0 ||
+	    ioctl(*slave_fd, TIOCSCTTY, 0) < 0 ||
+	    ioctl(*slave_fd, TIOCSWINSZ, &request->terminal_size) < 0)
+		return fail_errno(init->err, "make the box's terminal");
+	/* EINVAL means that all was set but what a pty lacks, such as a serial line's parity. */
+	if (tcsetattr(*slave_fd, TCSANOW, &request->terminal_modes) < 0 && errno != EINVAL)
+		return fail_errno(init->err, "set up the box's terminal");
+	return hand_over(init, BOX_TERMINAL, take_fd(&master_fd), "the box's terminal");
+}
+
+static int drop_privileges(struct init *init)
+{
+	if (confine_drop_privileges(init->err) < 0)
+		return -1;
+	return confine_load_filter(&init->request->filters.allowlist, &init->reaper.listener_fd,
+				   init->err);
+}
+
+/* After this, init holds nothing of the host's but its channel. */
+static int leave_the_host(struct init *init)
+{
+	struct reaper *reaper = &init->reaper;
+
+	reaper->null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+	for (int fd = 0; fd < 3; fd++) {
+		int given = init->request->stdio_fds[fd];
+
+		if (given < 0)
+			given = given == STDIO_TERMINAL ? reaper->terminal_fd : reaper->null_fd;
+		if (reaper->null_fd < 0 || dup2(given, fd) < 0)
+			return fail_errno(init->err, "connect the command's input and output");
+	}
+
+	int kept[] = { STDIN_FILENO,	    STDOUT_FILENO,	 STDERR_FILENO,	 reaper->channel_fd,
+		       reaper->terminal_fd, reaper->listener_fd, reaper->null_fd };
+
+	if (process_keep_only(kept, COUNT_OF(kept)) < 0)
+		return fail_errno(init->err, "close set-up's descriptors");
+	process_forget_caller("agentbox-init");
+	return 0;
+}
+
+static const struct {
+	const char *name;
+	int (*run)(struct init *init);
+} stages[] = {
+	{ "closing inherited descriptors", shed_descriptors },
+	{ "mapping the user", map_identity },
+	{ "making namespaces", make_namespaces },
+	{ "starting the loopback", start_loopback },
+	{ "building the root", build_root },
+	{ "starting a session", open_terminal },
+	{ "dropping capabilities and loading the system call filter", drop_privileges },
+	{ "handing over input and output", leave_the_host },
+};
+
+/* The arguments are about to be wiped from where /proc would show them. */
+static char *const *copy_command(struct arena *arena, char *const *command)
+{
+	struct strings copy = { 0 };
+
+	for (; *command; command++)
+		strings_add(arena, &copy, arena_text(arena, *command));
+	strings_add(arena, &copy, NULL);
+	return (char *const *)copy.items;
+}
+
+static int live(struct init *init)
+{
+	struct strings environment = { 0 };
+
+	ARRAY_EACH(variable, &init->plan->environment)
+		strings_add(&init->arena, &environment, *variable);
+	strings_add(&init->arena, &environment, NULL);
+	init->reaper.environment = (char **)environment.items;
+	init->reaper.command = copy_command(&init->arena, init->plan->command);
+	for (size_t i = 0; i < COUNT_OF(stages); i++) {
+		if (init->request->verbose)
+			say("%s", stages[i].name);
+		if (stages[i].run(init) < 0)
+			return -1;
+	}
+	return reaper_run(&init->reaper, init->err);
+}
+
+pid_t box_start(const struct box_request *request, int channel_fd, struct error *err)
+{
+	pid_t pid = (pid_t)syscall(SYS_clone, CLONE_NEWUSER | CLONE_NEWPID | SIGCHLD, 0, 0, 0, 0);
+
+	if (pid < 0) {
+		error_set_errno(err, "make a user namespace");
+		return namespaces_explain(errno, err);
+	}
+	if (pid > 0)
+		return pid;
+
+	struct error own_error = { "" };
+	struct init init = { .request = request,
+			     .plan = request->plan,
+			     .reaper = { .channel_fd = channel_fd,
+					 .terminal_fd = -1,
+					 .listener_fd = -1,
+					 .denials = &request->filters.denials },
+			     .err = &own_error };
+
+	if (live(&init) == 0)
+		_exit(0);
+	(void)message_send(channel_fd, BOX_FAILED, &own_error, sizeof(own_error), -1);
+	_exit(EXIT_AGENTBOX);
+}

@@ -1,0 +1,162 @@
+/*
+ * The gateway's sockets. They live in a namespace of their own, in which every address is local,
+ * so whatever the box sends out ends at one of them. Neither namespace has a way to the host's.
+ */
+#include "box/network.h"
+
+#include <linux/filter.h>
+#include <net/if.h>
+#include <netinet/tcp.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include "base/address.h"
+#include "base/io.h"
+#include "base/message.h"
+#include "base/process.h"
+#include "box/protocol.h"
+#include "box/veth.h"
+#include "host/namespaces.h"
+
+int network_raise_loopback(void)
+{
+	AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	struct ifreq request = { .ifr_name = "lo", .ifr_flags = IFF_UP };
+
+	return fd < 0 ? -1 : ioctl(fd, SIOCSIFFLAGS, &request);
+}
+
+static int set_option(int fd, int level, int option, int value)
+{
+	return setsockopt(fd, level, option, &value, sizeof(value));
+}
+
+static int bind_to_any(int fd, int family, uint16_t port)
+{
+	struct address any = family == AF_INET ? address_from_v4(0) : (struct address){ 0 };
+	union socket_address local;
+	socklen_t length = address_to_socket(&any, port, &local);
+
+	return bind(fd, &local.any, length);
+}
+
+/* On every address, so that it answers whichever server a program, or resolv.conf, names. */
+int network_dns_socket(void)
+{
+	AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+	if (fd < 0 || set_option(fd, IPPROTO_IP, IP_PKTINFO, 1) < 0 ||
+	    bind_to_any(fd, AF_INET, 53) < 0)
+		return -1;
+	return take_fd(&fd);
+}
+
+static int open_listener(int family, uint16_t port)
+{
+	AUTO_CLOSE int fd = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+	if (fd < 0 || (family == AF_INET6 && set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0) < 0) ||
+	    set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1) < 0 || bind_to_any(fd, family, port) < 0 ||
+	    listen(fd, SOMAXCONN) < 0)
+		return -1;
+	return take_fd(&fd);
+}
+
+/* The kernel itself refuses a port that no rule has. This sees that attempt, for the log. */
+static int open_knock_socket(const struct plan *plan)
+{
+	enum { FILTERED_PORTS = 64 };
+	struct sock_filter code[6 + 2 * FILTERED_PORTS + 1] = {
+		BPF_STMT(BPF_LDX | BPF_B | BPF_MSH, 0),
+		BPF_STMT(BPF_LD | BPF_B | BPF_IND, offsetof(struct tcphdr, th_flags)),
+		BPF_STMT(BPF_ALU | BPF_AND | BPF_K, TH_SYN | TH_ACK),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, TH_SYN, 1, 0),
+		BPF_STMT(BPF_RET | BPF_K, 0),
+		BPF_STMT(BPF_LD | BPF_H | BPF_IND, offsetof(struct tcphdr, th_dport)),
+	};
+	struct sock_fprog filter = { 6, code };
+
+	/* The gateway passes over allowed ports too; this only saves it the commonest wake-ups. */
+	for (size_t i = 0; i < plan->ports.count && i < FILTERED_PORTS; i++) {
+		code[filter.len++] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K,
+								  plan->ports.items[i], 0, 1);
+		code[filter.len++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, 0);
+	}
+	code[filter.len++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, 128);
+
+	AUTO_CLOSE int fd = socket(AF_INET, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, IPPROTO_TCP);
+
+	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof(filter)) < 0)
+		return -1;
+	return take_fd(&fd);
+}
+
+static int send_socket(int channel_fd, enum box_message type, int fd)
+{
+	AUTO_CLOSE int owned_fd = fd;
+
+	return fd < 0 ? -1 : message_send(channel_fd, type, NULL, 0, fd);
+}
+
+static int send_sockets(const struct plan *plan, int channel_fd, struct error *err)
+{
+	int family = plan->wants_ipv6 ? AF_INET6 : AF_INET;
+
+	ARRAY_EACH(port, &plan->ports)
+		if (send_socket(channel_fd, BOX_LISTENER, open_listener(family, *port)) < 0)
+			return fail_errno(err, "listen for the box on port %u", *port);
+	if (send_socket(channel_fd, BOX_DNS_SOCKET, network_dns_socket()) < 0 ||
+	    send_socket(channel_fd, BOX_KNOCK_SOCKET, open_knock_socket(plan)) < 0)
+		return fail_errno(err, "open the gateway's sockets");
+	return 0;
+}
+
+static int receive_namespace(int channel_fd, enum box_message type)
+{
+	struct message message;
+
+	return message_receive(channel_fd, &(struct message_shape){ type, 0, true }, 1, &message) ==
+			       1 ?
+		       message.fd :
+		       -1;
+}
+
+/* In this order, most of the work is done while init is still making its own namespaces. */
+static int wire(const struct plan *plan, int channel_fd, struct error *err)
+{
+	struct libnl lib;
+
+	if (veth_load(&lib, err) < 0)
+		return -1;
+
+	AUTO_CLOSE int user_fd = receive_namespace(channel_fd, BOX_USER_NAMESPACE);
+
+	if (user_fd < 0 || setns(user_fd, CLONE_NEWUSER) < 0 || unshare(CLONE_NEWNET) < 0 ||
+	    network_raise_loopback() < 0) {
+		error_set_errno(err, "make the gateway's network namespace");
+		return namespaces_explain(errno, err);
+	}
+	if (send_sockets(plan, channel_fd, err) < 0)
+		return -1;
+
+	AUTO_CLOSE int box_fd = receive_namespace(channel_fd, BOX_NETWORK_NAMESPACE);
+
+	if (box_fd < 0)
+		return fail_errno(err, "get the box's network namespace");
+	return veth_connect(&lib, box_fd, plan->wants_ipv6, err);
+}
+
+void network_wire(const struct plan *plan, int channel_fd)
+{
+	struct error err = { "" };
+	int result = process_keep_only(&(int){ channel_fd }, 1) < 0 ?
+			     fail_errno(&err, "close inherited descriptors") :
+			     wire(plan, channel_fd, &err);
+
+	if (result < 0)
+		(void)message_send(channel_fd, BOX_FAILED, &err, sizeof(err), -1);
+	else
+		(void)message_send(channel_fd, BOX_READY, NULL, 0, -1);
+	_exit(0);
+}

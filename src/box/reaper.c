@@ -1,0 +1,161 @@
+/* init's life once the box is built. It has no privileges, and only the supervisor talks to it. */
+#include "box/reaper.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include "base/cleanup.h"
+#include "base/message.h"
+#include "base/process.h"
+#include "box/protocol.h"
+#include "box/socketcall.h"
+#include "confine/confine.h"
+
+static const struct message_shape from_supervisor[] = {
+	{ BOX_START, 0, false },
+	{ BOX_SIGNAL, sizeof(struct box_signal), false },
+};
+
+__attribute__((noreturn)) static void give_up(const struct reaper *reaper, int exit_code)
+{
+	const struct box_not_started report = { errno, exit_code };
+
+	(void)message_send(reaper->channel_fd, BOX_NOT_STARTED, &report, sizeof(report), -1);
+	_exit(exit_code);
+}
+
+/* The one path by which anything starts in a box. SIGTTOU is still blocked, for tcsetpgrp(). */
+__attribute__((noreturn)) static void become_command(const struct reaper *reaper)
+{
+	struct error ignored;
+
+	if (setpgid(0, 0) < 0 ||
+	    (reaper->terminal_fd >= 0 && tcsetpgrp(reaper->terminal_fd, getpid()) < 0) ||
+	    process_reset_signals() < 0 || confine_load_filter(reaper->denials, NULL, &ignored) < 0)
+		give_up(reaper, EXIT_AGENTBOX);
+	environ = reaper->environment;
+	execvp(reaper->command[0], reaper->command);
+	give_up(reaper, errno == ENOENT || errno == ENOTDIR ? 127 : 126);
+}
+
+static int start_command(struct reaper *reaper, struct error *err)
+{
+	reaper->command_pid = fork();
+	if (reaper->command_pid < 0)
+		return fail_errno(err, "start the command");
+	if (reaper->command_pid == 0)
+		become_command(reaper);
+	/* Whichever of the two is first, the group exists before a signal is sent to it. */
+	(void)setpgid(reaper->command_pid, reaper->command_pid);
+	/* A pipe must end when the command closes it. */
+	for (int fd = 0; fd < 3; fd++)
+		(void)dup2(reaper->null_fd, fd);
+	return 0;
+}
+
+/* A process that is already gone needs no signal, so kill()'s result does not matter. */
+static void deliver(const struct reaper *reaper, const struct message *message)
+{
+	struct box_signal request;
+
+	memcpy(&request, message->body, sizeof(request));
+	if (request.scope != TO_FOREGROUND) {
+		(void)kill(request.scope == TO_EVERYONE ? -1 : reaper->command_pid, request.number);
+		return;
+	}
+
+	pid_t group = reaper->terminal_fd < 0 ? -1 : tcgetpgrp(reaper->terminal_fd);
+
+	if (group <= 1)
+		group = reaper->command_pid;
+	(void)kill(-group, request.number);
+	if (request.number == SIGCONT && group != reaper->command_pid)
+		(void)kill(-reaper->command_pid, SIGCONT);
+}
+
+static int report(const struct reaper *reaper, enum box_message type, int32_t number)
+{
+	return message_send(reaper->channel_fd, type, &number, sizeof(number), -1);
+}
+
+/* Reaping the rest here counts their time into the run's. */
+static void end_the_rest(void)
+{
+	while (kill(-1, SIGKILL) == 0 && waitpid(-1, NULL, __WALL) > 0)
+		continue;
+}
+
+/* Returns 1 while the command lives, 0 once it has ended, or -1. */
+static int reap(const struct reaper *reaper, int signal_fd)
+{
+	struct signalfd_siginfo signal_info;
+	int status;
+
+	if (read(signal_fd, &signal_info, sizeof(signal_info)) < 0)
+		return -1;
+	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0;) {
+		if (pid != reaper->command_pid)
+			continue;
+		if (!WIFSTOPPED(status)) {
+			end_the_rest();
+			return report(reaper, BOX_EXITED, status);
+		}
+		if (report(reaper, BOX_STOPPED, WSTOPSIG(status)) < 0)
+			return -1;
+	}
+	return 1;
+}
+
+/* Returns 1, 0 if the supervisor has gone, or -1. */
+static int obey(struct reaper *reaper, struct error *err)
+{
+	struct message message;
+	int got = message_receive(reaper->channel_fd, from_supervisor, COUNT_OF(from_supervisor),
+				  &message);
+
+	if (got <= 0)
+		return got < 0 ? fail_errno(err, "hear from the supervisor") : 0;
+	if (message.type == BOX_START && !reaper->command_pid)
+		return start_command(reaper, err) < 0 ? -1 : 1;
+	if (message.type == BOX_SIGNAL && reaper->command_pid)
+		deliver(reaper, &message);
+	return 1;
+}
+
+static int watch_children(void)
+{
+	sigset_t blocked;
+
+	sigemptyset(&blocked);
+	sigaddset(&blocked, SIGCHLD);
+	sigaddset(&blocked, SIGTTOU);
+	if (sigprocmask(SIG_SETMASK, &blocked, NULL) < 0)
+		return -1;
+	return signalfd(-1, &blocked, SFD_CLOEXEC);
+}
+
+int reaper_run(struct reaper *reaper, struct error *err)
+{
+	AUTO_CLOSE int signal_fd = watch_children();
+	struct pollfd watched[] = { { .fd = reaper->channel_fd, .events = POLLIN },
+				    { .fd = signal_fd, .events = POLLIN },
+				    { .fd = reaper->listener_fd, .events = POLLIN } };
+	int going = 1;
+
+	if (signal_fd < 0 || message_send(reaper->channel_fd, BOX_READY, NULL, 0, -1) < 0)
+		return fail_errno(err, "get ready for the command");
+	while (going > 0) {
+		if (TEMP_FAILURE_RETRY(poll(watched, COUNT_OF(watched), -1)) < 0)
+			return fail_errno(err, "wait for the command");
+		if (watched[0].revents)
+			going = obey(reaper, err);
+		if (going > 0 && watched[1].revents && (going = reap(reaper, signal_fd)) < 0)
+			return fail_errno(err, "report on the command");
+		if (going > 0 && watched[2].revents)
+			socketcall_serve(reaper->listener_fd);
+	}
+	return going;
+}

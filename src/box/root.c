@@ -1,0 +1,239 @@
+/*
+ * Builds the box's filesystem, in init.
+ *
+ * A tmpfs, the stage, is mounted on a folder that every kernel has and no grant can include. It
+ * holds the new root and every file that we make. Each of the plan's mounts is made detached,
+ * restricted, and attached under the new root. pivot_root() then leaves the host and the stage
+ * behind, and with them every writable way to the files that we made.
+ */
+#include "box/root.h"
+
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/io.h"
+#include "base/text.h"
+#include "box/kernel_files.h"
+#include "box/mount.h"
+#include "box/places.h"
+#include "host/namespaces.h"
+
+struct builder {
+	struct places places;
+	const struct box_request *request;
+	int stage_fd;
+	int scratch_fd; /* one tmpfs for all that the box can fill */
+	int refusals_fd;
+};
+
+static int create(int dir_fd, const char *name, const char *text)
+{
+	AUTO_CLOSE int fd = openat(dir_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+
+	return fd < 0 || io_write_all(fd, text, strlen(text)) < 0 ? -1 : take_fd(&fd);
+}
+
+static int put_text(int dir_fd, const char *name, const char *text)
+{
+	AUTO_CLOSE int fd = create(dir_fd, name, text);
+
+	return fd < 0 ? -1 : 0;
+}
+
+static int open_stage(struct builder *builder)
+{
+	static const char *const options[] = { "mode", "0755", NULL };
+	int *root_fd = &builder->places.root_fd;
+
+	/* Mounts that the host makes later must not show up, writable, inside a grant. */
+	if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
+	    (builder->stage_fd = mount_new("tmpfs", options, MOUNT_WRITABLE)) < 0 ||
+	    mount_attach(builder->stage_fd, AT_FDCWD, "/proc/driver") < 0)
+		return -1;
+
+	int stage_fd = builder->stage_fd;
+
+	if (mkdirat(stage_fd, "root", 0755) < 0 || mkdirat(stage_fd, "scratch", 0755) < 0 ||
+	    mkdirat(stage_fd, "folder", 0755) < 0 || put_text(stage_fd, "file", "") < 0 ||
+	    (builder->scratch_fd = mount_new("tmpfs", options, MOUNT_WRITABLE)) < 0 ||
+	    mount_attach(builder->scratch_fd, stage_fd, "scratch") < 0 ||
+	    (*root_fd = mount_copy(stage_fd, "root", 0)) < 0)
+		return -1;
+	return mount_attach(*root_fd, stage_fd, "root");
+}
+
+/* The plan found no link in the source's path. If there is one now, someone is racing us. */
+static int copy_from_host(const struct plan_mount *mount, uint64_t attributes)
+{
+	AUTO_CLOSE int fd = io_open_exact(AT_FDCWD, mount->source, O_PATH | O_NOFOLLOW);
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return -1;
+	if ((status.st_mode & S_IFMT) != (mount->mode & S_IFMT)) {
+		errno = ESTALE;
+		return -1;
+	}
+	return mount_copy(fd, "", attributes);
+}
+
+static int make_notes(struct builder *builder, const char *name, const char *readme)
+{
+	AUTO_CLOSE int fd = mkdirat(builder->stage_fd, name, 0755) < 0 ?
+				    -1 :
+				    io_open_exact(builder->stage_fd, name, O_PATH);
+
+	if (fd < 0 || put_text(fd, "README", readme) < 0 ||
+	    (builder->refusals_fd = create(fd, "denied", "")) < 0)
+		return -1;
+	return mount_copy(fd, "", MOUNT_READ_ONLY);
+}
+
+static int make_folder(int dir_fd, const char *name, mode_t mode)
+{
+	return mkdirat(dir_fd, name, mode & 07777) < 0 ? -1 : mount_copy(dir_fd, name, 0);
+}
+
+/* Returns the detached tree for a mount. `name` is free in the stage and in the scratch. */
+static int make_tree(struct builder *builder, const struct plan_mount *mount, const char *name)
+{
+	static const char *const pty_options[] = { "ptmxmode", "0666", "mode", "0620", NULL };
+
+	switch (mount->kind) {
+	case MOUNT_GRANT:
+	case MOUNT_HOME:
+		return copy_from_host(mount, mount->access == ACCESS_WRITE ? MOUNT_WRITABLE :
+									     MOUNT_READ_ONLY);
+	case MOUNT_DEVICE: /* Read-only stops its owner's chmod, and not its use. */
+		return copy_from_host(mount, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID);
+	case MOUNT_SCRATCH:
+		return make_folder(builder->scratch_fd, name, mount->mode);
+	case MOUNT_MASK: /* A folder may get mount points, and is sealed afterwards. */
+		return S_ISDIR(mount->mode) ?
+			       make_folder(builder->stage_fd, name, 0755) :
+			       mount_copy(builder->stage_fd, "file", MOUNT_READ_ONLY);
+	case MOUNT_TEXT:
+		return put_text(builder->stage_fd, name, mount->text) < 0 ?
+			       -1 :
+			       mount_copy(builder->stage_fd, name, MOUNT_READ_ONLY);
+	case MOUNT_NOTES:
+		return make_notes(builder, name, mount->text);
+	case MOUNT_PTYS:
+		return mount_new("devpts", pty_options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
+	default:
+		return kernel_files_mount(mount);
+	}
+}
+
+static bool is_kernel_files(const struct plan_mount *mount)
+{
+	return mount->kind == MOUNT_PROC || mount->kind == MOUNT_SYS;
+}
+
+static int explain(const struct places *places, const struct plan_mount *mount)
+{
+	error_set_errno(places->err, "mount %s, for %s", mount->target,
+			plan_mount_cause(places->arena, mount));
+	if (errno == EPERM && is_kernel_files(mount))
+		error_append(places->err,
+			     "; part of the host's is covered, as in a container: start that with "
+			     "--security-opt systempaths=unconfined (podman: unmask=ALL)");
+	else if (errno == EACCES && places->plan->caller->is_root)
+		error_append(places->err,
+			     "; in a box, root cannot enter other users' private folders");
+	else if (errno == ENOSPC)
+		error_append(places->err, "; raise fs.mount-max, or grant fewer paths");
+	return -1;
+}
+
+static int add_mount(struct builder *builder, size_t index)
+{
+	const struct places *places = &builder->places;
+	const struct plan_mount *mount = &places->plan->mounts.items[index];
+	AUTO_CLOSE int tree_fd = builder->request->tree_fds[index];
+
+	if (builder->request->verbose)
+		say("mounting %s: %s", mount->target, plan_mount_cause(places->arena, mount));
+	if (tree_fd < 0)
+		tree_fd = make_tree(builder, mount, arena_printf(places->arena, "%zu", index));
+	if (tree_fd < 0)
+		return errno == ENOENT && mount->may_vanish ? 0 : explain(places, mount);
+
+	AUTO_CLOSE int point_fd = place_mount_point(places, mount);
+
+	if (point_fd < 0)
+		return errno == ENOENT && mount->may_vanish ? 0 : -1;
+	if (mount_attach(tree_fd, point_fd, "") < 0)
+		return errno == ENOENT && mount->may_vanish ? 0 : explain(places, mount);
+	if (!is_kernel_files(mount))
+		return 0;
+	return kernel_files_finish(places->plan, mount, tree_fd, builder->stage_fd, places->err);
+}
+
+static int seal(const struct places *places)
+{
+	ARRAY_EACH(mount, &places->plan->mounts) {
+		if (mount->kind != MOUNT_MASK || !S_ISDIR(mount->mode))
+			continue;
+
+		AUTO_CLOSE int fd = io_open_exact(places->root_fd, mount->target + 1, O_PATH);
+
+		if (fd < 0 && errno == ENOENT && mount->may_vanish)
+			continue;
+		if (fd < 0 || mount_seal(fd) < 0)
+			return fail_errno(places->err, "make %s read-only", mount->target);
+	}
+	return mount_seal(places->root_fd) < 0 ? fail_errno(places->err, "make / read-only") : 0;
+}
+
+static int fill(struct builder *builder)
+{
+	const struct places *places = &builder->places;
+
+	for (size_t i = 0; i < places->plan->mounts.count; i++)
+		if (add_mount(builder, i) < 0)
+			return -1;
+	ARRAY_EACH(link, &places->plan->links)
+		if (place_link(places, link) < 0)
+			return -1;
+	ARRAY_EACH(file, &places->plan->files)
+		if (place_file(places, file) < 0)
+			return -1;
+	return seal(places);
+}
+
+/* With "." for both, the old root lands on top of the new one, where "/.." would find it. */
+static int move_in(int root_fd)
+{
+	struct stat ours;
+	struct stat topmost;
+
+	if (fstat(root_fd, &ours) < 0 || fchdir(root_fd) < 0 ||
+	    syscall(SYS_pivot_root, ".", ".") < 0)
+		return -1;
+	do {
+		if (umount2(".", MNT_DETACH) < 0 || stat("/..", &topmost) < 0)
+			return -1;
+	} while (topmost.st_dev != ours.st_dev || topmost.st_ino != ours.st_ino);
+	return 0;
+}
+
+/* init closes the builder's descriptors with all the others, or ends. */
+int root_build(struct arena *arena, const struct box_request *request, int *refusals_fd,
+	       struct error *err)
+{
+	struct builder builder = { { arena, request->plan, -1, err }, request, -1, -1, -1 };
+	mode_t callers_umask = umask(0);
+
+	if (open_stage(&builder) < 0) {
+		error_set_errno(err, "make the box's root");
+		return namespaces_explain(errno, err);
+	}
+	if (fill(&builder) < 0)
+		return -1;
+	if (move_in(builder.places.root_fd) < 0)
+		return fail_errno(err, "move into the box's root");
+	umask(callers_umask);
+	*refusals_fd = builder.refusals_fd;
+	return 0;
+}

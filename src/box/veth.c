@@ -1,0 +1,240 @@
+/*
+ * The link between the box and the gateway, through libnl's core. Both ends have the same
+ * hardware address and no ARP, so the first packet waits for nothing.
+ */
+#include "box/veth.h"
+
+#include <net/if.h>
+
+#include <linux/if_link.h>
+#include <linux/rtnetlink.h>
+#include <linux/veth.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+
+#include "base/address.h"
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/text.h"
+
+/* Clear of devices that every namespace is born with. With equal ones, the link is slow to rise. */
+enum { LOOPBACK_INDEX = 1, GATEWAY_INDEX = 100, BOX_INDEX = 101 };
+enum { LINK_MTU = 65535, CARRIER_WAIT_MS = 30000 };
+
+static const struct subnet {
+	uint8_t family;
+	uint8_t prefix;
+	const char *gateway;
+	const char *box;
+} subnets[] = {
+	{ AF_INET, 30, "198.19.255.253", "198.19.255.254" },
+	{ AF_INET6, 126, "fd61:6762:6f78::1", "fd61:6762:6f78::2" },
+};
+
+/* The first failure sticks, and later steps do nothing. */
+struct netlink {
+	const struct libnl *lib;
+	struct nl_sock *socket;
+	struct nl_msg *message;
+	int failure;
+	const char *failed_step;
+};
+
+int veth_load(struct libnl *lib, struct error *err)
+{
+	static const char *const names[] = { LIBNL_FUNCTIONS(LIBRARY_NAME) NULL };
+
+	return library_load(LIBRARY_NETLINK, names, lib, err);
+}
+
+static void note(struct netlink *netlink, int result, const char *step)
+{
+	if (result < 0 && !netlink->failure) {
+		netlink->failure = result;
+		netlink->failed_step = step;
+	}
+}
+
+static void append(struct netlink *netlink, const void *header, size_t size)
+{
+	note(netlink,
+	     netlink->lib->nlmsg_append(netlink->message, (void *)header, size, NLMSG_ALIGNTO),
+	     "write a netlink message");
+}
+
+static void begin(struct netlink *netlink, int type, int flags, const void *header, size_t size)
+{
+	netlink->message = must_have(netlink->lib->nlmsg_alloc_simple(type, flags));
+	append(netlink, header, size);
+}
+
+static void put(struct netlink *netlink, int type, const void *data, size_t size)
+{
+	note(netlink, netlink->lib->nla_put(netlink->message, type, (int)size, data),
+	     "write a netlink message");
+}
+
+static void put_number(struct netlink *netlink, int type, uint32_t number)
+{
+	put(netlink, type, &number, sizeof(number));
+}
+
+static void put_address(struct netlink *netlink, int type, const char *text)
+{
+	struct address address = { 0 };
+
+	note(netlink, address_parse(text, &address) ? 0 : -NLE_INVAL, "read the link's address");
+
+	size_t skipped = address_is_v4(&address) ? 12 : 0;
+
+	put(netlink, type, address.bytes + skipped, sizeof(address.bytes) - skipped);
+}
+
+static void send_message(struct netlink *netlink, const char *step)
+{
+	if (!netlink->failure)
+		note(netlink, netlink->lib->nl_send_sync(netlink->socket, netlink->message), step);
+}
+
+static void describe_end(struct netlink *netlink, const char *name)
+{
+	static const uint8_t hardware_address[] = { 0x02, 0x61, 0x62, 0x6f, 0x78, 0x01 };
+
+	put(netlink, IFLA_IFNAME, name, strlen(name) + 1);
+	put(netlink, IFLA_ADDRESS, hardware_address, sizeof(hardware_address));
+	put_number(netlink, IFLA_MTU, LINK_MTU);
+	/* The default is a pair of queues for each core, each with its own files in /sys. */
+	put_number(netlink, IFLA_NUM_TX_QUEUES, 1);
+	put_number(netlink, IFLA_NUM_RX_QUEUES, 1);
+}
+
+static struct ifinfomsg link_header(int index, unsigned int flags)
+{
+	return (struct ifinfomsg){ .ifi_index = index, .ifi_flags = flags, .ifi_change = flags };
+}
+
+static void create_pair(struct netlink *netlink, int box_namespace_fd)
+{
+	const struct libnl *lib = netlink->lib;
+	const struct ifinfomsg ours = link_header(GATEWAY_INDEX, IFF_NOARP | IFF_UP);
+	const struct ifinfomsg theirs = link_header(BOX_INDEX, IFF_NOARP);
+	struct nlattr *nests[3];
+
+	begin(netlink, RTM_NEWLINK, NLM_F_CREATE | NLM_F_EXCL, &ours, sizeof(ours));
+	describe_end(netlink, "box");
+	nests[0] = must_have(lib->nla_nest_start(netlink->message, IFLA_LINKINFO));
+	put(netlink, IFLA_INFO_KIND, "veth", sizeof("veth"));
+	nests[1] = must_have(lib->nla_nest_start(netlink->message, IFLA_INFO_DATA));
+	nests[2] = must_have(lib->nla_nest_start(netlink->message, VETH_INFO_PEER));
+	append(netlink, &theirs, sizeof(theirs));
+	describe_end(netlink, "eth0");
+	put_number(netlink, IFLA_NET_NS_FD, (uint32_t)box_namespace_fd);
+	for (size_t i = COUNT_OF(nests); i-- > 0;)
+		note(netlink, lib->nla_nest_end(netlink->message, nests[i]),
+		     "write a netlink message");
+	send_message(netlink, "make a veth pair (the kernel needs its veth module)");
+}
+
+static void raise_link(struct netlink *netlink, int index)
+{
+	const struct ifinfomsg header = link_header(index, IFF_UP);
+
+	begin(netlink, RTM_NEWLINK, 0, &header, sizeof(header));
+	send_message(netlink, "bring the link up");
+}
+
+static void add_address(struct netlink *netlink, const struct subnet *subnet, int index,
+			const char *address)
+{
+	const struct ifaddrmsg header = { .ifa_family = subnet->family,
+					  .ifa_prefixlen = subnet->prefix,
+					  .ifa_flags = IFA_F_NODAD,
+					  .ifa_index = (uint32_t)index };
+
+	begin(netlink, RTM_NEWADDR, NLM_F_CREATE | NLM_F_EXCL, &header, sizeof(header));
+	put_address(netlink, IFA_LOCAL, address);
+	send_message(netlink, "give the link its address");
+}
+
+/* Without `via`, it makes every address local, except those of the link's own subnet. */
+static void add_default_route(struct netlink *netlink, const struct subnet *subnet, const char *via)
+{
+	const struct rtmsg header = { .rtm_family = subnet->family,
+				      .rtm_table = RT_TABLE_MAIN,
+				      .rtm_protocol = RTPROT_BOOT,
+				      .rtm_scope = via ? RT_SCOPE_UNIVERSE : RT_SCOPE_HOST,
+				      .rtm_type = via ? RTN_UNICAST : RTN_LOCAL };
+
+	begin(netlink, RTM_NEWROUTE, NLM_F_CREATE | NLM_F_EXCL, &header, sizeof(header));
+	put_number(netlink, RTA_OIF, via ? BOX_INDEX : LOOPBACK_INDEX);
+	if (via)
+		put_address(netlink, RTA_GATEWAY, via);
+	send_message(netlink, "add the link's route");
+}
+
+/* The end that was up first drops all it sends until a kernel worker has noticed its carrier. */
+static void wait_for_carrier(struct netlink *netlink)
+{
+	struct ifreq request = { .ifr_name = "box" };
+
+	for (int64_t give_up_ms = clock_steady_ms() + CARRIER_WAIT_MS; !netlink->failure;) {
+		if (ioctl(netlink->lib->nl_socket_get_fd(netlink->socket), SIOCGIFFLAGS, &request) <
+			    0 ||
+		    clock_steady_ms() > give_up_ms)
+			note(netlink, -NLE_AGAIN, "see the link come up");
+		if (request.ifr_flags & IFF_RUNNING)
+			return;
+		usleep(50);
+	}
+}
+
+static struct netlink open_netlink(const struct libnl *lib)
+{
+	struct netlink netlink = { .lib = lib, .socket = must_have(lib->nl_socket_alloc()) };
+
+	note(&netlink, lib->nl_connect(netlink.socket, NETLINK_ROUTE), "open a netlink socket");
+	return netlink;
+}
+
+static int close_netlink(struct netlink *netlink, struct error *err)
+{
+	netlink->lib->nl_socket_free(netlink->socket);
+	if (!netlink->failure)
+		return 0;
+	return fail(err, "cannot %s: %s", netlink->failed_step,
+		    netlink->lib->nl_geterror(netlink->failure));
+}
+
+static int set_up_box_end(const struct libnl *lib, int box_namespace_fd, size_t subnet_count,
+			  struct error *err)
+{
+	if (setns(box_namespace_fd, CLONE_NEWNET) < 0)
+		return fail_errno(err, "enter the box's network namespace");
+
+	struct netlink box = open_netlink(lib);
+
+	raise_link(&box, BOX_INDEX);
+	for (size_t i = 0; i < subnet_count; i++) {
+		add_address(&box, &subnets[i], BOX_INDEX, subnets[i].box);
+		add_default_route(&box, &subnets[i], subnets[i].gateway);
+	}
+	return close_netlink(&box, err);
+}
+
+int veth_connect(const struct libnl *lib, int box_namespace_fd, bool with_ipv6, struct error *err)
+{
+	const size_t subnet_count = with_ipv6 ? 2 : 1;
+	struct netlink gateway = open_netlink(lib);
+
+	create_pair(&gateway, box_namespace_fd);
+	if (!gateway.failure && set_up_box_end(lib, box_namespace_fd, subnet_count, err) < 0) {
+		lib->nl_socket_free(gateway.socket);
+		return -1;
+	}
+	wait_for_carrier(&gateway);
+	for (size_t i = 0; i < subnet_count; i++) {
+		add_address(&gateway, &subnets[i], GATEWAY_INDEX, subnets[i].gateway);
+		add_default_route(&gateway, &subnets[i], NULL);
+	}
+	return close_netlink(&gateway, err);
+}

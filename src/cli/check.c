@@ -1,0 +1,124 @@
+/* `agentbox check` */
+#include <stdio.h>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "confine/confine.h"
+#include "policy/export.h"
+
+static void print_row(const char *kind, const char *what, const char *cause)
+{
+	cli_print("  %-15s %-39s %s", kind, what, cause);
+}
+
+static const char *mount_kind(const struct plan_mount *mount)
+{
+	if (mount->kind == MOUNT_GRANT)
+		return mount->access == ACCESS_WRITE ? "write" : "read";
+	if (mount->kind == MOUNT_MASK)
+		return "hidden";
+	return mount->kind == MOUNT_HOME || mount->kind == MOUNT_SCRATCH ? "private" : NULL;
+}
+
+static void print_files(const struct invocation *call)
+{
+	const struct plan *plan = &call->plan;
+
+	cli_print("Files:");
+	ARRAY_EACH(mount, &plan->mounts) {
+		bool moved = mount->kind == MOUNT_GRANT &&
+			     !text_equal(mount->source, mount->target);
+
+		if (mount_kind(mount) && !mount->is_pin)
+			print_row(mount_kind(mount),
+				  moved ? arena_printf(call->arena, "%s (the host's %s)",
+						       mount->target, mount->source) :
+					  mount->target,
+				  plan_mount_cause(call->arena, mount));
+	}
+}
+
+static const char *rule_text(struct arena *arena, const struct rule *rule)
+{
+	return arena_printf(arena, "%s%s%s", rule->negated ? "!" : "", rule->text,
+			    rule->private ? " (may be private)" : "");
+}
+
+/* Values are left out: a variable's may be a secret, and a file's is long. */
+static void print_key(const struct invocation *call, const struct key *key, const char *kind)
+{
+	struct arena *arena = call->arena;
+
+	if (key->shape == KEY_LIST || key->shape == KEY_MAP) {
+		ARRAY_EACH(rule, key_rules(key, &call->policy))
+			print_row(key->shape == KEY_MAP && !rule->value ? "unset" : kind,
+				  rule_text(arena, rule), origin_text(arena, &rule->origin));
+		return;
+	}
+
+	const struct setting *setting = key_setting(key, &call->policy);
+
+	if (setting->text)
+		print_row(kind, setting->text, origin_text(arena, &setting->origin));
+}
+
+static void print_keys(const struct invocation *call)
+{
+	cli_print("Network:");
+	print_key(call, key_find("network.allow"), "allow");
+	print_key(call, key_find("network.deny"), "deny");
+	if (call->plan.ports.count == 0)
+		cli_print("  none");
+	cli_print("Environment:");
+	print_key(call, key_find("environment.pass"), "pass");
+	print_key(call, key_find("environment.set"), "set");
+	cli_print("Other rules:");
+	for (const struct key *key = policy_keys; key->name; key++) {
+		const char *in_filesystem = text_after(key->name, "filesystem.");
+
+		if (key->offset && !key->fields && !text_after(key->name, "network.") &&
+		    !text_after(key->name, "environment."))
+			print_key(call, key, in_filesystem ? in_filesystem : key->name);
+	}
+}
+
+static int print_json(struct arena *arena, struct json_object *taken)
+{
+	AUTO_JSON struct json_object *value = taken;
+
+	printf("%s", json_render(arena, value, JSON_INDENTED));
+	return 0;
+}
+
+int command_check(struct invocation *call)
+{
+	const struct strings *operands = &call->arguments.operands;
+	struct box_filters filters;
+
+	if (call->arguments.schema)
+		return print_json(call->arena, policy_schema());
+	if (operands->count && text_ends_with(operands->items[0], ".json"))
+		return fail(call->err,
+			    "\"%s\" would be the command; to check a policy, write -p %s",
+			    operands->items[0], operands->items[0]);
+	if (cli_make_plan(call, operands->count ? (char *const *)operands->items : NULL, NULL) <
+		    0 ||
+	    confine_choose_filters(call->arena, &call->policy, &filters, call->err) < 0)
+		return -1;
+	cli_mention_unused(call);
+	/* The policy is sound, and may be meant for stacking, but `run` would refuse it here. */
+	if (plan_check_workdir(call->arena, &call->plan, call->err) < 0)
+		say("warning: %s", call->err->text);
+	ARRAY_EACH(warning, &call->plan.warnings)
+		say("warning: %s", *warning);
+	if (call->arguments.json)
+		return print_json(call->arena, policy_to_json(&call->policy));
+	cli_print("Merged: %s", strings_join(call->arena, &call->policy.sources, ", "));
+	print_files(call);
+	print_keys(call);
+	if (call->plan.unseen_path.count)
+		cli_print("PATH entries that the box will not see:");
+	ARRAY_EACH(entry, &call->plan.unseen_path)
+		cli_print("  %s", *entry);
+	return 0;
+}

@@ -1,0 +1,71 @@
+/* The steps that several commands share. */
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "policy/presets.h"
+
+struct policy_context cli_policy_context(const struct caller *caller)
+{
+	return (struct policy_context){ .project = caller->project,
+					.home = caller->home,
+					.user = caller->user,
+					.preset_dir = caller->preset_dir,
+					.managed_file = MANAGED_DIR "/managed.json" };
+}
+
+int cli_make_plan(struct invocation *call, char *const *command, const char *run_id)
+{
+	const struct policy_context context = cli_policy_context(&call->caller);
+	const struct plan_request request = { &call->policy, &call->caller, command, run_id };
+
+	call->arguments.policy.command = command ? command[0] : NULL;
+	if (policy_load(call->arena, &context, &call->arguments.policy, &call->policy, call->err) <
+	    0)
+		return -1;
+	return plan_make(call->arena, &request, &call->plan, call->err);
+}
+
+static bool uses_local_policy(const struct invocation *call, const struct stat *local)
+{
+	struct stat used;
+
+	ARRAY_EACH(file, &call->policy.files)
+		if (stat(*file, &used) == 0 && used.st_dev == local->st_dev &&
+		    used.st_ino == local->st_ino)
+			return true;
+	return false;
+}
+
+void cli_mention_unused(const struct invocation *call)
+{
+	const char *command = call->arguments.policy.command;
+	const char *preset =
+		command ? preset_for_command(call->arena, &call->policy.context, command) : NULL;
+	struct stat local;
+
+	if (stat("policy.json", &local) == 0 && !uses_local_policy(call, &local))
+		say("./policy.json is not in use; to use it, add -p policy.json");
+	ARRAY_EACH(used, &call->policy.presets)
+		if (preset && text_equal(*used, preset))
+			return;
+	if (preset)
+		say("the preset %s is not in use; to use it, add -p %s, or \"extends\": \"%s\"",
+		    preset, preset, preset);
+}
+
+void cli_print(const char *format, ...)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	AUTO_FREE char *line = NULL;
+	va_list arguments;
+
+	va_start(arguments, format);
+	int length = vasprintf(&line, format, arguments);
+	va_end(arguments);
+	puts(text_shown(&arena, must_have(length < 0 ? NULL : line)));
+}

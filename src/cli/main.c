@@ -1,0 +1,137 @@
+/* Finds the command, parses its options, and prints what goes wrong. */
+#include <stdio.h>
+
+#include "base/io.h"
+#include "base/text.h"
+#include "cli/commands.h"
+
+#define A_COMMAND SIZE_MAX
+
+static const struct command {
+	const char *name;
+	const char *usage;
+	const char *help;
+	int (*run)(struct invocation *call);
+	unsigned int groups;
+	size_t most_operands;
+} commands[] = {
+	{ "run", "[OPTIONS] [--] COMMAND...", "Run a command in a new box", command_run,
+	  FOR_POLICY | FOR_RUN, A_COMMAND },
+	{ "check", "[OPTIONS] [-- COMMAND]", "Validate a policy, and show what it comes to here",
+	  command_check, FOR_POLICY | FOR_JSON | FOR_CHECK, A_COMMAND },
+	{ "why", "[OPTIONS] read PATH | write PATH | reach HOST[:PORT]",
+	  "Say whether something is allowed, and by which rule", command_why, FOR_POLICY, 2 },
+	{ "presets", "[NAME]", "List the presets, or print one", command_presets, 0, 1 },
+	{ "log", "[OPTIONS] [RUN]", "Show a run's audit log", command_log, FOR_JSON | FOR_LOG, 1 },
+	{ "runs", "[OPTIONS]", "List this project's runs", command_runs, FOR_JSON, 0 },
+	{ "homes", "[OPTIONS]", "List the boxes' lasting homes, or remove one", command_homes,
+	  FOR_HOMES, 0 },
+};
+
+static int print_overview(void)
+{
+	puts("Runs a command, such as a coding agent, with only the files and hosts that you "
+	     "grant.\n\n"
+	     "Usage: agentbox COMMAND [OPTIONS]\n\n"
+	     "  agentbox run -- claude\n"
+	     "  agentbox run --allow example.com --read ~/data -- make test\n\nCommands:");
+	for (size_t i = 0; i < COUNT_OF(commands); i++)
+		printf("  %-10s %s\n", commands[i].name, commands[i].help);
+	puts("\nOptions of run:");
+	options_print_help(FOR_POLICY | FOR_RUN);
+	puts("\n`agentbox COMMAND --help` lists a command's options; --version prints the "
+	     "version.");
+	return 0;
+}
+
+static int print_help(const struct command *command)
+{
+	printf("%s.\n\nUsage: agentbox %s %s\n\nOptions:\n", command->help, command->name,
+	       command->usage);
+	options_print_help(command->groups | FOR_ALL);
+	return 0;
+}
+
+static const struct command *find_command(const char *name, struct error *err)
+{
+	struct nearest nearest = { .typed = name };
+
+	for (size_t i = 0; i < COUNT_OF(commands); i++) {
+		if (text_equal(name, commands[i].name))
+			return &commands[i];
+		nearest_offer(&nearest, commands[i].name);
+	}
+	if (nearest_is_close(&nearest))
+		error_set(err, "unknown command \"%s\"; did you mean \"%s\"?", name, nearest.best);
+	else
+		error_set(err,
+			  "unknown command \"%s\"; to start a program, use `agentbox run -- "
+			  "PROGRAM`, "
+			  "or see `agentbox --help`",
+			  name);
+	return NULL;
+}
+
+static int invoke(const struct command *command, char **words, struct error *err)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	struct invocation call = { .arena = &arena, .err = err };
+	const struct strings *operands = &call.arguments.operands;
+	int result = options_parse(&arena, words, command->groups,
+				   command->most_operands == A_COMMAND, &call.arguments, err);
+
+	if (result == 0 && call.arguments.help)
+		return print_help(command);
+	if (result == 0 && operands->count > command->most_operands)
+		return fail(err, "unexpected \"%s\"; usage: agentbox %s %s",
+			    operands->items[command->most_operands], command->name, command->usage);
+	call.failed_early = result < 0 || caller_identify(&arena, &call.caller, err) < 0;
+	return call.failed_early && command->run != command_run ? -1 : command->run(&call);
+}
+
+static int dispatch(char **words, struct error *err)
+{
+	if (!words[0])
+		return fail(err,
+			    "no command given; try `agentbox run -- bash`, or `agentbox --help`");
+	if (text_in_words(words[0], "--version -V")) {
+		puts("agentbox " AGENTBOX_VERSION);
+		return 0;
+	}
+
+	bool wants_help = text_in_words(words[0], "--help -h help");
+
+	if (wants_help && !words[1])
+		return print_overview();
+
+	const struct command *command = find_command(words[wants_help], err);
+
+	if (!command)
+		return -1;
+	return wants_help ? print_help(command) : invoke(command, words + 1, err);
+}
+
+/* Otherwise the next file that we open would become one of them. */
+static int fill_closed_stdio(void)
+{
+	for (int fd = 0; fd < 3; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+			return -1;
+	return 0;
+}
+
+int main(int argc, char **argv)
+{
+	struct error err;
+
+	if (argc < 1 || fill_closed_stdio() < 0)
+		return EXIT_AGENTBOX;
+
+	int status = dispatch(argv + 1, &err);
+
+	if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
+		status = fail_errno(&err, "write the output");
+	if (status < 0)
+		say("%s", err.text);
+	return status < 0 ? EXIT_AGENTBOX : status;
+}

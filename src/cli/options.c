@@ -1,0 +1,161 @@
+/* The one table of options. Not getopt, which takes any prefix and so makes each one a promise. */
+#include "cli/options.h"
+
+#include <stdio.h>
+
+#include "base/cleanup.h"
+#include "base/text.h"
+
+enum option_effect { SETS_FLAG, SETS_TEXT, ADDS_POLICY, MERGES_KEY, MERGES_VARIABLE };
+
+#define AT(member) .offset = offsetof(struct arguments, member)
+
+static const struct option_row {
+	const char *name;
+	const char *letter;
+	const char *value; /* its name in the help; NULL if it takes none */
+	unsigned int groups;
+	enum option_effect effect;
+	const char *help;
+	const char *key;
+	size_t offset;
+} options[] = {
+	{ "--policy", "-p", "X", FOR_POLICY, ADDS_POLICY,
+	  .help = "a preset, a .json file or inline JSON; repeat it to merge" },
+	{ "--read", NULL, "PATH", FOR_POLICY, MERGES_KEY, "let the box read PATH",
+	  .key = "filesystem.read" },
+	{ "--write", NULL, "PATH", FOR_POLICY, MERGES_KEY, "let the box read and change PATH",
+	  .key = "filesystem.write" },
+	{ "--allow", NULL, "HOST", FOR_POLICY, MERGES_KEY, "let the box reach HOST, or HOST:PORT",
+	  .key = "network.allow" },
+	{ "--env", NULL, "NAME[=VALUE]", FOR_POLICY, MERGES_VARIABLE,
+	  .help = "pass a variable on, or set it" },
+	{ "--home", NULL, "NAME", FOR_POLICY, MERGES_KEY,
+	  "the box's home: temporary, project, or a name to share", .key = "filesystem.home" },
+	{ "--timeout", NULL, "DURATION", FOR_POLICY, MERGES_KEY,
+	  "end the box after 90s, 30m, 1h30m...", .key = "limits.timeout" },
+	{ "--status", NULL, "FILE", FOR_RUN, SETS_TEXT, "write how the run ended, as JSON",
+	  AT(status_file) },
+	{ "--fail-on-denied", NULL, NULL, FOR_RUN, SETS_FLAG,
+	  "exit 123 if the command succeeded but something was refused", AT(fail_on_denied) },
+	{ "--quiet", "-q", NULL, FOR_RUN, SETS_FLAG, "print errors only", AT(quiet) },
+	{ "--verbose", "-v", NULL, FOR_RUN, SETS_FLAG, "print each step of set-up", AT(verbose) },
+	{ "--json", NULL, NULL, FOR_JSON, SETS_FLAG, "print JSON", AT(json) },
+	{ "--schema", NULL, NULL, FOR_CHECK, SETS_FLAG, "print the JSON Schema of policies",
+	  AT(schema) },
+	{ "--denied", NULL, NULL, FOR_LOG, SETS_FLAG, "show only refusals", AT(denied) },
+	{ "--follow", "-f", NULL, FOR_LOG, SETS_FLAG, "go on until the run ends", AT(follow) },
+	{ "--remove", NULL, "NAME", FOR_HOMES, SETS_TEXT, "delete that home", AT(home_to_remove) },
+	{ "--help", "-h", NULL, FOR_ALL, SETS_FLAG, "print this", AT(help) },
+};
+
+struct parser {
+	struct arena *arena;
+	char **words;
+	unsigned int groups;
+	struct arguments *out;
+};
+
+static void apply(struct parser *parser, const struct option_row *option, const char *value)
+{
+	struct policy_request *policy = &parser->out->policy;
+	void *member = (char *)parser->out + option->offset;
+	const char *key = option->key;
+
+	if (option->effect == MERGES_VARIABLE)
+		key = strchr(value, '=') ? "environment.set" : "environment.pass";
+	if (key)
+		*ARRAY_ADD(parser->arena, &policy->flags) =
+			(struct policy_flag){ option->name, key_find(key), value };
+	else if (option->effect == ADDS_POLICY)
+		strings_add(parser->arena, &policy->policies, value);
+	else if (option->effect == SETS_TEXT)
+		*(const char **)member = value;
+	else
+		*(bool *)member = true;
+}
+
+static const struct option_row *find(const struct parser *parser, const char *name,
+				     struct error *err)
+{
+	struct nearest nearest = { .typed = name };
+
+	for (size_t i = 0; i < COUNT_OF(options); i++) {
+		const struct option_row *option = &options[i];
+
+		if (!(option->groups & (parser->groups | FOR_ALL)))
+			continue;
+		if (text_equal(name, option->name) ||
+		    (option->letter && text_equal(name, option->letter)))
+			return option;
+		nearest_offer(&nearest, option->name);
+	}
+	if (nearest_is_close(&nearest))
+		error_set(err, "unknown option %s; did you mean %s?", name, nearest.best);
+	else
+		error_set(err, "unknown option %s; --help lists them", name);
+	return NULL;
+}
+
+/* Takes "--name VALUE", "--name=VALUE", "-n VALUE" and "-nVALUE". */
+static int parse_option(struct parser *parser, const char *word, struct error *err)
+{
+	bool is_long = word[1] == '-';
+	size_t length = is_long ? strcspn(word, "=") : 2;
+	const char *name = arena_copy(parser->arena, word, length);
+	const char *value = word[length] ? word + length + is_long : NULL;
+	const struct option_row *option = find(parser, name, err);
+
+	if (!option)
+		return -1;
+	if (!option->value && value)
+		return fail(err, "%s takes no value, and each option stands by itself", name);
+	if (option->value && !value) {
+		if (!*parser->words || text_equal(*parser->words, "--"))
+			return fail(err, "%s needs a value: %s %s", name, name, option->value);
+		value = *parser->words++;
+	}
+	apply(parser, option, value ? arena_text(parser->arena, value) : "");
+	return 0;
+}
+
+int options_parse(struct arena *arena, char **words, unsigned int groups, bool command_follows,
+		  struct arguments *out, struct error *err)
+{
+	struct parser parser = { arena, words, groups, out };
+	struct error later;
+	bool in_options = true;
+	int result = 0;
+
+	while (*parser.words) {
+		const char *word = *parser.words++;
+
+		if (in_options && text_equal(word, "--")) {
+			in_options = false;
+		} else if (in_options && word[0] == '-' && word[1]) {
+			result |= parse_option(&parser, word, result ? &later : err);
+		} else {
+			/* After an unknown option, this may be its value. */
+			in_options &= !command_follows || result < 0;
+			strings_add(arena, &out->operands, word);
+		}
+	}
+	strings_add(arena, &out->operands, NULL);
+	out->operands.count--;
+	return result;
+}
+
+void options_print_help(unsigned int groups)
+{
+	for (size_t i = 0; i < COUNT_OF(options); i++) {
+		const struct option_row *option = &options[i];
+		char usage[64];
+
+		if (!(option->groups & groups))
+			continue;
+		text_format(usage, sizeof(usage), "%s%s%s %s",
+			    option->letter ? option->letter : "  ", option->letter ? ", " : "  ",
+			    option->name, option->value ? option->value : "");
+		printf("  %-24s %s\n", usage, option->help);
+	}
+}

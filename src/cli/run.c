@@ -1,0 +1,78 @@
+/* `agentbox run` */
+#include <signal.h>
+
+#include "base/cleanup.h"
+#include "cli/commands.h"
+#include "supervisor/run.h"
+
+static int plan_and_run(struct invocation *call, struct outcome *outcome)
+{
+	const struct arguments *arguments = &call->arguments;
+	AUTO_STORE struct store store = { .fd = -1 };
+	char run_id[RUN_ID_SIZE];
+	struct run_request request = { .plan = &call->plan,
+				       .store = &store,
+				       .run_id = run_id,
+				       .quiet = arguments->quiet,
+				       .verbose = arguments->verbose,
+				       .fail_on_denied = arguments->fail_on_denied };
+
+	if (arguments->operands.count == 0)
+		return fail(call->err, "no command to run; try `agentbox run -- bash`");
+	/* The store comes first: it has to exist for the plan to hide it. */
+	if (store_open(call->arena, call->caller.state_dir, STORE_CREATE, &store, call->err) < 0 ||
+	    run_new_id(run_id, call->err) < 0 ||
+	    cli_make_plan(call, (char *const *)arguments->operands.items, run_id) < 0)
+		return -1;
+	if (!arguments->quiet)
+		cli_mention_unused(call);
+	if (plan_check_workdir(call->arena, &call->plan, call->err) < 0 ||
+	    confine_choose_filters(call->arena, &call->policy, &request.filters, call->err) < 0)
+		return -1;
+	if (arguments->verbose) {
+		say("merged %s", strings_join(call->arena, &call->policy.sources, ", "));
+		ARRAY_EACH(warning, &call->plan.warnings)
+			say("warning: %s", *warning);
+	}
+	*outcome = run_box(call->arena, &request);
+	return 0;
+}
+
+/*
+ * A shell leaves its loop on Ctrl-C only if it gets the signal too, and its child dies of it. It
+ * reports that as 130 as well. A session leader has no shell above it on this terminal.
+ */
+static void pass_interrupt_to_shell(void)
+{
+	sigset_t none;
+
+	sigemptyset(&none);
+	if (getsid(0) != getpid() && kill(0, SIGINT) == 0)
+		(void)sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+int command_run(struct invocation *call)
+{
+	const char *status_path = call->arguments.status_file;
+	struct outcome outcome = OUTCOME_NOT_STARTED;
+	struct status_file status = { .fd = -1 };
+	AUTO_FREE char *here = status_path ? getcwd(NULL, 0) : NULL;
+	struct error err;
+
+	if (status_path && status_file_open(call->arena, here ? here : "/proc/self/cwd",
+					    status_path, &status, &err) < 0) {
+		say("%s", err.text);
+		return EXIT_AGENTBOX;
+	}
+	if (call->failed_early || plan_and_run(call, &outcome) < 0)
+		say("%s", call->err->text);
+	if (status_path && status_file_write(call->arena, &status, &outcome, &err) < 0) {
+		say("%s", err.text);
+		/* Whoever reads the file next must not take what the box left there for ours. */
+		if (outcome.exit_code == 0)
+			return EXIT_NO;
+	}
+	if (outcome.interrupted)
+		pass_interrupt_to_shell();
+	return outcome.exit_code;
+}

@@ -1,0 +1,67 @@
+/* `agentbox runs` */
+#include <stdio.h>
+
+#include "base/cleanup.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/describe.h"
+#include "store/runs.h"
+
+static struct json_object *run_to_json(const char *id, const char *state, struct json_object *start,
+				       struct json_object *exit)
+{
+	struct json_object *run = json_new_object();
+
+	json_set_text(run, "run", id);
+	json_set_text(run, "state", state);
+	json_set_text(run, "started", json_get_text(start, "time"));
+	json_set(run, "command", json_object_get(json_get(start, "command")));
+	if (!exit)
+		return run;
+	json_object_object_foreach(exit, key, value)
+		if (!text_in_words(key, "run time event"))
+			json_set(run, key, json_object_get(value));
+	return run;
+}
+
+static int add_run(struct invocation *call, const struct store *store, const char *id,
+		   struct json_object *list)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	AUTO_CLOSE int log_fd = -1;
+	int found = run_open_log(&arena, store, call->caller.project, id, &log_fd, call->err);
+
+	if (found != 0)
+		return found < 0 ? -1 : 0;
+
+	/* Asked first: a run that ends just now has written its exit by the time it is not live. */
+	const char *state = run_is_live(log_fd) ? "running" : "killed";
+	AUTO_JSON struct json_object *start = run_start_event(log_fd);
+	AUTO_JSON struct json_object *exit = run_exit_event(log_fd);
+
+	if (call->arguments.json)
+		json_append(list, run_to_json(id, exit ? "ended" : state, start, exit));
+	else
+		cli_print("%s  %-32s %s", id, exit ? describe_ending(&arena, exit) : state,
+			  describe_command(&arena, start));
+	return 0;
+}
+
+int command_runs(struct invocation *call)
+{
+	AUTO_STORE struct store store = { .fd = -1 };
+	AUTO_JSON struct json_object *list = json_new_array();
+	struct strings ids = { 0 };
+
+	if (store_open(call->arena, call->caller.state_dir, STORE_READ, &store, call->err) < 0 ||
+	    runs_list(call->arena, &store, call->caller.project, &ids, call->err) < 0)
+		return -1;
+	ARRAY_EACH(id, &ids)
+		if (add_run(call, &store, *id, list) < 0)
+			return -1;
+	if (call->arguments.json)
+		printf("%s", json_render(call->arena, list, JSON_INDENTED));
+	else if (ids.count == 0)
+		say("this project has no runs yet");
+	return 0;
+}

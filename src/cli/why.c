@@ -1,0 +1,154 @@
+/* `agentbox why`. It asks the same plan and the same matcher that a run would use. */
+#include "base/address.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "plan/steps.h"
+#include "plan/view.h"
+#include "policy/expand.h"
+#include "policy/reach.h"
+
+/* Tries the flag out, so as never to advise one that would be refused or change nothing. */
+static const char *advise_grant(struct invocation *call, const char *path, enum access access)
+{
+	const char *option = access == ACCESS_WRITE ? "--write" : "--read";
+	const char *key = access == ACCESS_WRITE ? "filesystem.write" : "filesystem.read";
+	const char *existing = path;
+
+	while (resolve_path(call->arena, existing).error)
+		existing = path_parent(call->arena, existing);
+	*ARRAY_ADD(call->arena, &call->arguments.policy.flags) =
+		(struct policy_flag){ option, key_find(key), existing };
+	if (cli_make_plan(call, NULL, NULL) < 0)
+		return arena_printf(call->arena, "no flag allows it: %s", call->err->text);
+	if (plan_view(call->arena, &call->plan, path).access < access)
+		return existing == path ? "no flag allows it" :
+					  "it does not exist, and only what exists can be granted";
+	return arena_printf(call->arena, "to allow it, add %s %s", option,
+			    text_shell_words(call->arena, &existing, 1));
+}
+
+static const char *obstacle(struct arena *arena, const struct view *view)
+{
+	if (!view->mount)
+		return "no rule grants it";
+
+	const char *cause = plan_mount_cause(arena, view->mount);
+
+	if (view->access == ACCESS_READ)
+		return arena_printf(arena, "it is read-only, by %s", cause);
+	if (view->mount->kind == MOUNT_MASK)
+		return arena_printf(arena, "it is hidden, by %s", cause);
+	return arena_printf(arena, "no rule grants it, and in its place is %s", cause);
+}
+
+static int explain_path(struct invocation *call, const char *verb, const char *text)
+{
+	const struct value_context context = { call->arena, &call->policy.context, call->err };
+	enum access wanted = text_equal(verb, "write") ? ACCESS_WRITE : ACCESS_READ;
+	const char *path;
+
+	if (expand_path(&context, text, call->caller.project, &path) < 0)
+		return -1;
+
+	struct resolution found = resolve_path(call->arena, path);
+	struct view view = plan_view(call->arena, &call->plan, found.real);
+	const struct plan_mount *own = plan_mount_at(&call->plan, path);
+
+	/* No one means the host's /proc or /etc/passwd when the box has its own. */
+	if (own && (plan_is_reserved(path) || own->kind == MOUNT_TEXT))
+		view = (struct view){ own->access, path, own };
+	if (view.access >= wanted) {
+		cli_print("yes: the box can %s %s%s%s, by %s", verb, found.real,
+			  text_equal(view.inside, found.real) ? "" : " as ",
+			  text_equal(view.inside, found.real) ? "" : view.inside,
+			  plan_mount_cause(call->arena, view.mount));
+		return 0;
+	}
+
+	const char *reason = obstacle(call->arena, &view);
+
+	cli_print("no: the box cannot %s %s: %s; %s", verb, found.real, reason,
+		  advise_grant(call, found.real, wanted));
+	return EXIT_NO;
+}
+
+static bool needs_private(const char *host, const struct reach *reach)
+{
+	struct address address;
+
+	return !reach->private && address_parse(host, &address) &&
+	       address_classify(&address) != ADDRESS_PUBLIC;
+}
+
+static int explain_refusal(struct invocation *call, const char *endpoint, const struct reach *reach)
+{
+	struct arena *arena = call->arena;
+	const char *by = reach->rule ? rule_describe(arena, reach->rule) : NULL;
+
+	if (reach->verdict == REACH_DENIED) {
+		cli_print("no: the box cannot reach %s: it is refused by %s, which beats any allow",
+			  endpoint, by);
+		return EXIT_NO;
+	}
+
+	const char *reason = by ? arena_printf(arena, "it is taken out by %s", by) :
+				  "no rule allows it";
+
+	if (reach->verdict == REACH_ALLOWED)
+		reason = arena_printf(arena, "it is a private address, which %s does not cover",
+				      by);
+	*ARRAY_ADD(arena, &call->arguments.policy.flags) =
+		(struct policy_flag){ "--allow", key_find("network.allow"), endpoint };
+	if (cli_make_plan(call, NULL, NULL) < 0)
+		cli_print("no: the box cannot reach %s: %s", endpoint, call->err->text);
+	else
+		cli_print("no: the box cannot reach %s: %s; to allow it, add --allow %s", endpoint,
+			  reason, text_shell_words(arena, &endpoint, 1));
+	return EXIT_NO;
+}
+
+/* A bare host is reachable if either of its two ports is. */
+static int explain_host(struct invocation *call, const char *text)
+{
+	struct host_pattern asked;
+	char endpoint[ENDPOINT_SIZE];
+
+	if (host_pattern_parse(call->arena, text, BARE_IS_WEB, &asked, call->err) < 0)
+		return -1;
+	if (asked.kind == HOST_ANY || asked.kind == HOST_BELOW ||
+	    asked.ports[0].first != asked.ports[0].last)
+		return fail(call->err, "ask about one host and one port, like example.com:443");
+	for (size_t i = 0; i < asked.port_count; i++) {
+		struct reach reach = reach_endpoint(&call->policy, asked.name,
+						    asked.ports[i].first);
+
+		if (reach.verdict != REACH_ALLOWED || needs_private(asked.name, &reach))
+			continue;
+		host_endpoint(asked.name, asked.ports[i].first, endpoint);
+		cli_print("yes: the box can reach %s, by %s%s", endpoint,
+			  rule_describe(call->arena, reach.rule),
+			  reach.private ? "" : ", unless it leads to a private address");
+		return 0;
+	}
+
+	struct reach reach = reach_endpoint(&call->policy, asked.name, asked.ports[0].first);
+
+	host_endpoint(asked.name, asked.port_count == 1 ? asked.ports[0].first : 0, endpoint);
+	return explain_refusal(call, endpoint, &reach);
+}
+
+int command_why(struct invocation *call)
+{
+	const struct strings *operands = &call->arguments.operands;
+
+	if (operands->count != 2 || !text_in_words(operands->items[0], "read write reach"))
+		return fail(call->err,
+			    "ask `why read PATH`, `why write PATH` or `why reach HOST[:PORT]`");
+	if (cli_make_plan(call, NULL, NULL) < 0)
+		return -1;
+	cli_mention_unused(call);
+	if (text_equal(operands->items[0], "reach"))
+		return explain_host(call, operands->items[1]);
+	return explain_path(call, operands->items[0], operands->items[1]);
+}

@@ -1,0 +1,39 @@
+/* A build tool: prints the stock filters as C, since compiling one takes longer than a launch. */
+#include <stdio.h>
+
+#include "confine/filter.h"
+
+static void print_filter(const char *name, const struct sock_fprog *filter)
+{
+	printf("\nstatic const struct sock_filter %s_code[] = {\n", name);
+	for (size_t i = 0; i < filter->len; i++) {
+		const struct sock_filter *step = &filter->filter[i];
+
+		printf("\t{ 0x%02x, %u, %u, 0x%08x },\n", step->code, step->jt, step->jf, step->k);
+	}
+	printf("};\nconst struct sock_fprog stock_filter_%s = { %u, (struct sock_filter *)%s_code "
+	       "};\n",
+	       name, filter->len, name);
+}
+
+int main(void)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	const struct strings none = { 0 };
+	struct sock_fprog box;
+	struct sock_fprog nesting;
+	struct sock_fprog gateway;
+	struct error err;
+
+	if (filter_compile_box(&arena, false, &none, &box, &err) < 0 ||
+	    filter_compile_box(&arena, true, &none, &nesting, &err) < 0 ||
+	    filter_compile_gateway(&arena, &gateway, &err) < 0) {
+		say("%s", err.text);
+		return 1;
+	}
+	printf("#include \"confine/filter.h\"\n");
+	print_filter("box", &box);
+	print_filter("nesting", &nesting);
+	print_filter("gateway", &gateway);
+	return fflush(stdout) != 0;
+}

@@ -1,0 +1,93 @@
+/* Takes the box's connections, and works out which host each was meant for. */
+#include <netinet/ip.h>
+#include <sys/socket.h>
+
+#include "base/address.h"
+#include "base/cleanup.h"
+#include "base/text.h"
+#include "gateway/reader.h"
+#include "gateway/state.h"
+#include "gateway/tunnel.h"
+#include "policy/reach.h"
+
+/* Reports a refusal itself. */
+static struct reach judge(struct gateway *gateway, const struct address *address, uint16_t port,
+			  char host[HOST_SIZE])
+{
+	bool stands_in = address_is_v4(address) && address_classify(address) == ADDRESS_STAND_IN;
+	const char *name = stands_in ? names_find(&gateway->names, address_to_v4(address)) : NULL;
+	struct reach reach = { .verdict = REACH_UNLISTED };
+
+	if (name)
+		text_copy(host, HOST_SIZE, name);
+	else
+		address_format(address, host);
+	if (name || !stands_in)
+		reach = reach_endpoint(gateway->policy, host, port);
+	if (reach.verdict != REACH_ALLOWED)
+		gateway_report(
+			gateway,
+			decision_make(reach.verdict == REACH_DENIED ? CAUSE_DENIED : CAUSE_UNLISTED,
+				      reach.rule, host, port, ""));
+	return reach;
+}
+
+bool door_accept(struct gateway *gateway, int listener_fd)
+{
+	int client_fd = accept4(listener_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	union socket_address dialled = { 0 };
+	socklen_t length = sizeof(dialled);
+	struct address address;
+	uint16_t port;
+	char host[HOST_SIZE];
+
+	if (client_fd < 0)
+		return errno == ECONNABORTED;
+	if (getsockname(client_fd, &dialled.any, &length) < 0 ||
+	    !address_from_socket(&dialled.any, &address, &port)) {
+		tunnel_reset_socket(&client_fd);
+		return true;
+	}
+
+	struct reach reach = judge(gateway, &address, port, host);
+
+	if (reach.verdict == REACH_ALLOWED && gateway->tunnel_count < gateway->tunnel_limit) {
+		tunnel_open(gateway, client_fd, host, port, reach);
+		return true;
+	}
+	if (reach.verdict == REACH_ALLOWED)
+		gateway_report(gateway, decision_make(CAUSE_TOO_MANY, NULL, host, port, ""));
+	tunnel_reset_socket(&client_fd);
+	return true;
+}
+
+static bool has_listener(const struct policy *policy, uint16_t port)
+{
+	ARRAY_EACH(rule, &policy->allow)
+		if (!rule->negated && host_pattern_has_port(&rule->host, port))
+			return true;
+	return false;
+}
+
+bool door_note_knock(struct gateway *gateway, int socket_fd)
+{
+	uint8_t packet[128];
+	ssize_t length = recv(socket_fd, packet, sizeof(packet), 0);
+	char host[HOST_SIZE];
+
+	if (length < 0)
+		return false;
+
+	struct reader segment = { packet, (size_t)length, false };
+	struct reader header = reader_take(&segment, length ? (packet[0] & 0xfU) * 4 : 0);
+
+	reader_take(&header, offsetof(struct iphdr, daddr));
+	reader_take(&segment, 2); /* the source port */
+
+	struct address address = address_from_v4(reader_number(&header, 4));
+	uint16_t port = (uint16_t)reader_number(&segment, 2);
+
+	if (!header.failed && port != 0 && !has_listener(gateway->policy, port))
+		judge(gateway, &address, port, host);
+	return true;
+}

@@ -1,0 +1,170 @@
+/*
+ * The gateway reads all that a box sends out, so it is the likeliest process to be taken over.
+ * It stays in the host's network namespace in order to dial, but holds only sockets, has forgotten
+ * the caller's variables, and can open no file. A short-lived process looks names up for it.
+ */
+#include <signal.h>
+
+#include "base/cleanup.h"
+#include "base/io.h"
+#include "base/message.h"
+#include "base/process.h"
+#include "confine/confine.h"
+#include "gateway/lookup.h"
+#include "gateway/state.h"
+
+/* Two sockets, two pipes, and the attempts of a dial in their place. */
+enum { FDS_PER_TUNNEL = 6, SPARE_FDS = 32, BATCH = 32 };
+
+static bool (*const handlers[])(struct gateway *gateway, int fd) = {
+	[SOCKET_DNS] = stub_answer,
+	[SOCKET_LISTENER] = door_accept,
+	[SOCKET_KNOCKS] = door_note_knock,
+};
+
+struct served_socket {
+	struct gateway *gateway;
+	struct gateway_socket socket;
+};
+
+struct event *gateway_watch(struct gateway *gateway, int fd, short what, int timeout_ms,
+			    event_callback_fn callback, void *context)
+{
+	const struct timeval timeout = { timeout_ms / 1000, timeout_ms % 1000 * 1000L };
+	struct event *event = gateway->lib.event_new(gateway->base, fd, what, callback, context);
+
+	if (event && gateway->lib.event_add(event, timeout_ms < 0 ? NULL : &timeout) < 0)
+		gateway_unwatch(gateway, &event);
+	return event;
+}
+
+void gateway_unwatch(struct gateway *gateway, struct event **event)
+{
+	if (*event)
+		gateway->lib.event_free(*event);
+	*event = NULL;
+}
+
+static void serve(struct gateway *gateway, const struct gateway_socket *socket, size_t most)
+{
+	while (most-- > 0 && handlers[socket->role](gateway, socket->fd))
+		continue;
+}
+
+static void on_socket(int fd, short what, void *context)
+{
+	const struct served_socket *served = context;
+
+	(void)fd;
+	(void)what;
+	serve(served->gateway, &served->socket, BATCH);
+}
+
+static void on_channel(int fd, short what, void *context)
+{
+	static const struct message_shape shapes[] = {
+		{ GATEWAY_ANSWER, sizeof(struct lookup_answer), false },
+		{ GATEWAY_FINISH, 0, false },
+	};
+	struct gateway *gateway = context;
+	struct message message;
+
+	(void)what;
+	if (message_receive(fd, shapes, COUNT_OF(shapes), &message) != 1)
+		_exit(EXIT_AGENTBOX);
+	if (message.type == GATEWAY_ANSWER) {
+		lookup_answered(gateway, &message);
+		return;
+	}
+	gateway->finishing = true;
+	ARRAY_EACH(socket, &gateway->request->sockets)
+		serve(gateway, socket, GATEWAY_MAX_TUNNELS);
+}
+
+static int shed_inheritance(const struct gateway_request *request)
+{
+	size_t count = 0;
+	AUTO_FREE int *kept = must_have(calloc(request->sockets.count + 2, sizeof(int)));
+
+	kept[count++] = request->channel_fd;
+	kept[count++] = request->refusals_fd;
+	ARRAY_EACH(socket, &request->sockets)
+		kept[count++] = socket->fd;
+	process_forget_caller("agentbox-gateway");
+	/* Its own session: what is typed at the terminal is for the command. */
+	return setsid() < 0 ? -1 : process_keep_only(kept, count);
+}
+
+static int open_loop(struct gateway *gateway, struct error *err)
+{
+	static const char *const names[] = { LIBEVENT_FUNCTIONS(LIBRARY_NAME) NULL };
+	const struct libevent *lib = &gateway->lib;
+
+	if (library_load(LIBRARY_EVENT, names, &gateway->lib, err) < 0)
+		return -1;
+
+	struct event_config *config = must_have(lib->event_config_new());
+
+	if (lib->event_config_require_features(config, EV_FEATURE_ET) < 0 ||
+	    lib->event_config_set_flag(config, EVENT_BASE_FLAG_IGNORE_ENV) < 0 ||
+	    !(gateway->base = lib->event_base_new_with_config(config)))
+		return fail_errno(err, "start an event loop");
+	return 0;
+}
+
+static int watch_all(struct gateway *gateway)
+{
+	const short always = EV_READ | EV_PERSIST;
+
+	ARRAY_EACH(socket, &gateway->request->sockets) {
+		struct served_socket *served = must_have(malloc(sizeof(*served)));
+
+		*served = (struct served_socket){ gateway, *socket };
+		if (!gateway_watch(gateway, socket->fd, always, -1, on_socket, served))
+			return -1;
+	}
+	return gateway_watch(gateway, gateway->request->channel_fd, always, -1, on_channel,
+			     gateway) ?
+		       0 :
+		       -1;
+}
+
+static size_t tunnel_limit(const struct gateway_request *request)
+{
+	size_t fds = process_raise_fd_limit();
+	size_t reserved = request->sockets.count + SPARE_FDS;
+	size_t fitting = fds > reserved ? (fds - reserved) / FDS_PER_TUNNEL : 0;
+
+	return fitting < GATEWAY_MAX_TUNNELS ? fitting : GATEWAY_MAX_TUNNELS;
+}
+
+static int live(struct gateway *gateway, struct error *err)
+{
+	if (shed_inheritance(gateway->request) < 0)
+		return fail_errno(err, "close inherited descriptors");
+	if (open_loop(gateway, err) < 0)
+		return -1;
+	if (watch_all(gateway) < 0)
+		return fail_errno(err, "watch the box's sockets");
+	gateway->tunnel_limit = tunnel_limit(gateway->request);
+	if (confine_drop_privileges(err) < 0 ||
+	    confine_load_filter(&stock_filter_gateway, NULL, err) < 0)
+		return -1;
+	while (!gateway->finishing || gateway->unsent_count > 0)
+		if (gateway->lib.event_base_loop(gateway->base, EVLOOP_ONCE) < 0)
+			return fail_errno(err, "wait for traffic");
+	return 0;
+}
+
+void gateway_run(const struct gateway_request *request)
+{
+	struct gateway *gateway = must_have(calloc(1, sizeof(*gateway)));
+	struct error err = { "" };
+
+	gateway->request = request;
+	gateway->policy = request->policy;
+	if (live(gateway, &err) == 0)
+		_exit(0);
+	(void)message_send(request->channel_fd, GATEWAY_FAILED, &err, sizeof(err), -1);
+	_exit(EXIT_AGENTBOX);
+}

@@ -1,0 +1,56 @@
+/* Tells the supervisor of each decision, and keeps /run/agentbox/denied up to date. */
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/message.h"
+#include "base/text.h"
+#include "gateway/protocol.h"
+#include "gateway/state.h"
+
+static char *describe(const struct decision *decision)
+{
+	char now[TIMESTAMP_SIZE];
+	char endpoint[ENDPOINT_SIZE];
+	char reason[DECISION_TEXT_SIZE];
+	char line[sizeof(now) + sizeof(endpoint) + sizeof(reason) + 16];
+	char shown[ESCAPED_SIZE(sizeof(line))];
+
+	clock_timestamp(now);
+	host_endpoint(decision->host, (uint16_t)decision->port, endpoint);
+	decision_reason(decision, reason);
+	text_format(line, sizeof(line), "%s refused %s: %s", now, endpoint, reason);
+	text_escape(shown, sizeof(shown), line);
+	return must_have(strdup(shown));
+}
+
+static void list_refusal(struct gateway *gateway, const struct decision *decision)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	struct strings lines = { 0 };
+	char **kept = gateway->refusals;
+	int fd = gateway->request->refusals_fd;
+
+	free(kept[0]);
+	memmove(kept, kept + 1, (REFUSALS_KEPT - 1) * sizeof(*kept));
+	kept[REFUSALS_KEPT - 1] = describe(decision);
+	for (size_t i = 0; i < REFUSALS_KEPT; i++)
+		if (kept[i])
+			strings_add(&arena, &lines, kept[i]);
+	strings_add(&arena, &lines, "");
+
+	const char *text = strings_join(&arena, &lines, "\n");
+	ssize_t written = pwrite(fd, text, strlen(text), 0);
+
+	/* The list is a courtesy. The refusal stands, and is logged, without it. */
+	if (written >= 0 && ftruncate(fd, written) < 0)
+		return;
+}
+
+void gateway_report(struct gateway *gateway, struct decision decision)
+{
+	/* Traffic that cannot be accounted for does not flow. */
+	if (message_send(gateway->request->channel_fd, GATEWAY_DECISION, &decision,
+			 sizeof(decision), -1) < 0)
+		_exit(EXIT_AGENTBOX);
+	if (decision_refuses(&decision))
+		list_refusal(gateway, &decision);
+}

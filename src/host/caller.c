@@ -1,0 +1,136 @@
+/* Who started agentbox, from where, and where their files are. */
+#include "host/caller.h"
+
+#include <grp.h>
+#include <pwd.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/path.h"
+#include "base/text.h"
+
+static const char *absolute_variable(struct arena *arena, const char *name)
+{
+	const char *value = getenv(name);
+
+	return value && value[0] == '/' ? path_join(arena, "/", value) : NULL;
+}
+
+/* These go into the box's passwd and group files. */
+static const char *field_or(struct arena *arena, const char *text, const char *fallback)
+{
+	return text && *text && !strpbrk(text, ":\n") ? arena_text(arena, text) : fallback;
+}
+
+static void find_account(struct arena *arena, struct caller *caller)
+{
+	const struct passwd *account = getpwuid(caller->uid);
+
+	caller->user = field_or(arena, account ? account->pw_name : getenv("USER"), "agent");
+	caller->shell = field_or(arena, account ? account->pw_shell : NULL, "/bin/sh");
+	caller->home = absolute_variable(arena, "HOME");
+	if (!caller->home && account && account->pw_dir[0] == '/')
+		caller->home = path_join(arena, "/", account->pw_dir);
+	/* Containers give "/" to a uid that they do not know. */
+	if (!caller->home || text_equal(caller->home, "/") || path_within(caller->home, "/dev"))
+		caller->home = "/home/agent";
+
+	const struct group *group = getgrgid(caller->gid);
+
+	caller->group = field_or(arena, group ? group->gr_name : NULL, caller->user);
+}
+
+static int find_project(struct arena *arena, struct caller *caller, struct error *err)
+{
+	AUTO_FREE char *real = getcwd(NULL, 0);
+	const char *spelling = absolute_variable(arena, "PWD");
+	struct stat here;
+	struct stat there;
+
+	if (!real)
+		return fail_errno(err, "find the working directory");
+	caller->project = caller->project_spelling = arena_text(arena, real);
+	if (spelling && !text_equal(spelling, real) && stat(".", &here) == 0 &&
+	    stat(spelling, &there) == 0 && here.st_dev == there.st_dev &&
+	    here.st_ino == there.st_ino)
+		caller->project_spelling = spelling;
+	return 0;
+}
+
+/* Root could write anywhere, but must not leave its files in the home that sudo kept. */
+static bool can_keep_state(struct arena *arena, const struct caller *caller, const char *path)
+{
+	struct stat status;
+
+	while (stat(path, &status) < 0) {
+		if (text_equal(path, "/"))
+			return false;
+		path = path_parent(arena, path);
+	}
+	return S_ISDIR(status.st_mode) && access(path, W_OK | X_OK) == 0 &&
+	       (caller->uid != 0 || status.st_uid == 0);
+}
+
+static void add_own_dir(struct arena *arena, struct caller *caller, const char *path)
+{
+	ARRAY_EACH(known, &caller->own_dirs)
+		if (text_equal(*known, path))
+			return;
+	strings_add(arena, &caller->own_dirs, path);
+}
+
+static const char *xdg_dir(struct arena *arena, struct caller *caller, const char *variable,
+			   const char *in_home)
+{
+	const char *usual = arena_printf(arena, "%s/%s/agentbox", caller->home, in_home);
+	const char *base = absolute_variable(arena, variable);
+	const char *chosen = base ? path_join(arena, base, "agentbox") : usual;
+
+	add_own_dir(arena, caller, usual);
+	add_own_dir(arena, caller, chosen);
+	return chosen;
+}
+
+/* Anyone can take a name in /tmp first. A link there would lead our files elsewhere. */
+static int use_temporary_state(struct caller *caller, const char *path, struct error *err)
+{
+	struct stat status;
+
+	if (lstat(path, &status) == 0 && !S_ISDIR(status.st_mode))
+		return fail(err, "%s is not a folder; set XDG_STATE_HOME to one that you can write",
+			    path);
+	caller->state_dir = path;
+	return 0;
+}
+
+static int find_own_dirs(struct arena *arena, struct caller *caller, struct error *err)
+{
+	const char *temporary = absolute_variable(arena, "TMPDIR");
+
+	temporary = path_join(arena, temporary ? temporary : "/tmp",
+			      arena_printf(arena, "agentbox-%u", caller->uid));
+	caller->preset_dir = xdg_dir(arena, caller, "XDG_CONFIG_HOME", ".config");
+	caller->state_dir = xdg_dir(arena, caller, "XDG_STATE_HOME", ".local/state");
+	add_own_dir(arena, caller, temporary);
+	if (can_keep_state(arena, caller, caller->state_dir))
+		return 0;
+	return use_temporary_state(caller, temporary, err);
+}
+
+int caller_identify(struct arena *arena, struct caller *out, struct error *err)
+{
+	struct caller caller = { .uid = geteuid(), .gid = getegid() };
+	struct stat proc;
+
+	if (getuid() != caller.uid || getgid() != caller.gid)
+		return fail(err, "agentbox needs no privilege, and must not be setuid or setgid");
+	if (stat("/proc/sys", &proc) < 0)
+		return fail_errno(err, "find /proc, which must be mounted");
+	/* An owner that this namespace has no number for shows as 65534. */
+	caller.is_root = caller.uid == 0 || (proc.st_uid == caller.uid && caller.uid != 65534);
+	find_account(arena, &caller);
+	if (find_project(arena, &caller, err) < 0 || find_own_dirs(arena, &caller, err) < 0)
+		return -1;
+	*out = caller;
+	return 0;
+}

@@ -1,0 +1,158 @@
+/* Looks the `read` and `write` rules up on the host, and refuses those that cannot be meant. */
+#include "plan/entries.h"
+
+#include <sys/stat.h>
+
+#include "base/io.h"
+#include "base/path.h"
+#include "base/pattern.h"
+#include "base/text.h"
+#include "plan/steps.h"
+
+static bool is_missing(const struct resolution *found)
+{
+	return found->error == ENOENT || found->error == ENOTDIR;
+}
+
+/* Returns whether the rule's wildcards, which may only be in its last part, matched anything. */
+static bool add_matches(struct arena *arena, struct entries *entries, struct entry entry)
+{
+	const struct rule *rule = entry.rule;
+	struct strings names = { 0 };
+	size_t before = entries->count;
+
+	if (!rule->pattern || strchr(rule->pattern, '/') || rule->target ||
+	    io_list_dir(arena, AT_FDCWD, rule->base, &names) < 0)
+		return false;
+	ARRAY_EACH(name, &names) {
+		if (!pattern_match(rule->pattern, *name))
+			continue;
+		entry.found = resolve_path(arena, path_join(arena, rule->base, *name));
+		if (!entry.found.error)
+			*ARRAY_ADD(arena, entries) = entry;
+	}
+	return entries->count > before;
+}
+
+static int look_up(struct arena *arena, const struct rules *rules, enum access access,
+		   struct entries *entries, struct error *err)
+{
+	ARRAY_EACH(rule, rules) {
+		struct entry entry = { rule, access, resolve_path(arena, rule->path) };
+
+		/* A name that exists is a name, whatever characters it has. */
+		if (!is_missing(&entry.found) || !add_matches(arena, entries, entry)) {
+			if (entry.found.error && rule->negated && rule->pattern)
+				return fail_at(err, &rule->origin,
+					       "\"!%s\" matches nothing; a grant can have "
+					       "wildcards in its "
+					       "last part only",
+					       rule->text);
+			*ARRAY_ADD(arena, entries) = entry;
+		}
+		if (entries->count > PLAN_MAX_GRANTS)
+			return fail_at(
+				err, &rule->origin,
+				"more than %d paths are granted; grant their folders instead",
+				PLAN_MAX_GRANTS);
+	}
+	return 0;
+}
+
+static int compare_order(const void *left, const void *right)
+{
+	size_t left_order = ((const struct entry *)left)->rule->order;
+	size_t right_order = ((const struct entry *)right)->rule->order;
+
+	return (left_order > right_order) - (left_order < right_order);
+}
+
+static int refuse_unreachable(const struct entry *entry, struct error *err)
+{
+	const struct rule *rule = entry->rule;
+
+	if (!is_missing(&entry->found))
+		return fail_at(err, &rule->origin, "cannot reach %s: %s", rule->path,
+			       strerror(entry->found.error));
+	return fail_at(
+		err, &rule->origin,
+		"%s does not exist%s; create it, or write {\"source\": \"%s\", \"optional\": true}",
+		rule->path,
+		rule->pattern ? " (a grant can have wildcards in its last part only)" : "",
+		rule->text);
+}
+
+static int check_entry(const struct plan *plan, const struct entry *entry, struct error *err)
+{
+	const struct rule *rule = entry->rule;
+	const char *real = entry->found.real;
+
+	if (entry->found.error)
+		return refuse_unreachable(entry, err);
+	if (rule->origin.preset && text_equal(rule->path, plan->caller->project) &&
+	    !strchr("~/", rule->text[0]) && path_within(plan->home, real))
+		return fail_at(
+			err, &rule->origin,
+			"\"%s\" would grant all of %s, with your whole home; start agentbox in "
+			"a project's folder",
+			rule->text, real);
+	if (plan_is_reserved(real) || (rule->target && plan_is_reserved(rule->target)))
+		return fail_at(
+			err, &rule->origin,
+			"\"%s\" cannot be granted: a box has its own /proc, /sys, /dev and /run; "
+			"grant a path elsewhere, or one inside /run",
+			rule->text);
+	if (S_ISCHR(entry->found.mode) || S_ISBLK(entry->found.mode))
+		return fail_at(err, &rule->origin, "%s is a device; grant files and folders only",
+			       real);
+	if (rule->target && (text_equal(rule->target, "/") || text_equal(real, "/")))
+		return fail_at(err, &rule->origin,
+			       "\"/\" cannot be moved or replaced; remove \"target\"");
+	return 0;
+}
+
+int entries_find(struct arena *arena, const struct plan *plan, struct entries *out,
+		 struct error *err)
+{
+	struct entries all = { 0 };
+	struct entries kept = { 0 };
+
+	if (look_up(arena, &plan->policy->read, ACCESS_READ, &all, err) < 0 ||
+	    look_up(arena, &plan->policy->write, ACCESS_WRITE, &all, err) < 0)
+		return -1;
+	if (all.count)
+		qsort(all.items, all.count, sizeof(*all.items), compare_order);
+	ARRAY_EACH(entry, &all) {
+		if (!entry->rule->negated) {
+			if (entry_is_cut(&all, entry, entry->found.real) ||
+			    (entry->found.error && entry->rule->optional))
+				continue;
+			if (check_entry(plan, entry, err) < 0)
+				return -1;
+		}
+		*ARRAY_ADD(arena, &kept) = *entry;
+	}
+	*out = kept;
+	return 0;
+}
+
+bool entry_is_cut(const struct entries *entries, const struct entry *entry, const char *path)
+{
+	ARRAY_EACH(later, entries)
+		if (later->rule->negated && later->access == entry->access &&
+		    later->rule->order > entry->rule->order && path_within(path, later->found.real))
+			return true;
+	return false;
+}
+
+const struct entry *entries_decide(const struct entries *entries, const char *path)
+{
+	const struct entry *best = NULL;
+
+	ARRAY_EACH(entry, entries)
+		if (!entry->rule->negated && path_within(path, entry->found.real) &&
+		    (!best || strlen(entry->found.real) >= strlen(best->found.real)) &&
+		    !entry_is_cut(entries, entry, path))
+			best = entry;
+	return best;
+}

@@ -1,0 +1,98 @@
+/* The command's variables: ours, those that are passed, and those that are set. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/pattern.h"
+#include "base/text.h"
+#include "plan/steps.h"
+#include "plan/view.h"
+
+#define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+static const struct rule *passing_rule(const struct policy *policy, const char *name)
+{
+	const struct rule *last = NULL;
+
+	ARRAY_EACH(rule, &policy->pass)
+		if (pattern_match(rule->text, name))
+			last = rule;
+	return last && !last->negated ? last : NULL;
+}
+
+/* `set` beats `pass`, unless a later entry passes this very name. */
+static const struct rule *setting_rule(const struct policy *policy, const char *name)
+{
+	const struct rule *pass = passing_rule(policy, name);
+	const struct rule *last = NULL;
+
+	ARRAY_EACH(rule, &policy->set)
+		if (text_equal(rule->text, name))
+			last = rule;
+	if (last && pass && pass->order > last->order && text_equal(pass->text, name) &&
+	    getenv(name))
+		return NULL;
+	return last;
+}
+
+const char *plan_search_path(const struct plan *plan)
+{
+	const struct rule *set = setting_rule(plan->policy, "PATH");
+	const char *passed = passing_rule(plan->policy, "PATH") ? getenv("PATH") : NULL;
+	const char *value = set ? set->value : passed;
+
+	return value ? value : DEFAULT_PATH;
+}
+
+static void put(struct arena *arena, struct plan *plan, const char *name, const char *value)
+{
+	const char *prefix = arena_printf(arena, "%s=", name);
+	struct strings *variables = &plan->environment;
+	size_t kept = 0;
+
+	ARRAY_EACH(variable, variables)
+		if (!text_after(*variable, prefix))
+			variables->items[kept++] = *variable;
+	variables->count = kept;
+	if (value)
+		strings_add(arena, variables, arena_printf(arena, "%s%s", prefix, value));
+}
+
+/* A tool that is pointed at a missing folder fails, where its default would have worked. */
+static bool names_unseen_path(struct arena *arena, const struct plan *plan, const char *value)
+{
+	return value[0] == '/' && !strchr(value, ':') &&
+	       !plan_shows_in_place(plan, resolve_path(arena, value).real);
+}
+
+static void add_passed(struct arena *arena, struct plan *plan)
+{
+	for (char **variable = environ; *variable; variable++) {
+		const char *equals = strchr(*variable, '=');
+
+		if (!equals)
+			continue;
+
+		const char *name = arena_copy(arena, *variable, (size_t)(equals - *variable));
+		const struct rule *rule = passing_rule(plan->policy, name);
+
+		if (rule && !(rule->origin.shipped && names_unseen_path(arena, plan, equals + 1)))
+			put(arena, plan, name, equals + 1);
+	}
+}
+
+void plan_add_environment(struct arena *arena, struct plan *plan, const char *run_id)
+{
+	const struct caller *caller = plan->caller;
+
+	add_passed(arena, plan);
+	put(arena, plan, "PATH", plan_search_path(plan));
+	put(arena, plan, "HOME", caller->home);
+	put(arena, plan, "USER", caller->user);
+	put(arena, plan, "LOGNAME", caller->user);
+	put(arena, plan, "PWD",
+	    plan->policy->workdir.text ? plan->workdir : caller->project_spelling);
+	ARRAY_EACH(rule, &plan->policy->set)
+		if (setting_rule(plan->policy, rule->text) == rule)
+			put(arena, plan, rule->text, rule->value);
+	put(arena, plan, "AGENTBOX", run_id);
+}

@@ -1,0 +1,105 @@
+/* The files in /etc that differ in a box. */
+#include <glob.h>
+#include <sys/stat.h>
+
+#include "base/io.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "plan/steps.h"
+#include "plan/view.h"
+
+enum { SSH_MAX_BYTES = 1 << 20, SSH_MAX_DEPTH = 4 };
+
+static void put_text(struct arena *arena, struct plan *plan, const char *target, const char *text)
+{
+	const struct plan_mount *there = plan_mount_at(plan, target);
+	struct stat status;
+
+	/* The policy has its own idea of this file; or the host has none to mount over. */
+	if (there &&
+	    (text_equal(there->target, target) ||
+	     (there->kind == MOUNT_GRANT &&
+	      lstat(path_moved(arena, target, there->target, there->source), &status) < 0)))
+		return;
+	plan_put_mount(arena, plan,
+		       (struct plan_mount){ .kind = MOUNT_TEXT,
+					    .target = target,
+					    .text = text,
+					    .access = ACCESS_READ,
+					    .mode = S_IFREG,
+					    .reason = "the box's own copy" });
+}
+
+static void add_accounts(struct arena *arena, struct plan *plan)
+{
+	const struct caller *caller = plan->caller;
+	const char *home = strpbrk(caller->home, ":\n") ? "/" : caller->home;
+
+	put_text(arena, plan, "/etc/passwd",
+		 arena_printf(arena, "%s:x:%u:%u:%s:%s:%s\n%s%s", caller->user, caller->uid,
+			      caller->gid, caller->user, home, caller->shell,
+			      caller->uid == 0 ? "" : "root:x:0:0:root:/root:/bin/sh\n",
+			      caller->uid == 65534 ? "" :
+						     "nobody:x:65534:65534:nobody:/:/bin/false\n"));
+	put_text(arena, plan, "/etc/group",
+		 arena_printf(arena, "%s:x:%u:\n%s%s", caller->group, caller->gid,
+			      caller->gid == 0 ? "" : "root:x:0:\n",
+			      caller->gid == 65534 ? "" : "nogroup:x:65534:\n"));
+}
+
+static void copy_ssh_includes(struct arena *arena, struct plan *plan, const char *config,
+			      int depth);
+
+static void copy_ssh_file(struct arena *arena, struct plan *plan, const char *path, int depth)
+{
+	struct resolution found = resolve_path(arena, path);
+	struct bytes text;
+
+	/* A copy must not show what the original would not. */
+	if (!S_ISREG(found.mode) || !(found.mode & S_IROTH) ||
+	    !plan_shows_in_place(plan, found.real) || !plan_mount_at(plan, found.real)->is_system ||
+	    !(resolve_path(arena, path_parent(arena, found.real)).mode & S_IXOTH) ||
+	    io_read_file(arena, AT_FDCWD, found.real, SSH_MAX_BYTES, &text) < 0)
+		return;
+	put_text(arena, plan, found.real, text.data);
+	copy_ssh_includes(arena, plan, text.data, depth + 1);
+}
+
+/* Root's files look like nobody's in a box, and ssh refuses to include those. */
+static void copy_ssh_includes(struct arena *arena, struct plan *plan, const char *config, int depth)
+{
+	struct strings lines = text_split(arena, depth < SSH_MAX_DEPTH ? config : "", "\r\n");
+
+	ARRAY_EACH(line, &lines) {
+		if (strncasecmp(*line + strspn(*line, " \t"), "include", strlen("include")) != 0)
+			continue;
+
+		struct strings words = text_split(arena, *line, " \t=\"");
+
+		for (size_t i = 1; i < words.count; i++) {
+			glob_t files = { 0 };
+
+			if (glob(path_join(arena, "/etc/ssh", words.items[i]), 0, NULL, &files) ==
+			    0)
+				for (size_t j = 0; j < files.gl_pathc; j++)
+					copy_ssh_file(arena, plan, files.gl_pathv[j], depth);
+			globfree(&files);
+		}
+	}
+}
+
+void plan_add_etc(struct arena *arena, struct plan *plan)
+{
+	struct bytes ssh_config;
+
+	add_accounts(arena, plan);
+	put_text(arena, plan, "/etc/hosts",
+		 "127.0.0.1 localhost " BOX_HOSTNAME
+		 "\n::1 localhost ip6-localhost ip6-loopback\n");
+	put_text(arena, plan, "/etc/resolv.conf", "nameserver 127.0.0.1\n");
+	put_text(arena, plan, "/etc/nsswitch.conf",
+		 "passwd: files\ngroup: files\nhosts: files dns\nnetworks: files\n"
+		 "protocols: files\nservices: files\n");
+	if (io_read_file(arena, AT_FDCWD, "/etc/ssh/ssh_config", SSH_MAX_BYTES, &ssh_config) == 0)
+		copy_ssh_includes(arena, plan, ssh_config.data, 0);
+}

@@ -1,0 +1,94 @@
+/* Keeps a box away from what decides the next box: agentbox's folders, and the policies in use. */
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "plan/steps.h"
+#include "plan/view.h"
+
+/* A link that the box could replace would lead the next run to a file of its choosing. */
+static void pin_links(struct arena *arena, struct plan *plan, const struct resolution *found,
+		      const char *reason)
+{
+	ARRAY_EACH(link, &found->links)
+		plan_restrict(arena, plan, link->location, S_IFLNK, ACCESS_READ, reason);
+}
+
+static bool caller_can_make(struct arena *arena, const char *path)
+{
+	while (access(path, F_OK) < 0 && !text_equal(path, "/"))
+		path = path_parent(arena, path);
+	return access(path, W_OK) == 0;
+}
+
+static void guard_folder(struct arena *arena, struct plan *plan, struct resolution found,
+			 enum access most, const char *reason)
+{
+	pin_links(arena, plan, &found, reason);
+	/* If we did not make it, the box could, and fill it. */
+	if (found.error == ENOENT && plan_view(arena, plan, found.real).access == ACCESS_WRITE &&
+	    caller_can_make(arena, found.real)) {
+		strings_add(arena, &plan->folders_to_make, found.real);
+		found.mode = S_IFDIR;
+	}
+	if (found.mode)
+		plan_restrict(arena, plan, found.real, found.mode, most, reason);
+}
+
+static int hide_own_folder(struct arena *arena, struct plan *plan, const char *path,
+			   struct error *err)
+{
+	struct resolution found = resolve_path(arena, path);
+
+	ARRAY_EACH(mount, &plan->mounts)
+		if (mount->kind == MOUNT_GRANT && path_within(mount->source, found.real))
+			return fail(err,
+				    "%s is in agentbox's own folder %s, which no box may see; "
+				    "remove it",
+				    plan_mount_cause(arena, mount), path);
+	guard_folder(arena, plan, found, ACCESS_NONE, "agentbox's own folder");
+	return 0;
+}
+
+int plan_add_guards(struct arena *arena, struct plan *plan, struct error *err)
+{
+	ARRAY_EACH(folder, &plan->caller->own_dirs)
+		if (hide_own_folder(arena, plan, *folder, err) < 0)
+			return -1;
+	guard_folder(arena, plan, resolve_path(arena, MANAGED_DIR), ACCESS_READ,
+		     "the administrator's policy");
+	ARRAY_EACH(file, &plan->policy->files) {
+		struct resolution found = resolve_path(arena, *file);
+
+		pin_links(arena, plan, &found, "a policy in use");
+		if (S_ISREG(found.mode))
+			plan_restrict(arena, plan, found.real, found.mode, ACCESS_READ,
+				      "a policy in use");
+	}
+	return 0;
+}
+
+/* Goes backwards, so that each new pin, which sorts earlier, gets its own folder pinned too. */
+void plan_pin_ancestors(struct arena *arena, struct plan *plan)
+{
+	for (size_t i = plan->mounts.count; i-- > 0;) {
+		const struct plan_mount *mount = &plan->mounts.items[i];
+		const struct plan_mount *around = plan_mount_around(plan, mount->target);
+
+		if (!around || around->kind != MOUNT_GRANT || around->access != ACCESS_WRITE)
+			continue;
+
+		const char *folder = path_parent(arena, mount->target);
+		struct plan_mount pin = *around;
+
+		if (text_equal(folder, around->target))
+			continue;
+		pin.source = path_moved(arena, folder, around->target, around->source);
+		pin.target = folder;
+		pin.is_pin = true;
+		plan_put_mount(arena, plan, pin);
+		i++;
+	}
+}

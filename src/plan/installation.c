@@ -1,0 +1,182 @@
+/*
+ * Makes the command's own installation readable. Nothing is granted on the word of a link or a
+ * script that a box could have written, or the next run would read whatever those name.
+ */
+#include <sys/stat.h>
+
+#include "base/io.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "plan/steps.h"
+#include "plan/view.h"
+
+enum { MAX_INTERPRETERS = 4 }; /* the kernel's own limit */
+
+/* Not the whole prefix, which may be a checkout with secrets in it. */
+static const char *const prefix_parts[] = { "bin",     "lib",	"lib64",     "libexec",
+					    "include", "share", "pyvenv.cfg" };
+
+struct installer {
+	struct arena *arena;
+	struct plan *plan;
+	const char *search_path;
+	const char *reason;
+};
+
+static bool exists_in(const struct installer *installer, const char *folder, const char *name)
+{
+	return access(path_join(installer->arena, folder, name), F_OK) == 0;
+}
+
+static void grant(const struct installer *installer, const char *path)
+{
+	struct plan *plan = installer->plan;
+	struct resolution found = resolve_path(installer->arena, path);
+	const struct plan_mount *there = plan_mount_at(plan, path);
+
+	/* A link to a sibling (lib64 to lib) is kept as one; a link to elsewhere grants nothing. */
+	if (found.links.count) {
+		if (path_within(found.real, path_parent(installer->arena, path)))
+			plan_put_links(installer->arena, plan, &found.links);
+		return;
+	}
+	if (found.error || plan_is_reserved(path) ||
+	    (there && there->kind != MOUNT_HOME && there->kind != MOUNT_SCRATCH))
+		return;
+	plan_put_mount(installer->arena, plan,
+		       (struct plan_mount){ .kind = MOUNT_GRANT,
+					    .source = path,
+					    .target = path,
+					    .access = ACCESS_READ,
+					    .mode = found.mode,
+					    .reason = installer->reason });
+}
+
+/* Folders that hold far more than one program. */
+static bool is_shared(const struct installer *installer, const char *folder)
+{
+	const struct plan *plan = installer->plan;
+	const char *in_home = path_below(folder, plan->home);
+
+	return path_within(plan->home, folder) || path_within(plan->caller->project, folder) ||
+	       text_in_words(folder, "/tmp /var /var/tmp /dev/shm") ||
+	       (in_home && text_in_words(in_home, ".local .local/share .config .cache"));
+}
+
+static bool grant_prefix(const struct installer *installer, const char *program,
+			 const char *telltale)
+{
+	const char *folder = path_parent(installer->arena, program);
+	const char *prefix = path_parent(installer->arena, folder);
+
+	if (!text_equal(path_name(folder), "bin") || is_shared(installer, prefix) ||
+	    !exists_in(installer, prefix, telltale))
+		return false;
+	for (size_t i = 0; i < COUNT_OF(prefix_parts); i++)
+		grant(installer, path_join(installer->arena, prefix, prefix_parts[i]));
+	return true;
+}
+
+static void grant_package(const struct installer *installer, const char *program)
+{
+	const char *modules = strstr(program, "/node_modules/");
+	const char *folder = path_parent(installer->arena, program);
+	const char *above = path_parent(installer->arena, folder);
+
+	if (modules)
+		grant(installer, arena_printf(installer->arena, "%.*s/node_modules",
+					      (int)(modules - program), program));
+	/* ~/.local/share/claude/versions/V, and ~/.pyenv/shims/python. */
+	else if (text_in_words(path_name(folder), "versions shims") && !is_shared(installer, above))
+		grant(installer, above);
+	else if (!grant_prefix(installer, program, "lib"))
+		grant(installer, program);
+}
+
+static bool is_program(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+}
+
+static const char *find_program(const struct installer *installer, const char *name)
+{
+	const char *project = installer->plan->caller->project;
+	struct strings folders = text_split(installer->arena, installer->search_path, ":");
+
+	if (strchr(name, '/'))
+		return path_join(installer->arena, project, name);
+	ARRAY_EACH(folder, &folders) {
+		const char *path =
+			path_join(installer->arena, project,
+				  arena_printf(installer->arena, "%s/%s", *folder, name));
+
+		if (is_program(path))
+			return path;
+	}
+	return NULL;
+}
+
+/* The program that a script's first line names, past `env` and its options. */
+static const char *interpreter_of(const struct installer *installer, const char *script)
+{
+	AUTO_CLOSE int fd = io_open_exact(AT_FDCWD, script, O_RDONLY | O_NONBLOCK);
+	char line[256] = "";
+
+	if (fd < 0 || read(fd, line, sizeof(line) - 1) < 2 || !text_after(line, "#!"))
+		return NULL;
+	line[strcspn(line, "\r\n")] = '\0';
+
+	struct strings words = text_split(installer->arena, line + 2, " \t");
+
+	ARRAY_EACH(word, &words) {
+		bool first = word == words.items;
+
+		if (first ? !text_equal(path_name(*word), "env") :
+			    **word != '-' && !strchr(*word, '='))
+			return *word;
+	}
+	return NULL;
+}
+
+/* Returns the program's real path, or NULL if it is not to be trusted or not there. */
+static const char *install(const struct installer *installer, const char *name)
+{
+	struct plan *plan = installer->plan;
+	const char *path = find_program(installer, name);
+
+	if (!path)
+		return NULL;
+
+	struct resolution found = resolve_path(installer->arena, path);
+
+	if (!S_ISREG(found.mode))
+		return NULL;
+	ARRAY_EACH(link, &found.links)
+		if (plan_is_box_territory(plan, link->location))
+			return NULL;
+	plan_put_links(installer->arena, plan, &found.links);
+	if (plan_is_box_territory(plan, found.real))
+		return NULL;
+	/* A virtual environment's python is a link, and finds its packages beside that link. */
+	ARRAY_EACH(link, &found.links)
+		grant_prefix(installer, link->location, "pyvenv.cfg");
+	if (!plan_shows_in_place(plan, found.real))
+		grant_package(installer, found.real);
+	return found.real;
+}
+
+void plan_add_installation(struct arena *arena, struct plan *plan, const char *search_path)
+{
+	struct installer installer = { arena, plan, search_path, NULL };
+	const char *name = plan->command[0];
+
+	for (int depth = 0; name && depth <= MAX_INTERPRETERS; depth++) {
+		installer.reason = arena_printf(arena, "the installation of %s", path_name(name));
+
+		const char *program = install(&installer, name);
+
+		name = program ? interpreter_of(&installer, program) : NULL;
+	}
+}

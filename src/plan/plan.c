@@ -1,0 +1,194 @@
+/* Runs the steps that make a plan, and does the small ones. */
+#include "plan/plan.h"
+
+#include <sys/stat.h>
+
+#include "base/address.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "plan/steps.h"
+#include "plan/view.h"
+
+const char *plan_real_target(struct arena *arena, const struct plan *plan, const char *target)
+{
+	return path_moved(arena, target, plan->caller->home, plan->home);
+}
+
+static int choose_workdir(struct arena *arena, struct plan *plan, struct error *err)
+{
+	const struct setting *workdir = &plan->policy->workdir;
+	const struct caller *caller = plan->caller;
+
+	plan->workdir = workdir->text ? plan_real_target(arena, plan, workdir->path) :
+					caller->project;
+	if (workdir->text && plan_is_reserved(plan->workdir))
+		return fail_at(err, &workdir->origin,
+			       "the box has its own %s; choose a path like /src", plan->workdir);
+	if (!workdir->text && !text_equal(caller->project_spelling, caller->project)) {
+		struct resolution spelling = resolve_path(arena, caller->project_spelling);
+
+		plan_put_links(arena, plan, &spelling.links);
+	}
+	return 0;
+}
+
+static void add_home_files(struct arena *arena, struct plan *plan)
+{
+	const struct rules *files = &plan->policy->home_files;
+
+	ARRAY_EACH(rule, files) {
+		if (!rule->value || !rule_in_force(files, rule))
+			continue;
+
+		const char *target = plan_real_target(arena, plan, rule->path);
+		const struct plan_mount *mount = plan_mount_at(plan, target);
+
+		if (mount->kind == MOUNT_HOME || mount->kind == MOUNT_SCRATCH)
+			*ARRAY_ADD(arena, &plan->files) = (struct plan_file){ target, rule->value,
+									      false };
+		else
+			strings_add(arena, &plan->warnings,
+				    arena_printf(arena,
+						 "%s is not written, since %s is in its place",
+						 rule_describe(arena, rule),
+						 plan_mount_cause(arena, mount)));
+	}
+}
+
+static void follow_search_path(struct arena *arena, struct plan *plan, const char *search_path)
+{
+	struct strings entries = text_split(arena, search_path, ":");
+
+	ARRAY_EACH(entry, &entries) {
+		struct resolution found = resolve_path(arena, **entry == '/' ? *entry : "/");
+
+		if (found.error || **entry != '/')
+			continue;
+		if (plan_shows_in_place(plan, found.real))
+			plan_put_links(arena, plan, &found.links);
+		else
+			strings_add(arena, &plan->unseen_path, *entry);
+	}
+}
+
+/* A link needs making only where the box has a folder of its own, and nothing else to put. */
+static void drop_needless_links(struct plan *plan)
+{
+	size_t kept = 0;
+
+	ARRAY_EACH(link, &plan->links) {
+		const struct plan_mount *around = plan_mount_at(plan, link->location);
+		bool needed = !around || around->kind == MOUNT_HOME ||
+			      around->kind == MOUNT_SCRATCH;
+
+		ARRAY_EACH(mount, &plan->mounts)
+			needed &= !path_within(mount->target, link->location);
+		if (needed)
+			plan->links.items[kept++] = *link;
+	}
+	plan->links.count = kept;
+}
+
+static int add_ports(struct arena *arena, struct plan *plan, const struct rule *rule,
+		     uint8_t *listed, struct error *err)
+{
+	for (size_t i = 0; i < rule->host.port_count; i++) {
+		const struct port_range *range = &rule->host.ports[i];
+
+		for (unsigned int port = range->first; port <= range->last; port++) {
+			if (listed[port / 8] & 1U << port % 8)
+				continue;
+			if (plan->ports.count == PLAN_MAX_PORTS)
+				return fail_at(
+					err, &rule->origin,
+					"with \"%s\" the policy allows more than %d different "
+					"ports; narrow the ranges",
+					rule->text, PLAN_MAX_PORTS);
+			listed[port / 8] |= (uint8_t)(1U << port % 8);
+			*ARRAY_ADD(arena, &plan->ports) = (uint16_t)port;
+		}
+	}
+	return 0;
+}
+
+static int add_network(struct arena *arena, struct plan *plan, struct error *err)
+{
+	uint8_t listed[(UINT16_MAX + 1) / 8] = { 0 };
+
+	ARRAY_EACH(rule, &plan->policy->allow) {
+		if (rule->negated)
+			continue;
+		if (add_ports(arena, plan, rule, listed, err) < 0)
+			return -1;
+		plan->wants_ipv6 |= strchr(rule->host.name, ':') != NULL;
+	}
+	return 0;
+}
+
+static void add_notes(struct arena *arena, struct plan *plan)
+{
+	plan_put_mount(arena, plan,
+		       (struct plan_mount){ .kind = MOUNT_NOTES,
+					    .target = BOX_NOTES_DIR,
+					    .text = plan_readme(arena, plan),
+					    .access = ACCESS_READ,
+					    .mode = S_IFDIR,
+					    .reason = "the box's own notes" });
+}
+
+int plan_make(struct arena *arena, const struct plan_request *request, struct plan *out,
+	      struct error *err)
+{
+	struct plan plan = { .policy = request->policy,
+			     .caller = request->caller,
+			     .command = request->command };
+	const char *search_path = plan_search_path(&plan);
+
+	if (plan_add_skeleton(arena, &plan, err) < 0 || choose_workdir(arena, &plan, err) < 0 ||
+	    plan_add_grants(arena, &plan, err) < 0)
+		return -1;
+	if (plan.command)
+		plan_add_installation(arena, &plan, search_path);
+	plan_add_etc(arena, &plan);
+	if (plan_add_guards(arena, &plan, err) < 0)
+		return -1;
+	plan_pin_ancestors(arena, &plan);
+	if (plan_check_never(arena, &plan, err) < 0 || add_network(arena, &plan, err) < 0)
+		return -1;
+	add_home_files(arena, &plan);
+	follow_search_path(arena, &plan, search_path);
+	drop_needless_links(&plan);
+	plan_add_environment(arena, &plan, request->run_id);
+	add_notes(arena, &plan);
+	*out = plan;
+	return 0;
+}
+
+int plan_check_workdir(struct arena *arena, const struct plan *plan, struct error *err)
+{
+	const struct plan_mount *mount = plan_mount_at(plan, plan->workdir);
+	const char *project = plan->caller->project;
+
+	if (mount && mount->kind == MOUNT_GRANT &&
+	    text_equal(path_moved(arena, plan->workdir, mount->target, mount->source), project))
+		return 0;
+
+	struct view view = plan_view(arena, plan, project);
+
+	if (view.access != ACCESS_NONE)
+		return fail(err,
+			    "the box sees the project at %s, not %s; set \"workdir\" to \"%s\"",
+			    view.inside, plan->workdir, view.inside);
+	/* The root of a box is always there, though it is not the host's. */
+	if (text_equal(project, "/") && plan_shows_in_place(plan, "/usr"))
+		return 0;
+	return fail(err,
+		    "the box cannot see the working directory %s; add --write . or --read . "
+		    "(in a policy: \"extends\": \"default\")",
+		    project);
+}
+
+const char *plan_mount_cause(struct arena *arena, const struct plan_mount *mount)
+{
+	return mount->rule ? rule_describe(arena, mount->rule) : mount->reason;
+}

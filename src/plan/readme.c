@@ -1,0 +1,86 @@
+/* Writes /run/agentbox/README, which tells the agent what it may do. */
+#include "base/text.h"
+#include "plan/steps.h"
+
+enum { MAX_LISTED = 200 };
+
+struct page {
+	struct arena *arena;
+	struct strings lines;
+};
+
+static void add(struct page *page, const char *line)
+{
+	strings_add(page->arena, &page->lines, line);
+}
+
+static void add_list(struct page *page, const char *title, const struct strings *items)
+{
+	if (items->count == 0)
+		return;
+	add(page, title);
+	for (size_t i = 0; i < items->count && i < MAX_LISTED; i++)
+		add(page,
+		    arena_printf(page->arena, "  %s", text_shown(page->arena, items->items[i])));
+	if (items->count > MAX_LISTED)
+		add(page, arena_printf(page->arena, "  and %zu more", items->count - MAX_LISTED));
+	add(page, "");
+}
+
+static void add_mounts(struct page *page, const struct plan *plan, const char *title,
+		       enum mount_kind kind, enum access access)
+{
+	struct strings targets = { 0 };
+
+	ARRAY_EACH(mount, &plan->mounts)
+		if (mount->kind == kind && mount->access == access && !mount->is_pin)
+			strings_add(page->arena, &targets, mount->target);
+	add_list(page, title, &targets);
+}
+
+static void add_hosts(struct page *page, const char *title, const struct rules *rules)
+{
+	struct strings hosts = { 0 };
+
+	ARRAY_EACH(rule, rules)
+		strings_add(page->arena, &hosts,
+			    rule->negated ? arena_printf(page->arena, "but not %s", rule->text) :
+					    rule->text);
+	add_list(page, title, &hosts);
+}
+
+const char *plan_readme(struct arena *arena, const struct plan *plan)
+{
+	const struct policy *policy = plan->policy;
+	struct page page = { .arena = arena };
+
+	add(&page, "You are in an agentbox sandbox. Its rules cannot be changed from inside.\n");
+	add_mounts(&page, plan,
+		   "You can read and change these, and the changes are real:", MOUNT_GRANT,
+		   ACCESS_WRITE);
+	add_mounts(&page, plan, "You can only read these:", MOUNT_GRANT, ACCESS_READ);
+	add_mounts(&page, plan, "This home is your own, and is kept for the next run:", MOUNT_HOME,
+		   ACCESS_WRITE);
+	add_mounts(&page, plan,
+		   "These are your own, and are emptied when the run ends:", MOUNT_SCRATCH,
+		   ACCESS_WRITE);
+	add_mounts(&page, plan, "These are hidden, and look empty:", MOUNT_MASK, ACCESS_NONE);
+	add(&page, "The user's other files are not here. There is no sudo, apt or Docker.\n");
+	if (plan->ports.count == 0) {
+		add(&page, "There is no network, apart from this sandbox's own localhost.\n");
+	} else {
+		add_hosts(&page,
+			  "You can reach only these hosts, over TCP (without a port: 80 and 443):",
+			  &policy->allow);
+		add_hosts(&page, "These are refused in any case:", &policy->deny);
+	}
+	if (policy->timeout.text)
+		add(&page, arena_printf(arena, "The run is ended after %g seconds.\n",
+					(double)policy->timeout.number / 1000));
+	add(&page,
+	    "A refused name does not resolve, and a refused connection is reset.\n" BOX_NOTES_DIR
+	    "/denied lists the latest refusals: what is there is a rule, not an outage.\n"
+	    "If you need more, tell the user what and why. They can start you again with\n"
+	    "--read PATH, --write PATH or --allow HOST.\n");
+	return strings_join(arena, &page.lines, "\n");
+}

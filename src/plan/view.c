@@ -1,0 +1,143 @@
+/* The plan's table of mounts, sorted by target, and what a box sees through it. */
+#include "plan/view.h"
+
+#include <limits.h>
+
+#include "base/path.h"
+#include "base/text.h"
+
+/* The index of the first mount whose target is not before this one. */
+static size_t position_of(const struct plan *plan, const char *target)
+{
+	size_t low = 0;
+	size_t high = plan->mounts.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (strcmp(plan->mounts.items[middle].target, target) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static bool stands_at(const struct plan *plan, size_t index, const char *target)
+{
+	return index < plan->mounts.count && text_equal(plan->mounts.items[index].target, target);
+}
+
+void plan_put_mount(struct arena *arena, struct plan *plan, struct plan_mount mount)
+{
+	size_t index = position_of(plan, mount.target);
+
+	if (!stands_at(plan, index, mount.target)) {
+		struct plan_mount *last = ARRAY_ADD(arena, &plan->mounts);
+		struct plan_mount *place = &plan->mounts.items[index];
+
+		memmove(place + 1, place, (size_t)(last - place) * sizeof(*place));
+	}
+	plan->mounts.items[index] = mount;
+}
+
+void plan_put_links(struct arena *arena, struct plan *plan, const struct symlinks *links)
+{
+	ARRAY_EACH(link, links) {
+		bool known = false;
+
+		ARRAY_EACH(planned, &plan->links)
+			known |= text_equal(planned->location, link->location);
+		if (!known)
+			*ARRAY_ADD(arena, &plan->links) = *link;
+	}
+}
+
+const struct plan_mount *plan_mount_around(const struct plan *plan, const char *inside)
+{
+	char folder[PATH_MAX];
+
+	text_copy(folder, sizeof(folder), inside);
+	for (char *slash; (slash = strrchr(folder, '/')) && slash != folder;) {
+		*slash = '\0';
+
+		size_t index = position_of(plan, folder);
+
+		if (stands_at(plan, index, folder))
+			return &plan->mounts.items[index];
+	}
+	return NULL;
+}
+
+const struct plan_mount *plan_mount_at(const struct plan *plan, const char *inside)
+{
+	size_t index = position_of(plan, inside);
+
+	return stands_at(plan, index, inside) ? &plan->mounts.items[index] :
+						plan_mount_around(plan, inside);
+}
+
+const char *plan_seen_through(struct arena *arena, const struct plan *plan,
+			      const struct plan_mount *mount, const char *host_path)
+{
+	if (mount->kind != MOUNT_GRANT || !path_within(host_path, mount->source))
+		return NULL;
+
+	const char *inside = path_moved(arena, host_path, mount->source, mount->target);
+	const struct plan_mount *top = plan_mount_at(plan, inside);
+
+	return top && text_equal(top->target, mount->target) ? inside : NULL;
+}
+
+struct view plan_view(struct arena *arena, const struct plan *plan, const char *host_path)
+{
+	const char *expected = path_moved(arena, host_path, plan->caller->project, plan->workdir);
+	struct view view = { ACCESS_NONE, expected, plan_mount_at(plan, expected) };
+
+	ARRAY_EACH(mount, &plan->mounts) {
+		const char *inside = plan_seen_through(arena, plan, mount, host_path);
+
+		if (inside && mount->access > view.access)
+			view = (struct view){ mount->access, inside, mount };
+	}
+	return view;
+}
+
+bool plan_shows_in_place(const struct plan *plan, const char *host_path)
+{
+	const struct plan_mount *mount = plan_mount_at(plan, host_path);
+
+	return mount && mount->kind == MOUNT_GRANT && text_equal(mount->source, mount->target);
+}
+
+bool plan_is_box_territory(const struct plan *plan, const char *host_path)
+{
+	const char *project = plan->caller->project;
+
+	/* Even where this policy only reads the project, the last one may have written it. */
+	if (path_within(host_path, project) && !path_within(plan->home, project))
+		return true;
+	ARRAY_EACH(mount, &plan->mounts)
+		if (mount->kind == MOUNT_GRANT && mount->access == ACCESS_WRITE &&
+		    path_within(host_path, mount->source))
+			return true;
+	return false;
+}
+
+void plan_restrict(struct arena *arena, struct plan *plan, const char *host_path, mode_t mode,
+		   enum access most, const char *reason)
+{
+	for (;;) {
+		struct view view = plan_view(arena, plan, host_path);
+
+		if (view.access <= most)
+			return;
+		plan_put_mount(arena, plan,
+			       (struct plan_mount){ .kind = most ? MOUNT_GRANT : MOUNT_MASK,
+						    .target = view.inside,
+						    .source = host_path,
+						    .access = most,
+						    .mode = mode,
+						    .reason = reason });
+	}
+}

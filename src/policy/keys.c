@@ -1,0 +1,98 @@
+/* The one table of keys. A key is listed here only once it works. */
+#include "policy/keys.h"
+
+#include "base/text.h"
+#include "policy/values.h"
+
+#define IN_RULE(member) offsetof(struct rule, member)
+#define AT(member) .offset = offsetof(struct policy, member)
+
+static const struct field grant_fields[] = {
+	{ "source", false, IN_RULE(text), "The file or folder on the host." },
+	{ "target", false, IN_RULE(target_text), "Where it appears in the box." },
+	{ "optional", true, IN_RULE(optional), "Start even if the source is missing." },
+	{ 0 },
+};
+
+static const struct field allow_fields[] = {
+	{ "host", false, IN_RULE(text), "HOST, *.DOMAIN or *, with :PORT or :FIRST-LAST." },
+	{ "private", true, IN_RULE(private), "Let the name lead to a private or local address." },
+	{ 0 },
+};
+
+const struct key policy_keys[] = {
+	{ "$schema", KEY_NOTE, .help = "Where editors find this schema." },
+	{ "version", KEY_VERSION, .help = "The policy format." },
+	{ "description", KEY_NOTE, .help = "What the policy is for." },
+	{ "extends", KEY_EXTENDS, .help = "Presets and files that are merged before this one." },
+
+	{ "filesystem", KEY_SECTION, .help = "What the box sees." },
+	{ "filesystem.write", KEY_LIST, "Paths that the box can read and change.", AT(write),
+	  .parse_rule = value_grant, .fields = grant_fields },
+	{ "filesystem.read", KEY_LIST, "Paths that the box can read.", AT(read),
+	  .parse_rule = value_grant, .fields = grant_fields },
+	{ "filesystem.home", KEY_TEXT,
+	  "\"temporary\", \"project\" for one that lasts, or a name that projects share.", AT(home),
+	  .parse_setting = value_home },
+	{ "filesystem.files", KEY_MAP, "Files to put in the box's home, with their text.",
+	  AT(home_files), .parse_rule = value_home_file },
+	{ "filesystem.workdir", KEY_TEXT, "Where the project appears, and the command starts.",
+	  AT(workdir), .parse_setting = value_workdir },
+
+	{ "network", KEY_SECTION, .help = "What the box reaches over TCP." },
+	{ "network.allow", KEY_LIST, "Hosts that the box can reach.", AT(allow),
+	  .parse_rule = value_allowed_host, .fields = allow_fields },
+	{ "network.deny", KEY_LIST, "Hosts that are refused, whatever allows them.", AT(deny),
+	  .parse_rule = value_refused_host },
+
+	{ "environment", KEY_SECTION, .help = "The command's variables." },
+	{ "environment.pass", KEY_LIST, "Names or patterns of the caller's variables to pass on.",
+	  AT(pass), .parse_rule = value_variable_pattern },
+	{ "environment.set", KEY_MAP, "Variables to set.", AT(set), .parse_rule = value_variable },
+
+	{ "limits", KEY_SECTION, .help = "What ends a run." },
+	{ "limits.timeout", KEY_LIMIT, "How long the box may run, like \"90s\" or \"1h30m\".",
+	  AT(timeout), .parse_setting = value_duration },
+
+	{ "syscalls", KEY_SECTION, .help = "Changes to the list of allowed system calls." },
+	{ "syscalls.allow", KEY_LIST, "System calls to allow as well.", AT(syscalls_allow),
+	  .parse_rule = value_syscall },
+	{ "syscalls.deny", KEY_LIST, "System calls to refuse, whatever allows them.",
+	  AT(syscalls_deny), .parse_rule = value_syscall },
+
+	{ "nesting", KEY_FLAG, "May the box make namespaces of its own?", AT(nesting) },
+
+	{ "never", KEY_SECTION, .help = "What no other rule may allow." },
+	{ "never.read", KEY_LIST, "Paths or patterns that no grant may show.", AT(never_read),
+	  .parse_rule = value_path_pattern, .only_adds = true },
+	{ "never.write", KEY_LIST, "Paths or patterns that no grant may make writable.",
+	  AT(never_write), .parse_rule = value_path_pattern, .only_adds = true },
+	{ "never.reach", KEY_LIST, "Hosts that no rule may allow.", AT(never_reach),
+	  .parse_rule = value_refused_host, .only_adds = true },
+	{ 0 },
+};
+
+const struct key *key_find(const char *name)
+{
+	for (const struct key *key = policy_keys; key->name; key++)
+		if (text_equal(key->name, name))
+			return key;
+	return NULL;
+}
+
+const char *key_short_name(const struct key *key)
+{
+	const char *dot = strchr(key->name, '.');
+
+	return dot ? dot + 1 : key->name;
+}
+
+bool key_is_in(const struct key *key, const struct key *section)
+{
+	if (!section)
+		return !strchr(key->name, '.');
+
+	const char *rest = text_after(key->name, section->name);
+
+	return rest && *rest == '.';
+}

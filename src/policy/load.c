@@ -1,0 +1,263 @@
+/* Finds policies, follows `extends`, and merges all in the contract's order. */
+#include "policy/load.h"
+
+#include <sys/stat.h>
+
+#include "base/path.h"
+#include "base/resolve.h"
+#include "base/text.h"
+#include "policy/expand.h"
+#include "policy/merge.h"
+#include "policy/presets.h"
+#include "policy/reach.h"
+
+struct source {
+	struct origin origin;
+	const char *identity; /* the same for every spelling of one file */
+	const char *file;     /* NULL for inline text and shipped presets */
+	const char *text;
+	const char *preset;
+	const struct source *extender;
+	const struct origin *named_at; /* in the extender */
+	int depth;
+};
+
+struct loader {
+	struct arena *arena;
+	struct policy *policy;
+	struct strings merged; /* identities */
+	struct error *err;
+};
+
+static void use_file(struct loader *loader, const char *file, const char *shown,
+		     struct source *source)
+{
+	struct resolution found = resolve_path(loader->arena, file);
+
+	source->file = file;
+	source->identity = found.real;
+	source->origin.file = shown;
+}
+
+/* The user's own preset hides ours, except from itself, our presets and the managed file. */
+static int find_preset(struct loader *loader, const char *name, struct source *source)
+{
+	const struct policy_context *context = &loader->policy->context;
+	const struct preset *shipped = preset_shipped(name);
+	const struct source *extender = source->extender;
+	bool ours_only = extender && (extender->origin.shipped || extender->origin.managed ||
+				      (extender->preset && text_equal(extender->preset, name)));
+	const char *own = ours_only ? NULL : preset_own_file(loader->arena, context, name);
+
+	source->preset = arena_text(loader->arena, name);
+	source->origin.preset = true;
+	if (own) {
+		use_file(loader, own, own, source);
+		return 0;
+	}
+	if (!shipped)
+		return preset_unknown(loader->arena, context, name, loader->err);
+	source->text = shipped->text;
+	source->origin.shipped = true;
+	source->origin.file = arena_printf(loader->arena, "preset %s", name);
+	source->identity = source->origin.file;
+	return 0;
+}
+
+static bool names_a_file(const char *name)
+{
+	return strchr(name, '/') || text_ends_with(name, ".json");
+}
+
+static int find_file(struct loader *loader, const char *name, struct source *source)
+{
+	const struct policy_context *context = &loader->policy->context;
+	const struct value_context expansion = { loader->arena, context, loader->err };
+	const struct source *extender = source->extender;
+	const char *from = extender && extender->file ? path_parent(loader->arena, extender->file) :
+							context->project;
+	const char *file;
+
+	if (expand_path(&expansion, name, from, &file) < 0)
+		return -1;
+
+	const char *in_project = path_below(file, context->project);
+
+	use_file(loader, file, in_project && *in_project ? in_project : file, source);
+	source->origin.preset = extender && extender->origin.preset;
+	return 0;
+}
+
+/* For errors about the source as a whole, which belong where it was named. */
+static int blame_extender(struct loader *loader, const struct source *source)
+{
+	if (source->named_at)
+		error_locate(loader->err, source->named_at);
+	return -1;
+}
+
+static int find_source(struct loader *loader, const char *name, struct source *source)
+{
+	if ((names_a_file(name) ? find_file : find_preset)(loader, name, source) < 0)
+		return blame_extender(loader, source);
+	return 0;
+}
+
+static int read_source(struct loader *loader, const struct source *source, struct bytes *text)
+{
+	if (source->text) {
+		*text = (struct bytes){ (char *)source->text, strlen(source->text) };
+		return 0;
+	}
+	if (io_read_file(loader->arena, AT_FDCWD, source->file, POLICY_MAX_BYTES, text) == 0)
+		return 0;
+	if (errno == EFBIG)
+		error_set(loader->err, "%s is larger than 4 MiB; split it, and use \"extends\"",
+			  source->origin.file);
+	else
+		error_set_errno(loader->err, "read the policy %s", source->origin.file);
+	return blame_extender(loader, source);
+}
+
+static int check_chain(struct loader *loader, const struct source *source)
+{
+	const char *chain = source->origin.file;
+
+	for (const struct source *above = source->extender; above; above = above->extender) {
+		chain = arena_printf(loader->arena, "%s -> %s", above->origin.file, chain);
+		if (text_equal(above->identity, source->identity))
+			return fail_at(loader->err, source->named_at,
+				       "\"extends\" makes a cycle: %s; remove one of them", chain);
+	}
+	if (source->depth > POLICY_MAX_DEPTH)
+		return fail_at(loader->err, source->named_at,
+			       "\"extends\" goes more than %d levels deep; list the files in one",
+			       POLICY_MAX_DEPTH);
+	return 0;
+}
+
+static int load_source(struct loader *loader, const struct source *source);
+
+static int load_extended(struct loader *loader, const struct source *extender,
+			 const struct node *entry)
+{
+	struct source source = { .origin.managed = extender->origin.managed,
+				 .extender = extender,
+				 .named_at = &entry->origin,
+				 .depth = extender->depth + 1 };
+
+	if (!node_text(entry))
+		return node_wrong_type(entry, "extends", "strings", loader->err);
+	if (find_source(loader, node_text(entry), &source) < 0 || check_chain(loader, &source) < 0)
+		return -1;
+	/* Merging it again would bring back what has been taken out since. */
+	ARRAY_EACH(identity, &loader->merged)
+		if (text_equal(*identity, source.identity))
+			return 0;
+	return load_source(loader, &source);
+}
+
+static int load_extends(struct loader *loader, const struct source *source, const struct node *root)
+{
+	NODE_EACH(member, root) {
+		if (!text_equal(member->key, "extends"))
+			continue;
+		if (!json_object_is_type(member->value, json_type_array))
+			return load_extended(loader, source, member);
+		NODE_EACH(entry, member)
+			if (load_extended(loader, source, entry) < 0)
+				return -1;
+	}
+	return 0;
+}
+
+static int load_source(struct loader *loader, const struct source *source)
+{
+	AUTO_ARENA struct arena scratch = { 0 };
+	struct policy *policy = loader->policy;
+	struct bytes text;
+	struct node root;
+
+	if (read_source(loader, source, &text) < 0 ||
+	    document_parse(&scratch, text, &source->origin, &root, loader->err) < 0)
+		return -1;
+
+	AUTO_JSON struct json_object *values = root.value;
+
+	root.value = values;
+	if (load_extends(loader, source, &root) < 0 ||
+	    merge_document(loader->arena, policy, &root, loader->err) < 0)
+		return -1;
+	strings_add(loader->arena, &loader->merged, source->identity);
+	strings_add(loader->arena, &policy->sources, source->origin.file);
+	if (source->file)
+		strings_add(loader->arena, &policy->files, source->file);
+	if (source->preset)
+		strings_add(loader->arena, &policy->presets, source->preset);
+	return 0;
+}
+
+static int load_named(struct loader *loader, const char *name)
+{
+	struct source source = { 0 };
+
+	if (name[strspn(name, " \t\r\n")] == '{') {
+		source.text = name;
+		source.identity = source.origin.file = "inline policy";
+	} else if (find_source(loader, name, &source) < 0) {
+		return -1;
+	}
+	return load_source(loader, &source);
+}
+
+static int load_managed(struct loader *loader)
+{
+	const char *file = loader->policy->context.managed_file;
+	struct source source = { .origin.managed = true };
+	struct stat status;
+
+	/* Any other failure is reported by the read: an unreadable rule is not an absent one. */
+	if (lstat(file, &status) < 0 && errno == ENOENT)
+		return 0;
+	use_file(loader, file, file, &source);
+	/* What the managed file extends comes last too, even if the user has merged it already. */
+	loader->merged = (struct strings){ 0 };
+	strings_add(loader->arena, &loader->merged, "preset base");
+	return load_source(loader, &source);
+}
+
+static int load_chosen(struct loader *loader, const struct policy_request *request)
+{
+	if (request->policies.count == 0) {
+		const char *preset = NULL;
+
+		if (request->command)
+			preset = preset_for_command(loader->arena, &loader->policy->context,
+						    request->command);
+		return load_named(loader, preset ? preset : "default");
+	}
+	ARRAY_EACH(name, &request->policies)
+		if (!text_equal(*name, "base") && load_named(loader, *name) < 0)
+			return -1;
+	return 0;
+}
+
+int policy_load(struct arena *arena, const struct policy_context *context,
+		const struct policy_request *request, struct policy *out, struct error *err)
+{
+	struct policy policy = { .context = *context };
+	struct loader loader = { .arena = arena, .policy = &policy, .err = err };
+
+	if (load_named(&loader, "base") < 0 || load_chosen(&loader, request) < 0)
+		return -1;
+	ARRAY_EACH(flag, &request->flags) {
+		const struct origin origin = { .file = flag->option };
+
+		if (merge_text(arena, &policy, flag->key, flag->text, &origin, err) < 0)
+			return -1;
+	}
+	if (load_managed(&loader) < 0 || reach_check_never(arena, &policy, err) < 0)
+		return -1;
+	*out = policy;
+	return 0;
+}

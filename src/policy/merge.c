@@ -1,0 +1,262 @@
+/* Walks a document beside the table of keys. Lists and maps add up; the later setting wins. */
+#include "policy/merge.h"
+
+#include "base/text.h"
+
+struct merger {
+	struct policy *policy;
+	struct value_context context;
+};
+
+static int add_rule(const struct merger *merger, const struct key *key, struct rule rule)
+{
+	struct error *err = merger->context.err;
+
+	if (key->shape == KEY_LIST && rule.text[0] == '!') {
+		if (key->only_adds)
+			return fail_at(err, &rule.origin,
+				       "nothing can be taken out of \"%s\"; remove \"%s\"",
+				       key->name, rule.text);
+		rule.negated = true;
+		rule.text++;
+	}
+	rule.order = merger->policy->rule_count++;
+	if (key->parse_rule(&merger->context, &rule) < 0) {
+		error_locate(err, &rule.origin);
+		return -1;
+	}
+	*ARRAY_ADD(merger->context.arena, key_rules(key, merger->policy)) = rule;
+	return 0;
+}
+
+static int put_setting(const struct merger *merger, const struct key *key, struct setting setting)
+{
+	struct setting *current = key_setting(key, merger->policy);
+
+	if (key->parse_setting && key->parse_setting(&merger->context, &setting) < 0) {
+		error_locate(merger->context.err, &setting.origin);
+		return -1;
+	}
+	if (key->shape == KEY_LIMIT && setting.origin.managed && current->text &&
+	    current->number < setting.number)
+		return 0;
+	*current = setting;
+	return 0;
+}
+
+static int read_text(const struct merger *merger, const struct node *node, const char *what,
+		     const char **out)
+{
+	const char *text = node_text(node);
+
+	if (!text)
+		return node_wrong_type(node, what, "a string", merger->context.err);
+	*out = arena_text(merger->context.arena, text);
+	return 0;
+}
+
+static int read_flag(const struct merger *merger, const struct node *node, const char *what,
+		     bool *out)
+{
+	if (!json_object_is_type(node->value, json_type_boolean))
+		return node_wrong_type(node, what, "true or false", merger->context.err);
+	*out = json_object_get_boolean(node->value);
+	return 0;
+}
+
+/* `names` are the keys that are valid where `member` stands. */
+static int unknown_key(const struct merger *merger, const struct node *member,
+		       const struct strings *names)
+{
+	struct nearest nearest = { .typed = member->key };
+	struct error *err = merger->context.err;
+
+	ARRAY_EACH(name, names)
+		nearest_offer(&nearest, *name);
+	if (nearest_is_close(&nearest))
+		return fail_at(err, &member->key_origin, "unknown key \"%s\"; did you mean \"%s\"?",
+			       member->key, nearest.best);
+	for (const struct key *key = policy_keys; key->name; key++)
+		if (strchr(key->name, '.') && (text_equal(member->key, key->name) ||
+					       text_equal(member->key, key_short_name(key))))
+			return fail_at(err, &member->key_origin,
+				       "unknown key \"%s\"; did you mean \"%s\" inside \"%.*s\"?",
+				       member->key, key_short_name(key),
+				       (int)strcspn(key->name, "."), key->name);
+	return fail_at(err, &member->key_origin,
+		       "unknown key \"%s\"; the nearest is \"%s\", and the keys here are: %s",
+		       member->key, nearest.best, strings_join(merger->context.arena, names, ", "));
+}
+
+static int read_field(const struct merger *merger, const struct key *key, const struct node *member,
+		      struct rule *rule)
+{
+	struct strings names = { 0 };
+
+	for (const struct field *field = key->fields; field->name; field++) {
+		if (!text_equal(field->name, member->key))
+			strings_add(merger->context.arena, &names, field->name);
+		else if (field->is_flag)
+			return read_flag(merger, member, field->name, field_flag(field, rule));
+		else
+			return read_text(merger, member, field->name, field_text(field, rule));
+	}
+	return unknown_key(merger, member, &names);
+}
+
+static int merge_entry(const struct merger *merger, const struct key *key, const struct node *node)
+{
+	struct rule rule = { .origin = node->origin };
+
+	if (node_text(node)) {
+		rule.text = arena_text(merger->context.arena, node_text(node));
+		return add_rule(merger, key, rule);
+	}
+	if (!key->fields || !json_object_is_type(node->value, json_type_object))
+		return node_wrong_type(node, key->name,
+				       key->fields ? "strings or objects" : "strings",
+				       merger->context.err);
+	NODE_EACH(member, node)
+		if (read_field(merger, key, member, &rule) < 0)
+			return -1;
+	if (!rule.text)
+		return fail_at(merger->context.err, &node->origin, "this entry needs a \"%s\"",
+			       key->fields[0].name);
+	return add_rule(merger, key, rule);
+}
+
+static int merge_list(const struct merger *merger, const struct key *key, const struct node *node)
+{
+	if (node_text(node))
+		return merge_entry(merger, key, node);
+	if (!json_object_is_type(node->value, json_type_array))
+		return node_wrong_type(node, key->name, "a list", merger->context.err);
+	NODE_EACH(entry, node)
+		if (merge_entry(merger, key, entry) < 0)
+			return -1;
+	return 0;
+}
+
+static int merge_map(const struct merger *merger, const struct key *key, const struct node *node)
+{
+	if (!json_object_is_type(node->value, json_type_object))
+		return node_wrong_type(node, key->name, "an object", merger->context.err);
+	NODE_EACH(member, node) {
+		struct rule rule = { .text = arena_text(merger->context.arena, member->key),
+				     .origin = member->key_origin };
+
+		if ((member->value && read_text(merger, member, member->key, &rule.value) < 0) ||
+		    add_rule(merger, key, rule) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static int merge_setting(const struct merger *merger, const struct key *key,
+			 const struct node *node)
+{
+	struct setting setting = { .origin = node->origin };
+	bool is_number = json_object_is_type(node->value, json_type_int) ||
+			 json_object_is_type(node->value, json_type_double);
+	bool flag = false;
+
+	if (key->shape == KEY_FLAG) {
+		if (read_flag(merger, node, key->name, &flag) < 0)
+			return -1;
+		setting.text = flag ? "true" : "false";
+		setting.number = flag;
+	} else if (key->shape == KEY_LIMIT && is_number) {
+		setting.text = arena_printf(merger->context.arena, "%.3f",
+					    json_object_get_double(node->value));
+	} else if (read_text(merger, node, key->name, &setting.text) < 0) {
+		return -1;
+	}
+	return put_setting(merger, key, setting);
+}
+
+static int check_version(const struct merger *merger, const struct node *node)
+{
+	if (!json_object_is_type(node->value, json_type_int) &&
+	    !json_object_is_type(node->value, json_type_double))
+		return node_wrong_type(node, "version", "the number 1", merger->context.err);
+	if (json_object_get_double(node->value) == 1)
+		return 0;
+	return fail_at(merger->context.err, &node->origin,
+		       "this agentbox reads version 1 only; write 1, or upgrade agentbox");
+}
+
+static int merge_section(const struct merger *merger, const struct key *section,
+			 const struct node *node);
+
+static int merge_value(const struct merger *merger, const struct key *key, const struct node *node)
+{
+	const char *note;
+
+	switch (key->shape) {
+	case KEY_SECTION:
+		return merge_section(merger, key, node);
+	case KEY_NOTE:
+		return read_text(merger, node, key->name, &note);
+	case KEY_VERSION:
+		return check_version(merger, node);
+	case KEY_EXTENDS:
+		return 0;
+	case KEY_LIST:
+		return merge_list(merger, key, node);
+	case KEY_MAP:
+		return merge_map(merger, key, node);
+	default:
+		return merge_setting(merger, key, node);
+	}
+}
+
+static int merge_member(const struct merger *merger, const struct key *section,
+			const struct node *member)
+{
+	struct strings names = { 0 };
+
+	for (const struct key *key = policy_keys; key->name; key++) {
+		if (!key_is_in(key, section))
+			continue;
+		if (text_equal(key_short_name(key), member->key))
+			return merge_value(merger, key, member);
+		strings_add(merger->context.arena, &names, key_short_name(key));
+	}
+	return unknown_key(merger, member, &names);
+}
+
+static int merge_section(const struct merger *merger, const struct key *section,
+			 const struct node *node)
+{
+	if (section && !json_object_is_type(node->value, json_type_object))
+		return node_wrong_type(node, section->name, "an object", merger->context.err);
+	NODE_EACH(member, node)
+		if (merge_member(merger, section, member) < 0)
+			return -1;
+	return 0;
+}
+
+int merge_document(struct arena *arena, struct policy *policy, const struct node *root,
+		   struct error *err)
+{
+	const struct merger merger = { policy, { arena, &policy->context, err } };
+
+	return merge_section(&merger, NULL, root);
+}
+
+int merge_text(struct arena *arena, struct policy *policy, const struct key *key, const char *text,
+	       const struct origin *origin, struct error *err)
+{
+	const struct merger merger = { policy, { arena, &policy->context, err } };
+	char *rest = arena_text(arena, text);
+	struct rule rule = { .text = rest, .origin = *origin };
+
+	if (key->shape == KEY_MAP) {
+		strsep(&rest, "=");
+		rule.value = rest;
+	} else if (key->shape != KEY_LIST) {
+		return put_setting(&merger, key,
+				   (struct setting){ .text = rest, .origin = *origin });
+	}
+	return add_rule(&merger, key, rule);
+}

@@ -1,0 +1,175 @@
+/* Checks one value of a key, and fills in what it means. */
+#include "policy/values.h"
+
+#include "base/address.h"
+#include "base/clock.h"
+#include "base/path.h"
+#include "base/pattern.h"
+#include "base/text.h"
+#include "policy/expand.h"
+
+/* A grant covers all that is below it anyway, so a final `**` adds nothing. */
+static const char *without_any_depth(struct arena *arena, const char *text)
+{
+	size_t length = strlen(text);
+
+	if (text_ends_with(text, "**/"))
+		text = arena_copy(arena, text, --length);
+	if (text_equal(text, "**"))
+		return ".";
+	return text_ends_with(text, "/**") ? arena_copy(arena, text, length - 2) : text;
+}
+
+int value_grant(const struct value_context *context, struct rule *rule)
+{
+	if (expand_pattern(context, without_any_depth(context->arena, rule->text), rule) < 0)
+		return -1;
+	if (!rule->target_text)
+		return 0;
+	if (rule->negated)
+		return fail(context->err, "\"!%s\" goes by its source alone; remove \"target\"",
+			    rule->text);
+	return expand_path(context, rule->target_text, context->policy->project, &rule->target);
+}
+
+static int check_pattern(const struct value_context *context, const struct rule *rule,
+			 const char *pattern)
+{
+	const char *fault = pattern ? pattern_fault(pattern) : NULL;
+
+	return fault ? fail(context->err, "the pattern \"%s\" %s", rule->text, fault) : 0;
+}
+
+int value_path_pattern(const struct value_context *context, struct rule *rule)
+{
+	if (expand_pattern(context, without_any_depth(context->arena, rule->text), rule) < 0)
+		return -1;
+	return check_pattern(context, rule, rule->pattern);
+}
+
+int value_home_file(const struct value_context *context, struct rule *rule)
+{
+	const struct policy_context *policy = context->policy;
+
+	if (expand_path(context, rule->text, policy->project, &rule->path) < 0)
+		return -1;
+
+	const char *rest = path_below(rule->path, policy->home);
+
+	if (!rest || !*rest || !strchr("~/$", rule->text[0]))
+		return fail(
+			context->err,
+			"\"%s\" is not a file in the home; write it like \"~/.config/tool.toml\"",
+			rule->text);
+	return 0;
+}
+
+static const char *unreachable_because(const struct host_pattern *host)
+{
+	struct address address;
+	enum address_class class = address_parse(host->name, &address) ?
+					   address_classify(&address) :
+					   ADDRESS_PUBLIC;
+
+	if (class == ADDRESS_LOOPBACK || text_equal(host->name, "localhost") ||
+	    text_ends_with(host->name, ".localhost"))
+		return "is the box's own loopback, which needs no rule; to reach a server on this "
+		       "machine, allow another name for it as {\"host\": NAME, \"private\": true}";
+	if (class == ADDRESS_STAND_IN)
+		return "is in 198.18.0.0/15, where a box gets its addresses for names; allow a "
+		       "name for it as {\"host\": NAME, \"private\": true}";
+	return NULL;
+}
+
+int value_allowed_host(const struct value_context *context, struct rule *rule)
+{
+	if (rule->negated)
+		return value_refused_host(context, rule);
+	if (host_pattern_parse(context->arena, rule->text, BARE_IS_WEB, &rule->host, context->err) <
+	    0)
+		return -1;
+
+	const char *reason = unreachable_because(&rule->host);
+
+	return reason ? fail(context->err, "\"%s\" %s", rule->text, reason) : 0;
+}
+
+int value_refused_host(const struct value_context *context, struct rule *rule)
+{
+	return host_pattern_parse(context->arena, rule->text, BARE_IS_EVERY_PORT, &rule->host,
+				  context->err);
+}
+
+static int check_variable(const struct value_context *context, const char *name,
+			  const char *characters)
+{
+	if (text_made_of(name, characters))
+		return 0;
+	/* What follows "=" may be a secret. */
+	if (strchr(name, '='))
+		return fail(context->err, "\"%.*s=...\" has a value; put it under \"set\"",
+			    (int)strcspn(name, "="), name);
+	return fail(context->err, "\"%s\" is not a variable's name; use letters, digits and _",
+		    name);
+}
+
+int value_variable_pattern(const struct value_context *context, struct rule *rule)
+{
+	if (check_variable(context, rule->text, TEXT_LETTERS TEXT_DIGITS "_.-*?[]!^") < 0)
+		return -1;
+	return check_pattern(context, rule, rule->text);
+}
+
+int value_variable(const struct value_context *context, struct rule *rule)
+{
+	if (text_equal(rule->text, "AGENTBOX"))
+		return fail(context->err, "AGENTBOX always holds the run's id; use another name");
+	return check_variable(context, rule->text, TEXT_LETTERS TEXT_DIGITS "_.-");
+}
+
+int value_syscall(const struct value_context *context, struct rule *rule)
+{
+	if (text_made_of(rule->text, TEXT_LETTERS TEXT_DIGITS "_"))
+		return 0;
+	return fail(context->err, "\"%s\" is not a system call's name, like \"ptrace\"",
+		    rule->text);
+}
+
+bool value_is_plain_name(const char *name)
+{
+	return text_made_of(name, TEXT_LETTERS TEXT_DIGITS "_.-") && !strchr(".-", name[0]) &&
+	       strlen(name) <= 64;
+}
+
+int value_home(const struct value_context *context, struct setting *setting)
+{
+	if (value_is_plain_name(setting->text))
+		return 0;
+	return fail(context->err,
+		    "\"%s\" is not a home; write \"temporary\", \"project\", or a name of up to 64 "
+		    "letters, digits, dots and dashes",
+		    setting->text);
+}
+
+int value_workdir(const struct value_context *context, struct setting *setting)
+{
+	if (expand_path(context, setting->text, context->policy->project, &setting->path) < 0)
+		return -1;
+	if (!text_equal(setting->path, "/") &&
+	    (strchr("~/$", setting->text[0]) ||
+	     text_equal(setting->path, context->policy->project)))
+		return 0;
+	return fail(context->err,
+		    "\"%s\" cannot be where the project appears; write a full path like \"/src\"",
+		    setting->text);
+}
+
+int value_duration(const struct value_context *context, struct setting *setting)
+{
+	if (clock_parse_duration(setting->text, &setting->number))
+		return 0;
+	return fail(
+		context->err,
+		"\"%s\" is not a duration from 1ms to ten years; write it like 90s, 30m or 1h30m",
+		setting->text);
+}

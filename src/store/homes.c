@@ -1,0 +1,133 @@
+/* Lasting homes: homes/NAME/home is the box's, and what stands beside it is ours. */
+#include "store/homes.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <sys/file.h>
+
+#include "base/io.h"
+#include "base/text.h"
+#include "base/tree.h"
+
+const char *home_path(struct arena *arena, const char *store_path, const char *name)
+{
+	return arena_printf(arena, "%s/homes/%s/home", store_path, name);
+}
+
+/* A box can name a folder so that its hash is another project's. */
+static int claim_for_project(struct arena *arena, int fd, const char *name, const char *project,
+			     struct error *err)
+{
+	struct bytes owner;
+
+	if (io_read_file(arena, fd, "project", PATH_MAX, &owner) == 0) {
+		if (text_equal(owner.data, project))
+			return 0;
+		return fail(err,
+			    "the home %s belongs to %s; rename this folder, or use --home NAME",
+			    name, owner.data);
+	}
+	if (errno != ENOENT || io_replace_file(fd, "project", project, 0600) < 0)
+		return fail_errno(err, "record the project of the home %s", name);
+	return 0;
+}
+
+int home_open(struct arena *arena, const struct store *store, const char *name, const char *project,
+	      struct home *out, struct error *err)
+{
+	AUTO_CLOSE int homes_fd = io_open_or_make_dir(store->fd, "homes");
+	AUTO_CLOSE int fd = homes_fd < 0 ? -1 : io_open_or_make_dir(homes_fd, name);
+	struct bytes notes = { .data = "" };
+
+	/* The last box may have taken its own rights to the folder away. */
+	if (fd < 0 || flock(fd, LOCK_SH) < 0 ||
+	    (mkdirat(fd, "home", 0700) < 0 && errno != EEXIST) || fchmodat(fd, "home", 0700, 0) < 0)
+		return fail_errno(err, "open the home %s/homes/%s", store->path, name);
+	if (project && claim_for_project(arena, fd, name, project, err) < 0)
+		return -1;
+	if (io_read_file(arena, fd, "files.json", 16 << 20, &notes) < 0 && errno != ENOENT)
+		return fail_errno(err, "read %s/homes/%s/files.json", store->path, name);
+
+	AUTO_JSON struct json_object *files = json_tokener_parse(notes.data);
+
+	out->files = json_object_is_type(files, json_type_object) ? json_object_get(files) :
+								    json_new_object();
+	out->fd = take_fd(&fd);
+	return 0;
+}
+
+void home_close(struct home *home)
+{
+	close_fd(&home->fd);
+	json_object_put(home->files);
+	home->files = NULL;
+}
+
+bool home_note_file(struct home *home, const char *path, const char *text)
+{
+	const char *noted = json_get_text(home->files, path);
+	char hash[17];
+
+	text_format(hash, sizeof(hash), "%016" PRIx64, text_hash(text));
+	if (noted && text_equal(noted, hash))
+		return true;
+	json_set_text(home->files, path, hash);
+	return false;
+}
+
+int home_save_notes(struct arena *arena, const struct home *home, struct error *err)
+{
+	const char *text = json_render(arena, home->files, JSON_INDENTED);
+
+	if (io_replace_file(home->fd, "files.json", text, 0600) < 0)
+		return fail_errno(err, "record which files were put in the box's home");
+	return 0;
+}
+
+static int add_size(const struct tree_entry *entry, void *context)
+{
+	struct home_summary *summary = context;
+
+	summary->bytes += (uint64_t)entry->status.st_blocks * 512;
+	if (!S_ISDIR(entry->status.st_mode) ||
+	    faccessat(entry->dir_fd, entry->name, R_OK | X_OK, AT_EACCESS) == 0)
+		return TREE_GO_ON;
+	summary->partial = true;
+	return TREE_SKIP;
+}
+
+struct home_summary home_summarise(struct arena *arena, const struct store *store, const char *name)
+{
+	const char *folder = arena_printf(arena, "homes/%s", name);
+	AUTO_CLOSE int fd = io_open_exact(store->fd, folder, O_PATH | O_DIRECTORY);
+	struct home_summary summary = { 0 };
+	struct bytes project;
+
+	if (tree_walk(fd, "home", &(struct tree_visitor){ add_size, NULL, &summary }) < 0)
+		summary.partial = true;
+	if (io_read_file(arena, fd, "project", PATH_MAX, &project) == 0)
+		summary.project = project.data;
+	return summary;
+}
+
+int home_remove(struct arena *arena, const struct store *store, const char *name, struct error *err)
+{
+	struct strings names = { 0 };
+	bool known = false;
+
+	if (store_list(arena, store, "homes", &names, err) < 0)
+		return -1;
+	ARRAY_EACH(listed, &names)
+		known |= text_equal(*listed, name);
+	if (!known)
+		return 1;
+
+	AUTO_CLOSE int homes_fd = io_open_exact(store->fd, "homes", O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int fd = io_open_exact(homes_fd, name, O_RDONLY | O_DIRECTORY);
+
+	if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 && tree_remove(homes_fd, name) == 0)
+		return 0;
+	if (errno == EWOULDBLOCK)
+		return fail(err, "the home %s is in use; end its box first", name);
+	return fail_errno(err, "remove the home %s", name);
+}

@@ -1,0 +1,261 @@
+/* Builds the box, records the run, and lets the command start, if every step has worked. */
+#include <grp.h>
+#include <sys/stat.h>
+
+#include "base/io.h"
+#include "base/message.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "box/network.h"
+#include "host/disown.h"
+#include "plan/view.h"
+#include "supervisor/state.h"
+
+static const struct message_shape during_setup[] = {
+	{ BOX_USER_NAMESPACE, 0, true },
+	{ BOX_NETWORK_NAMESPACE, 0, true },
+	{ BOX_REFUSALS_FILE, 0, true },
+	{ BOX_TERMINAL, 0, true },
+	{ BOX_DNS_SOCKET, 0, true },
+	{ BOX_LISTENER, 0, true },
+	{ BOX_KNOCK_SOCKET, 0, true },
+	{ BOX_READY, 0, false },
+	{ BOX_FAILED, sizeof(struct error), false },
+};
+
+static int prepare_host(struct supervisor *supervisor, struct error *err)
+{
+	struct plan *plan = supervisor->plan;
+	bool per_project = text_equal(plan->policy->home.text, "project");
+
+	ARRAY_EACH(folder, &plan->folders_to_make)
+		if (io_make_dirs(*folder) < 0)
+			return fail_errno(err, "make %s, in order to keep the box out of it",
+					  *folder);
+	/* Root's groups open disks and logs. Where they cannot be dropped, they are not root's. */
+	if (plan->caller->is_root && setgroups(0, NULL) < 0 && errno != EPERM)
+		return fail_errno(err, "drop root's groups");
+	if (!plan->home_name)
+		return 0;
+	if (home_open(supervisor->arena, supervisor->request->store, plan->home_name,
+		      per_project ? plan->caller->project : NULL, &supervisor->home, err) < 0)
+		return -1;
+	ARRAY_EACH(file, &plan->files)
+		file->keep_existing = home_note_file(&supervisor->home, file->target, file->text);
+	return 0;
+}
+
+static int save_home_notes(struct supervisor *supervisor, struct error *err)
+{
+	ARRAY_EACH(file, &supervisor->plan->files)
+		if (supervisor->plan->home_name && !file->keep_existing)
+			return home_save_notes(supervisor->arena, &supervisor->home, err);
+	return 0;
+}
+
+struct disowned {
+	const char *target;
+	int tree_fd;
+};
+
+struct disowned_trees {
+	ARRAY_BODY(struct disowned);
+};
+
+static void mask_private(struct arena *arena, struct plan *plan, const struct private_path *private)
+{
+	const struct plan_mount *over = plan_mount_at(plan, private->path);
+
+	/* What the policy grants by name stays granted. */
+	if (over && over->is_system)
+		plan_put_mount(arena, plan,
+			       (struct plan_mount){ .kind = MOUNT_MASK,
+						    .target = private->path,
+						    .mode = private->is_dir ? S_IFDIR : S_IFREG,
+						    .may_vanish = true,
+						    .reason = "a file that only root may read" });
+}
+
+static int disown_system(struct arena *arena, struct plan *plan, struct disowned_trees *trees,
+			 struct error *err)
+{
+	AUTO_CLOSE int namespace_fd = disown_make_namespace();
+	struct private_paths private_paths = { 0 };
+
+	ARRAY_EACH(mount, &plan->mounts) {
+		if (!mount->is_system)
+			continue;
+
+		int tree_fd = disown_tree(namespace_fd, mount->source);
+
+		if (tree_fd >= 0)
+			*ARRAY_ADD(arena, trees) = (struct disowned){ mount->target, tree_fd };
+		else if (disown_find_private(arena, mount->source, &private_paths, err) < 0)
+			return -1;
+	}
+	ARRAY_EACH(private, &private_paths)
+		mask_private(arena, plan, private);
+	return 0;
+}
+
+static const int *trees_by_index(struct arena *arena, const struct plan *plan,
+				 const struct disowned_trees *trees)
+{
+	int *fds = arena_alloc(arena, plan->mounts.count * sizeof(int));
+
+	for (size_t i = 0; i < plan->mounts.count; i++)
+		fds[i] = -1;
+	ARRAY_EACH(tree, trees)
+		fds[plan_mount_at(plan, tree->target) - plan->mounts.items] = tree->tree_fd;
+	return fds;
+}
+
+static int clone_init(struct supervisor *supervisor, struct box_request *request, struct error *err)
+{
+	int channel[2];
+
+	if (message_pair(channel) < 0)
+		return fail_errno(err, "make a channel to the box");
+
+	AUTO_CLOSE int box_end_fd = channel[1];
+
+	supervisor->init_fd = channel[0];
+	supervisor->init_pid = box_start(request, box_end_fd, err);
+	return supervisor->init_pid < 0 ? -1 : 0;
+}
+
+static int start_init(struct supervisor *supervisor, struct error *err)
+{
+	struct box_request request = { .plan = supervisor->plan,
+				       .filters = supervisor->request->filters,
+				       .verbose = supervisor->request->verbose };
+	struct disowned_trees trees = { 0 };
+	int result = streams_open(&supervisor->streams, &request, err);
+
+	if (result == 0 && supervisor->plan->caller->is_root)
+		result = disown_system(supervisor->arena, supervisor->plan, &trees, err);
+	request.tree_fds = trees_by_index(supervisor->arena, supervisor->plan, &trees);
+	if (result == 0)
+		result = clone_init(supervisor, &request, err);
+	ARRAY_EACH(tree, &trees)
+		close_fd(&tree->tree_fd);
+	return result;
+}
+
+/* Returns the helper's channel. */
+static int start_wirer(struct supervisor *supervisor, struct error *err)
+{
+	int channel[2];
+
+	/* After init has started, so that the box keeps the caller's limit. */
+	process_raise_fd_limit();
+	if (message_pair(channel) < 0)
+		return fail_errno(err, "make a channel to the network helper");
+
+	AUTO_CLOSE int our_fd = channel[0];
+	AUTO_CLOSE int helper_fd = channel[1];
+
+	supervisor->wirer_pid = process_fork_helper();
+	if (supervisor->wirer_pid == 0)
+		network_wire(supervisor->plan, helper_fd);
+	return supervisor->wirer_pid < 0 ? fail_errno(err, "start the network helper") :
+					   take_fd(&our_fd);
+}
+
+static int record_start(struct supervisor *supervisor, struct error *err)
+{
+	const struct run_request *request = supervisor->request;
+	const struct plan *plan = supervisor->plan;
+
+	if (run_create(supervisor->arena, request->store, plan->caller->project, request->run_id,
+		       &supervisor->audit, err) < 0)
+		return -1;
+	text_copy(supervisor->outcome.run_id, RUN_ID_SIZE, request->run_id);
+
+	struct json_object *line = audit_event("start");
+
+	json_set_text(line, "run", request->run_id);
+	json_set_text(line, "project", plan->caller->project);
+
+	struct json_object *command = json_set(line, "command", json_new_array());
+	struct json_object *policies = json_set(line, "policies", json_new_array());
+
+	for (char *const *word = plan->command; *word; word++)
+		json_append(command, json_new_text(*word));
+	ARRAY_EACH(source, &plan->policy->sources)
+		json_append(policies, json_new_text(*source));
+	supervisor_log(supervisor, line, AUDIT_ALWAYS);
+	return 0;
+}
+
+static void keep_socket(struct supervisor *supervisor, int fd, enum socket_role role)
+{
+	*ARRAY_ADD(supervisor->arena,
+		   &supervisor->traffic.sockets) = (struct gateway_socket){ fd, role };
+}
+
+static int accept_descriptor(struct supervisor *supervisor, struct message *message, int wirer_fd)
+{
+	switch (message->type) {
+	case BOX_REFUSALS_FILE:
+		supervisor->traffic.refusals_fd = message->fd;
+		return 0;
+	case BOX_TERMINAL:
+		return terminal_attach(&supervisor->streams.terminal, message->fd);
+	case BOX_DNS_SOCKET:
+		keep_socket(supervisor, message->fd, SOCKET_DNS);
+		return 0;
+	case BOX_LISTENER:
+		keep_socket(supervisor, message->fd, SOCKET_LISTENER);
+		return 0;
+	case BOX_KNOCK_SOCKET:
+		keep_socket(supervisor, message->fd, SOCKET_KNOCKS);
+		return 0;
+	default: /* A namespace. If the helper has failed, it will say why itself. */
+		(void)message_send(wirer_fd, message->type, NULL, 0, message->fd);
+		close_fd(&message->fd);
+		return 0;
+	}
+}
+
+static int hear_until_ready(struct supervisor *supervisor, int channel_fd, int wirer_fd,
+			    struct error *err)
+{
+	for (;;) {
+		struct message message;
+		int got = message_receive(channel_fd, during_setup, COUNT_OF(during_setup),
+					  &message);
+
+		if (got == 0)
+			return fail(err, "a process that was setting the box up was killed");
+		if (got > 0 && message.type == BOX_READY)
+			return 0;
+		if (got > 0 && message.type == BOX_FAILED)
+			return fail(err, "%.*s", (int)sizeof(err->text) - 1, message.body);
+		if (got < 0 || accept_descriptor(supervisor, &message, wirer_fd) < 0)
+			return fail_errno(err, "take over a part of the box");
+	}
+}
+
+int launch(struct supervisor *supervisor, struct error *err)
+{
+	AUTO_CLOSE int wirer_fd = -1;
+
+	if (prepare_host(supervisor, err) < 0 || start_init(supervisor, err) < 0)
+		return -1;
+	streams_hand_over(&supervisor->streams);
+	if (supervisor->plan->ports.count && (wirer_fd = start_wirer(supervisor, err)) < 0)
+		return -1;
+	if (record_start(supervisor, err) < 0 ||
+	    hear_until_ready(supervisor, supervisor->init_fd, wirer_fd, err) < 0 ||
+	    (wirer_fd >= 0 && hear_until_ready(supervisor, wirer_fd, -1, err) < 0) ||
+	    save_home_notes(supervisor, err) < 0 || signals_open(supervisor, err) < 0)
+		return -1;
+	if (supervisor->request->verbose)
+		say("starting the command, as run %s", supervisor->request->run_id);
+	terminal_tick(&supervisor->streams.terminal);
+	if (message_send(supervisor->init_fd, BOX_START, NULL, 0, -1) < 0)
+		return fail_errno(err, "start the command");
+	supervisor->started = true;
+	return 0;
+}

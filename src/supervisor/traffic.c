@@ -1,0 +1,222 @@
+/* The supervisor's side of the gateway: starts it, logs its decisions, and runs its lookups. */
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/io.h"
+#include "base/message.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "gateway/protocol.h"
+#include "policy/reach.h"
+#include "supervisor/state.h"
+
+enum { MESSAGES_PER_TURN = 64 };
+
+static const struct message_shape from_gateway[] = {
+	{ GATEWAY_DECISION, sizeof(struct decision), false },
+	{ GATEWAY_LOOKUP, sizeof(struct lookup_request), false },
+	{ GATEWAY_FAILED, sizeof(struct error), false },
+};
+
+/* With no other holder, the sockets die with the gateway, and the box is refused at once. */
+static void close_sockets(struct traffic *traffic)
+{
+	ARRAY_EACH(socket, &traffic->sockets)
+		close_fd(&socket->fd);
+	traffic->sockets.count = 0;
+	close_fd(&traffic->refusals_fd);
+}
+
+static void report_loss(struct supervisor *supervisor, const char *cause)
+{
+	supervisor_notice(
+		supervisor,
+		arena_printf(supervisor->arena,
+			     "the network gateway stopped (%s), and from then on the box had no "
+			     "network; run the command again to get it back",
+			     cause));
+}
+
+static void start_gateway(struct supervisor *supervisor)
+{
+	struct traffic *traffic = &supervisor->traffic;
+	int channel[2] = { -1, -1 };
+
+	traffic->gateway_pid = message_pair(channel) < 0 ? -1 : process_fork_helper();
+	if (traffic->gateway_pid == 0)
+		gateway_run(&(struct gateway_request){ supervisor->plan->policy, traffic->sockets,
+						       traffic->refusals_fd, channel[1] });
+	if (traffic->gateway_pid < 0)
+		report_loss(supervisor, strerror(errno));
+	else
+		traffic->channel_fd = take_fd(&channel[0]);
+	close_fd(&channel[0]);
+	close_fd(&channel[1]);
+	close_sockets(traffic);
+}
+
+/* Returns its wait status. */
+static int end_gateway(struct traffic *traffic)
+{
+	int status = 0;
+
+	if (traffic->gateway_pid > 0) {
+		(void)kill(traffic->gateway_pid, SIGKILL);
+		status = process_wait(traffic->gateway_pid);
+	}
+	traffic->gateway_pid = 0;
+	close_fd(&traffic->channel_fd);
+	return status;
+}
+
+static void lose_gateway(struct supervisor *supervisor)
+{
+	struct traffic *traffic = &supervisor->traffic;
+	int status = end_gateway(traffic);
+
+	if (traffic->failure.text[0])
+		report_loss(supervisor, traffic->failure.text);
+	else if (WIFSIGNALED(status))
+		report_loss(supervisor, strsignal(WTERMSIG(status)));
+	else if (WEXITSTATUS(status) != 0)
+		report_loss(supervisor, "it failed");
+}
+
+static void log_decision(struct supervisor *supervisor, const struct decision *decision)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	const struct rule *rule = decision_rule(supervisor->plan->policy, decision);
+	struct json_object *line = audit_event(decision->port ? "connect" : "dns");
+	char reason[DECISION_TEXT_SIZE];
+
+	json_set_text(line, "verdict", decision_refuses(decision) ? "deny" : "allow");
+	json_set_text(line, "rule",
+		      rule ? arena_printf(&arena, "%s%s", rule->negated ? "!" : "", rule->text) :
+			     NULL);
+	if (rule)
+		json_set_text(line, "rule_from", origin_text(&arena, &rule->origin));
+	json_set_text(line, "host", decision->host);
+	if (decision->port)
+		json_set_number(line, "port", decision->port);
+	decision_reason(decision, reason);
+	if (reason[0])
+		json_set_text(line, "reason", reason);
+	else if (decision->detail[0])
+		json_set_text(line, "address", decision->detail);
+	supervisor_log(supervisor, line, AUDIT_WHILE_ROOM);
+}
+
+/* Checked again here, so that no refused name is asked upstream, whatever the gateway does. */
+static bool start_lookup(struct supervisor *supervisor, const struct message *message)
+{
+	struct traffic *traffic = &supervisor->traffic;
+	char host[HOST_SIZE];
+
+	if (!memchr(message->body, 0, HOST_SIZE) || !host_canonical(message->body, host) ||
+	    reach_name(supervisor->plan->policy, host).verdict != REACH_ALLOWED)
+		return false;
+
+	/* Otherwise the gateway's own time limit answers. */
+	pid_t pid = traffic->lookup_count < COUNT_OF(traffic->lookup_pids) ? process_fork_helper() :
+									     -1;
+
+	if (pid == 0)
+		gateway_resolve(host, traffic->channel_fd);
+	if (pid > 0)
+		traffic->lookup_pids[traffic->lookup_count++] = pid;
+	return true;
+}
+
+void traffic_forget_lookup(struct traffic *traffic, pid_t pid)
+{
+	for (size_t i = 0; i < traffic->lookup_count; i++)
+		if (traffic->lookup_pids[i] == pid)
+			traffic->lookup_pids[i] = traffic->lookup_pids[--traffic->lookup_count];
+}
+
+/* Returns false once the gateway has gone, or has broken the protocol. */
+static bool hear_gateway(struct supervisor *supervisor)
+{
+	struct traffic *traffic = &supervisor->traffic;
+	struct message message;
+	struct decision decision;
+
+	if (message_receive(traffic->channel_fd, from_gateway, COUNT_OF(from_gateway), &message) !=
+	    1)
+		return false;
+	if (message.type == GATEWAY_LOOKUP)
+		return start_lookup(supervisor, &message);
+	if (message.type == GATEWAY_FAILED) {
+		error_set(&traffic->failure, "%.*s", (int)sizeof(message.body) - 1, message.body);
+		return false;
+	}
+	memcpy(&decision, message.body, sizeof(decision));
+	if (!decision_sanitize(&decision))
+		return false;
+	summary_add(&supervisor->summary, &decision);
+	log_decision(supervisor, &decision);
+	return true;
+}
+
+size_t traffic_watch(const struct traffic *traffic, struct pollfd *slots)
+{
+	size_t count = 0;
+
+	slots[count++] = (struct pollfd){ .fd = traffic->channel_fd, .events = POLLIN };
+	if (traffic->must_finish)
+		slots[0].events |= POLLOUT;
+	ARRAY_EACH(socket, &traffic->sockets)
+		slots[count++] = (struct pollfd){ .fd = socket->fd, .events = POLLIN };
+	return count;
+}
+
+void traffic_serve(struct supervisor *supervisor, const struct pollfd *slots)
+{
+	struct traffic *traffic = &supervisor->traffic;
+
+	for (size_t i = 0; i < traffic->sockets.count; i++)
+		if (slots[1 + i].revents)
+			start_gateway(supervisor);
+	if (slots[0].revents & POLLOUT) {
+		/* If it has gone, the read below says so. */
+		(void)message_send(traffic->channel_fd, GATEWAY_FINISH, NULL, 0, -1);
+		traffic->must_finish = false;
+	}
+	if (!(slots[0].revents & ~POLLOUT))
+		return;
+	for (int i = 0;
+	     i < MESSAGES_PER_TURN && (i == 0 || io_is_ready(traffic->channel_fd, POLLIN)); i++)
+		if (!hear_gateway(supervisor)) {
+			lose_gateway(supervisor);
+			return;
+		}
+}
+
+void traffic_finish(struct supervisor *supervisor)
+{
+	struct traffic *traffic = &supervisor->traffic;
+
+	for (size_t i = 0; i < traffic->sockets.count; i++)
+		if (io_is_ready(traffic->sockets.items[i].fd, POLLIN))
+			start_gateway(supervisor);
+	close_sockets(traffic);
+	traffic->must_finish = traffic->channel_fd >= 0;
+}
+
+void traffic_close(struct supervisor *supervisor)
+{
+	struct traffic *traffic = &supervisor->traffic;
+
+	/* Whatever it has decided is still logged. */
+	if (traffic->channel_fd >= 0 && shutdown(traffic->channel_fd, SHUT_RD) == 0)
+		while (hear_gateway(supervisor))
+			continue;
+	end_gateway(traffic);
+	close_sockets(traffic);
+	while (traffic->lookup_count) {
+		pid_t pid = traffic->lookup_pids[--traffic->lookup_count];
+
+		(void)kill(pid, SIGKILL);
+		process_wait(pid);
+	}
+}

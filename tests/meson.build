@@ -1,0 +1,9 @@
+if get_option('tests')
+  cmocka = dependency('cmocka')
+  foreach name : ['base', 'pattern', 'hosts', 'merge', 'wire', 'channels']
+    executable('test_' + name, 'unit' / 'test_' + name + '.c', dependencies: [core, cmocka])
+  endforeach
+  # Built here for the warnings and the linter; their users build their own.
+  executable('probe', 'system/probe.c')
+  executable('stream', 'bench/stream.c')
+endif
