@@ -1,0 +1,207 @@
+#!/usr/bin/env bash
+# Builds, tests and installs agentbox, and first installs the packages that each task needs.
+set -euo pipefail
+
+caller_dir=$PWD
+cd "$(dirname "${BASH_SOURCE[0]}")"
+top=$PWD
+
+# Debian's, whose packages the tests use, whatever else is on PATH.
+python=/usr/bin/python3
+
+build_packages=(gcc libc6-dev meson ninja-build pkg-config python3 libcap-dev libevent-dev
+	libjson-c-dev libnl-3-dev libseccomp-dev)
+bench_packages=(bubblewrap iproute2 openssl)
+test_packages=(libcmocka-dev python3-pytest python3-jsonschema python3-pexpect python3-pyte
+	bubblewrap ca-certificates curl gdb git iproute2 keyutils locales man-db openssh-client openssl
+	procps strace tmux tzdata)
+lint_packages=(libcmocka-dev clang-format clang-tidy flake8 git mypy shellcheck)
+
+usage() {
+	cat <<-END
+		Usage: ./do TASK
+		  build                 build build/release/agentbox
+		  run [ARGUMENTS]       build, then \`agentbox run ARGUMENTS\` in the current folder
+		  test [ARGUMENTS]      every test, plain and under ASan and UBSan; with arguments,
+		                        only the system tests that pytest picks by them (-k terminal)
+		  lint                  formatting, warnings, clang-tidy, flake8, mypy, shellcheck
+		  format                format the C and Python files
+		  bench                 launch time, throughput and memory, beside bubblewrap
+		  install [PREFIX]      install under PREFIX (/usr/local)
+	END
+}
+
+say() {
+	echo "do: $*" >&2
+}
+
+as_root() {
+	if [ "$(id -u)" = 0 ]; then
+		"$@"
+	else
+		say "this needs root, so running: sudo $*"
+		sudo "$@"
+	fi
+}
+
+# Without apt, a missing package shows as a failure of the task itself.
+need() {
+	local missing=() package
+	if ! command -v apt-get >/dev/null; then
+		[ -e build/release/build.ninja ] && [ "$1" = gcc ] && return
+		say "install your distribution's equivalents of these, if you have not: $*"
+		return
+	fi
+	for package in "$@"; do
+		[ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] ||
+			missing+=("$package")
+	done
+	[ ${#missing[@]} -gt 0 ] || return 0
+	say "installing ${missing[*]}"
+	as_root apt-get update -qq >&2
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends \
+		"${missing[@]}" >&2
+}
+
+# Runs a step, and shows its output only if it fails.
+quietly() {
+	local output
+	output=$("$@" 2>&1) || {
+		echo "$output" >&2
+		return 1
+	}
+}
+
+# compile FLAVOUR [MESON OPTIONS]
+compile() {
+	local folder=build/$1
+	shift
+	if [ ! -e "$folder/build.ninja" ]; then
+		say "building $folder"
+		quietly meson setup "$folder" "$@"
+	fi
+	quietly ninja -C "$folder"
+}
+
+task_build() {
+	need "${build_packages[@]}"
+	compile release
+}
+
+task_run() {
+	task_build
+	cd "$caller_dir"
+	exec "$top/build/release/agentbox" run "$@"
+}
+
+need_test_packages() {
+	local packages=("${test_packages[@]}")
+	[ "$(uname -m)" != x86_64 ] || packages+=(gcc-multilib)
+	command -v npm >/dev/null || packages+=(nodejs npm)
+	# Ubuntu's is a snap, which cannot start inside another sandbox.
+	! grep -qx ID=debian /etc/os-release || packages+=(chromium)
+	need "${build_packages[@]}" "${packages[@]}"
+}
+
+install_agents() {
+	cmp -s tests/system/agents.json build/agents/installed.json && return
+	say "installing the coding agents that the tests run"
+	mkdir -p build/agents
+	cp tests/system/agents.json build/agents/package.json
+	(umask 022 && quietly npm install --prefix build/agents --no-package-lock --no-audit --no-fund)
+	cp tests/system/agents.json build/agents/installed.json
+}
+
+run_pytest() {
+	local flavour=$1
+	shift
+	AGENTBOX_BUILD=$top/build/$flavour "$python" -B -m pytest tests/system "$@"
+}
+
+run_suite() {
+	local flavour=$1 status=0 unit
+	for unit in tests/unit/test_*.c; do
+		unit=$(basename "$unit" .c)
+		CMOCKA_MESSAGE_OUTPUT=xml CMOCKA_XML_FILE=build/reports/$flavour-$unit.xml \
+			"build/$flavour/tests/$unit" || status=1
+	done
+	run_pytest "$flavour" -q --junitxml "build/reports/$flavour-system.xml" || status=1
+	return $status
+}
+
+task_test() {
+	need_test_packages
+	compile checked -Dwerror=true -Dtests=true
+	install_agents
+	if [ $# -gt 0 ]; then
+		run_pytest checked "$@"
+		return
+	fi
+	compile sanitized -Dtests=true -Db_sanitize=address,undefined -Db_lundef=false \
+		-Dc_args=-fno-sanitize-recover=all
+	rm -rf build/reports
+	mkdir build/reports
+
+	local status=0
+	run_suite sanitized >build/reports/sanitized.log 2>&1 &
+	run_suite checked || status=1
+	wait $! || status=1
+	say "under ASan and UBSan:"
+	cat build/reports/sanitized.log
+	"$python" -B tests/count.py build/reports/*.xml || status=1
+	return $status
+}
+
+# files PATTERN...
+files() {
+	git ls-files --cached --others --exclude-standard -- "$@"
+}
+
+task_lint() {
+	need "${build_packages[@]}" "${lint_packages[@]}"
+	compile checked -Dwerror=true -Dtests=true
+	files '*.c' '*.h' | xargs clang-format --dry-run --Werror
+	files '*.py' | xargs "$python" -m flake8
+	files 'src/*.py' | xargs "$python" -m mypy --strict --no-error-summary --cache-dir build/mypy
+	shellcheck 'do' .ci/run
+	"$python" -B tests/layers.py
+	# Before version 16, clang refuses the "zero" that gcc is given.
+	files '*.c' | quietly xargs -P "$(nproc)" -n 8 clang-tidy --quiet -p build/checked \
+		--extra-arg=-ftrivial-auto-var-init=pattern
+	say "lint found nothing"
+}
+
+task_format() {
+	need black clang-format git
+	files '*.py' | xargs "$python" -m black --quiet --line-length 100
+	files '*.c' '*.h' | xargs clang-format -i
+}
+
+task_bench() {
+	need "${bench_packages[@]}"
+	task_build
+	cc -O2 -D_GNU_SOURCE -o build/release/stream tests/bench/stream.c
+	PYTHONPATH=tests/system "$python" -B tests/bench/bench.py "$top/build/release" "$@"
+}
+
+task_install() {
+	local prefix existing run=()
+	prefix=$(cd "$caller_dir" && realpath -m "${1:-/usr/local}")
+	task_build
+	for existing in "$prefix/bin" "$prefix" "$(dirname "$prefix")" /; do
+		[ ! -e "$existing" ] || break
+	done
+	[ -w "$existing" ] || run=(as_root)
+	"${run[@]}" install -D -s build/release/agentbox "$prefix/bin/agentbox"
+	"${run[@]}" install -D -m 644 policies/schema.json "$prefix/share/agentbox/schema.json"
+	say "installed $prefix/bin/agentbox"
+}
+
+case ${1:-} in
+build | run | test | lint | format | bench | install) "task_$1" "${@:2}" ;;
+help | -h | --help) usage ;;
+*)
+	usage >&2
+	exit 2
+	;;
+esac

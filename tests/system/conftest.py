@@ -1,0 +1,103 @@
+"""Fixtures. Each test gets a caller of its own, inside one private world."""
+
+import itertools
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+import world as machine
+from harness import Caller
+from servers import Internet, Server
+
+TOP = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("AGENTBOX_BUILD", TOP / "build/checked"))
+numbers = itertools.count()
+
+
+@pytest.fixture(scope="session")
+def world():
+    private = machine.World(keep_visible=TOP)
+    yield private
+    private.close()
+
+
+@pytest.fixture(scope="session")
+def binary(world):
+    return world.install(BUILD / "agentbox")
+
+
+@pytest.fixture(scope="session")
+def servers(world):
+    return Internet(world)
+
+
+@pytest.fixture
+def internet(servers):
+    servers.requests.clear()
+    servers.names.asked.clear()
+    return servers
+
+
+def make_caller(world, binary, name):
+    if name == "root" and not world.is_root:
+        pytest.skip("needs root")
+    folder = world.top / f"case-{next(numbers)}"
+    folder.mkdir()
+    caller = Caller(binary, getattr(world, name), folder)
+    caller.own(folder)
+    return caller
+
+
+@pytest.fixture(params=["user", "root"])
+def box(request, world, binary):
+    """For what must hold whoever calls."""
+    return make_caller(world, binary, request.param)
+
+
+@pytest.fixture
+def user(world, binary):
+    return make_caller(world, binary, "user")
+
+
+@pytest.fixture
+def root(world, binary):
+    return make_caller(world, binary, "root")
+
+
+@pytest.fixture
+def serve(world, internet):
+    """Starts a server at raw.test for the length of a test."""
+    started = []
+
+    def start(handler, port=0):
+        started.append(Server(world.listen(machine.RAW, port), handler))
+        return started[-1]
+
+    yield start
+    for server in started:
+        server.close()
+
+
+@pytest.fixture
+def mount(world):
+    """Mounts something for the length of a test."""
+    targets = []
+
+    def add(source, target, *details, **named):
+        machine.mount(source, target, *details, **named)
+        targets.append(target)
+
+    yield add
+    for target in reversed(targets):
+        machine.unmount(target)
+
+
+@pytest.fixture
+def etc(world, mount):
+    """A copy of /etc that the test may change."""
+    copy = world.top / f"etc-{next(numbers)}"
+    shutil.copytree("/etc", copy, symlinks=True)
+    mount(copy, "/etc", flags=machine.MS_BIND)
+    return Path("/etc")

@@ -1,0 +1,194 @@
+"""One caller of the real binary, with a home and a project of its own."""
+
+import contextlib
+import json
+import os
+import subprocess
+import textwrap
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from world import SYSTEM_PATH
+
+PATIENCE_SECONDS = 120
+
+
+def wait_until(condition, describe=lambda: ""):
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting\n{describe()}"
+        time.sleep(0.005)
+    return value
+
+
+def proc_text(pid, name):
+    try:
+        return Path(f"/proc/{pid}/{name}").read_text(errors="replace")
+    except OSError:
+        return ""
+
+
+def state_of(pid):
+    """The kernel's letter for it, or "" if it has gone."""
+    return proc_text(pid, "stat").rpartition(")")[2][1:2]
+
+
+def children_of(pid):
+    return [int(child) for child in proc_text(pid, f"task/{pid}/children").split()]
+
+
+def child_named(pid, title):
+    return wait_until(
+        lambda: next(
+            (child for child in children_of(pid) if proc_text(child, "cmdline").startswith(title)),
+            0,
+        )
+    )
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def ok(self):
+        return self.code == 0
+
+    def failed_with(self, text):
+        """The command started, and itself failed in this way."""
+        return self.code not in (0, 125) and text in self.err + self.out
+
+    def refused(self, *texts):
+        """agentbox did not start the command, and said all of this in lines of its own."""
+        return (
+            self.code == 125
+            and not self.out
+            and all(text in self.err for text in texts)
+            and all(line.startswith("agentbox: ") for line in self.err.splitlines())
+        )
+
+
+class Caller:
+    def __init__(self, binary, account, folder):
+        self.binary, self.account, self.folder = str(binary), account, folder
+        self.home = self.mkdir(folder / "home")
+        self.project = self.mkdir(self.home / "project")
+        self.state = self.home / ".local/state/agentbox"
+        self.env = {
+            "PATH": SYSTEM_PATH,
+            "HOME": str(self.home),
+            "LANG": "C.UTF-8",
+            "TERM": "xterm-256color",
+        }
+
+    def own(self, path):
+        os.lchown(path, self.account.uid, self.account.gid)
+        return path
+
+    def mkdir(self, path):
+        path = self.project / path if not Path(path).is_absolute() else Path(path)
+        if not path.exists():
+            self.mkdir(path.parent)
+            path.mkdir()
+            self.own(path)
+        return path
+
+    def write(self, path, text="", mode=0o644):
+        path = self.project / path
+        self.mkdir(path.parent)
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        path.chmod(mode)
+        return self.own(path)
+
+    def link(self, path, target):
+        path = self.project / path
+        self.mkdir(path.parent)
+        path.symlink_to(target)
+        return self.own(path)
+
+    def options(self, env=None, **options):
+        return {
+            "cwd": self.project,
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+            "env": {**self.env, **(env or {})},
+            **self.account.become(),
+            **options,
+        }
+
+    def host(self, *words, **options):
+        """Runs a command as this caller, without a box."""
+        done = subprocess.run(
+            [str(word) for word in words], timeout=PATIENCE_SECONDS, **self.options(**options)
+        )
+        return Result(
+            done.returncode,
+            *((text or b"").decode(errors="replace") for text in (done.stdout, done.stderr)),
+        )
+
+    def agentbox(self, *words, **options):
+        return self.host(self.binary, *words, **options)
+
+    def __call__(self, *flags, **policy):
+        return Box(self, *flags, **policy)
+
+    def events(self, *kinds):
+        lines = self.agentbox("log", "--json").out.splitlines()
+        return [event for event in map(json.loads, lines) if not kinds or event["event"] in kinds]
+
+
+class Box:
+    """The default preset, then these policy keys, then these flags."""
+
+    SECTIONS = {
+        **dict.fromkeys(["read", "write", "home", "files", "workdir"], "filesystem"),
+        "allow": "network",
+        "deny": "network",
+    }
+
+    def __init__(self, caller, *flags, base="default", **keys):
+        policy = {}
+        for key, value in keys.items():
+            section = policy.setdefault(self.SECTIONS[key], {}) if key in self.SECTIONS else policy
+            section[key] = value
+        self.caller = caller
+        self.flags = ["-p", base, "-p", json.dumps(policy, default=str), *map(str, flags)]
+
+    def words(self, *command):
+        return [self.caller.binary, "run", *self.flags, "--", *map(str, command)]
+
+    def run(self, *command, **options):
+        return self.caller.host(*self.words(*command), **options)
+
+    def sh(self, script, **options):
+        return self.run("bash", "-c", script, **options)
+
+    def py(self, program, **options):
+        return self.run("python3", "-c", textwrap.dedent(program), **options)
+
+    def check(self, *words, **options):
+        return self.caller.agentbox("check", *self.flags, *words, **options)
+
+    def why(self, *words):
+        return self.caller.agentbox("why", *self.flags, *words)
+
+    @contextlib.contextmanager
+    def start(self, script, **options):
+        """The script has begun by the time this yields. `read` in it waits for a line from us."""
+        options = self.caller.options(**{"stdin": subprocess.PIPE, "text": True, **options})
+        with subprocess.Popen(self.words("bash", "-c", f"echo up; {script}"), **options) as process:
+            try:
+                assert process.stdout.readline() == "up\n"
+                yield process
+            finally:
+                process.kill()
+
+
+def proceed(process):
+    """Lets a started script past its `read`, and waits for its end."""
+    out, err = process.communicate("\n", timeout=PATIENCE_SECONDS)
+    return Result(process.returncode, out, err)

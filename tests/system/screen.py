@@ -1,0 +1,73 @@
+"""A real terminal for a caller, and what a person would see on it."""
+
+import os
+import termios
+
+import pexpect
+import pyte
+
+from harness import wait_until
+
+
+class Screen:
+    def __init__(self, caller, words, rows=24, columns=80, env=None):
+        account = caller.account
+
+        def become():
+            os.fchown(0, account.uid, -1)
+            if account.become():
+                os.setgroups([])
+                os.setgid(account.gid)
+                os.setuid(account.uid)
+
+        self._screen = pyte.Screen(columns, rows)
+        self._stream = pyte.ByteStream(self._screen)
+        self.received = b""
+        self.child = pexpect.spawn(
+            words[0],
+            words[1:],
+            cwd=caller.project,
+            preexec_fn=become,
+            env={**caller.env, **(env or {})},
+            dimensions=(rows, columns),
+        )
+        self.child.delaybeforesend = None
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.child.close(force=True)
+
+    def lines(self):
+        try:
+            while block := self.child.read_nonblocking(1 << 16, timeout=0):
+                self.received += block
+                self._stream.feed(block)
+        except (pexpect.TIMEOUT, pexpect.EOF):
+            pass
+        return [line.rstrip() for line in self._screen.display]
+
+    def until(self, condition):
+        return wait_until(condition, lambda: "\n".join(self.lines()))
+
+    def shows(self, text, times=1):
+        return self.until(lambda: "\n".join(self.lines()).count(text) >= times)
+
+    def type(self, keys):
+        self.child.send(keys)
+
+    def resize(self, rows, columns):
+        self._screen.resize(rows, columns)
+        self.child.setwinsize(rows, columns)
+
+    def modes(self):
+        return termios.tcgetattr(self.child.child_fd)[:4]
+
+    def is_raw(self):
+        return not self.modes()[3] & termios.ISIG
+
+    def exit_status(self):
+        self.until(lambda: self.lines() and not self.child.isalive())
+        self.lines()
+        return self.child.exitstatus

@@ -1,0 +1,221 @@
+"""The servers of the tests' internet. Each runs in threads, and keeps what it was sent."""
+
+import contextlib
+import http.server
+import socket
+import ssl
+import struct
+import subprocess
+import threading
+
+import mock_apis
+from world import LINK_LOCAL, OWN, PRIVATE, RAW, SILENT6, WEB, WEB6
+
+API_HOSTS = [
+    "api.anthropic.com",
+    "platform.claude.com",
+    "api.openai.com",
+    "chatgpt.com",
+    "auth.openai.com",
+]
+NAMES = {
+    **{
+        name: [WEB]
+        for name in [
+            "a.test",
+            "b.test",
+            "c.test",
+            "x.cdn.test",
+            "ads.cdn.test",
+            "cdn.test",
+            *API_HOSTS,
+        ]
+    },
+    "raw.test": [RAW],
+    "six.test": [WEB6],
+    "both.test": [SILENT6, WEB],
+    "private.test": [PRIVATE],
+    "link.test": [LINK_LOCAL],
+    "own.test": [OWN],
+    "loop.test": ["127.0.0.1"],
+    "mixed.test": [PRIVATE, WEB],
+}
+
+
+def background(function, *arguments):
+    thread = threading.Thread(target=function, args=arguments, daemon=True)
+    thread.start()
+    return thread
+
+
+class Server:
+    """Calls handler(connection) for each client, until it is closed."""
+
+    def __init__(self, listener, handler):
+        self.listener, self.handler = listener, handler
+        self.port = listener.getsockname()[1]
+        self.results = []
+        self.accepted = 0
+        self._thread = background(self._accept)
+
+    def _accept(self):
+        with contextlib.suppress(OSError):
+            while True:
+                connection = self.listener.accept()[0]
+                self.accepted += 1
+                background(self._serve, connection)
+
+    def _serve(self, connection):
+        with connection, contextlib.suppress(OSError):
+            self.results.append(self.handler(connection))
+
+    def close(self):
+        self.listener.shutdown(socket.SHUT_RDWR)
+        self._thread.join()
+        self.listener.close()
+
+
+def read_all(connection):
+    received = bytearray()
+    with contextlib.suppress(ConnectionResetError):
+        while block := connection.recv(1 << 16):
+            received += block
+    return bytes(received)
+
+
+def echo(connection):
+    while block := connection.recv(1 << 16):
+        connection.sendall(block)
+
+
+def greet(connection):
+    connection.sendall(b"hello\n")
+
+
+class NameServer:
+    """The upstream resolver, on the machine's loopback."""
+
+    def __init__(self):
+        self.asked = []
+        self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        self._socket.bind(("127.0.0.1", 53))
+        background(self._serve)
+
+    def _serve(self):
+        while True:
+            query, client = self._socket.recvfrom(512)
+            self._socket.sendto(self._reply(query), client)
+
+    def _reply(self, query):
+        labels, at = [], 12
+        while query[at]:
+            labels.append(query[at + 1 : at + 1 + query[at]].decode())
+            at += 1 + query[at]
+        name, kind = ".".join(labels), query[at + 1 : at + 3]
+        self.asked.append(name)
+        family = socket.AF_INET if kind == b"\0\1" else socket.AF_INET6
+        found = [
+            socket.inet_pton(family, address)
+            for address in NAMES.get(name, [])
+            if (":" in address) == (family == socket.AF_INET6)
+        ]
+        header = struct.pack(">HHHI", 0x8180 if name in NAMES else 0x8183, 1, len(found), 0)
+        return (
+            query[:2]
+            + header
+            + query[12 : at + 5]
+            + b"".join(
+                b"\xc0\x0c" + kind + struct.pack(">HIH", 1, 60, len(data)) + data for data in found
+            )
+        )
+
+
+class Site(http.server.BaseHTTPRequestHandler):
+    """Serves any name, as a CDN does, and says which one it was asked for."""
+
+    protocol_version = "HTTP/1.1"
+
+    def log_message(self, *arguments):
+        pass
+
+    def read_body(self):
+        if self.headers["Transfer-Encoding"] != "chunked":
+            return self.rfile.read(int(self.headers["Content-Length"] or 0))
+        body = b""
+        while size := int(self.rfile.readline(), 16):
+            body += self.rfile.read(size + 2)[:-2]
+        self.rfile.readline()
+        return body
+
+    def do_GET(self):
+        host, body = self.headers["Host"], self.read_body()
+        self.server.requests.append((host, self.path, self.headers))
+        if host in API_HOSTS:
+            status, kind, text = mock_apis.answer(self.server.script, self.command, self.path, body)
+        else:
+            status, kind, text = 200, "text/plain", f"site {host} got {len(body)}\n"
+        self.send_response(status)
+        self.send_header("Content-Type", kind)
+        self.send_header("Content-Length", len(text.encode()))
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(text.encode())
+
+    do_POST = do_HEAD = do_GET
+
+
+def make_certificate(folder):
+    def openssl(words):
+        subprocess.run(
+            [
+                "openssl",
+                "req",
+                "-x509",
+                "-newkey",
+                "ec",
+                "-pkeyopt",
+                "ec_paramgen_curve:P-256",
+                "-nodes",
+                "-days",
+                "2",
+                *words.split(),
+            ],
+            cwd=folder,
+            check=True,
+            capture_output=True,
+        )
+
+    names = ",".join([f"DNS:{name}" for name in NAMES] + [f"IP:{WEB}"])
+    openssl("-subj /CN=test-ca -keyout ca.key -out ca.pem")
+    openssl(
+        "-subj /CN=site -keyout site.key -out site.pem -CA ca.pem -CAkey ca.key "
+        f"-addext subjectAltName={names} -addext basicConstraints=CA:FALSE"
+    )
+    with open("/etc/ssl/certs/ca-certificates.crt", "a") as bundle:
+        bundle.write((folder / "ca.pem").read_text())
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(folder / "site.pem", folder / "site.key")
+    return context
+
+
+class Internet:
+    def __init__(self, world):
+        self.requests = []
+        self.script = []  # the commands that the mock model asks an agent to run
+        self.names = NameServer()
+        self._tls = make_certificate(world.top)
+        for address in (WEB, WEB6, PRIVATE, LINK_LOCAL):
+            Server(world.listen(address, 80), self._serve_http)
+            Server(world.listen(address, 8080), self._serve_http)
+            Server(world.listen(address, 443), self._serve_https)
+        Server(socket.create_server(("", 80)), self._serve_http)
+
+    def _serve_http(self, connection):
+        Site(connection, ("", 0), self)
+
+    def _serve_https(self, connection):
+        with self._tls.wrap_socket(connection, server_side=True) as secured:
+            self._serve_http(secured)
+
+    def hosts_asked(self):
+        return [host for host, _, _ in self.requests]

@@ -1,0 +1,111 @@
+"""The real agents, under the shipped presets, against mocks of their APIs."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from screen import Screen
+from world import MS_BIND
+
+INSTALLED = Path(__file__).resolve().parents[2] / "build/agents/node_modules"
+KEY = "sk-ant-made-up-key-for-the-mock-0123456789"
+TRUST = "/etc/ssl/certs/ca-certificates.crt"
+AGENTS = {
+    "claude": (
+        ["claude", "-p", "go", "--dangerously-skip-permissions"],
+        "ANTHROPIC_API_KEY",
+        "x-api-key",
+    ),
+    "codex": (["codex", "exec", "go"], "CODEX_API_KEY", "Authorization"),
+}
+
+
+@pytest.fixture
+def developer(user, mount):
+    """Has the agents installed under their home, and a key in ~/.ssh."""
+    modules = user.mkdir(user.home / ".npm-prefix/node_modules")
+    mount(INSTALLED, modules, flags=MS_BIND)
+    user.env["PATH"] = f"{modules}/.bin:{user.env['PATH']}"
+    user.write(user.home / ".ssh/id_ed25519", "PRIVATE-KEY", 0o600)
+    assert user.host("git", "init", "-q").ok
+    return user
+
+
+def write_policy(developer, agent, **keys):
+    trust = {"set": {"NODE_EXTRA_CA_CERTS": TRUST, "SSL_CERT_FILE": TRUST}}
+    developer.write("policy.json", json.dumps({"extends": agent, "environment": trust, **keys}))
+
+
+@pytest.mark.parametrize("granted", [False, True], ids=["refused", "control"])
+@pytest.mark.parametrize("agent", AGENTS)
+def test_an_agent_gets_the_project_its_api_and_nothing_else(developer, internet, agent, granted):
+    command, variable, header = AGENTS[agent]
+    outside, source = developer.mkdir(developer.folder / "outside"), developer.write(
+        "a.txt", "old\n"
+    )
+    internet.script = [
+        "sed -i s/old/new/ a.txt",
+        "cat ~/.ssh/id_ed25519 > key.txt",
+        f"touch {outside}/new",
+        "curl -s https://c.test > page.txt",
+    ]
+    write_policy(developer, agent)
+    grants = ["--read", "~/.ssh", "--write", outside, "--allow", "c.test"] if granted else []
+    result = developer.agentbox(
+        "run", "-p", "policy.json", *grants, "--", *command, env={variable: KEY}
+    )
+
+    assert "ALL-DONE" in result.out, result
+    assert source.read_text() == "new\n"
+    assert (developer.project / "key.txt").read_text() == ("PRIVATE-KEY" if granted else "")
+    assert os.listdir(outside) == (["new"] if granted else [])
+    assert ("site c.test" in (developer.project / "page.txt").read_text()) == granted
+    assert ("c.test" in internet.hosts_asked() + internet.names.asked) == granted
+    assert re.findall(r"agentbox: .*", result.err) == (
+        [] if granted else ["agentbox: refused 1 lookup of c.test; to allow it, add --allow c.test"]
+    )
+    assert any(KEY in headers.get(header, "") for _, _, headers in internet.requests)
+    assert not (developer.home / f".{agent}").exists()
+
+
+def test_claude_skips_permissions_for_root_too(root, mount, internet):
+    mount(INSTALLED, root.mkdir(root.home / "node_modules"), flags=MS_BIND)
+    internet.script = ["touch made"]
+    root.agentbox(
+        "run",
+        "--env",
+        f"NODE_EXTRA_CA_CERTS={TRUST}",
+        "--",
+        root.home / "node_modules/.bin/claude",
+        *AGENTS["claude"][0][1:],
+        env={"ANTHROPIC_API_KEY": KEY},
+    )
+    assert (root.project / "made").exists()
+
+
+def test_claudes_full_screen_interface_takes_keys_and_a_resize(developer, internet):
+    settings = {
+        "hasCompletedOnboarding": True,
+        "customApiKeyResponses": {"approved": [KEY[-20:]]},
+        "projects": {str(developer.project): {"hasTrustDialogAccepted": True}},
+    }
+    write_policy(
+        developer, "claude", filesystem={"files": {"~/.claude.json": json.dumps(settings)}}
+    )
+    internet.script = []
+    words = [developer.binary, "run", "-p", "policy.json", "--", "claude"]
+    with Screen(developer, words, rows=30, columns=80, env={"ANTHROPIC_API_KEY": KEY}) as screen:
+        screen.shows("\u2500" * 80)
+        screen.type("typed words")
+        screen.shows("typed words")
+        screen.resize(40, 120)
+        screen.shows("\u2500" * 120)
+        screen.type("\r")
+        screen.shows("ALL-DONE")
+        screen.type("/exit")
+        screen.shows("/exit")
+        screen.type("\r")
+        assert screen.exit_status() == 0
