@@ -16,7 +16,7 @@ base_sources = files(
   'base/tree.c',
 )
 
-filter_sources = files('confine/filter.c', 'confine/syscalls.c')
+filter_sources = files('confine/compact.c', 'confine/filter.c', 'confine/syscalls.c')
 
 sources = files(
   'policy/document.c',

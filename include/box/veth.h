@@ -8,6 +8,9 @@
 
 #include "base/library.h"
 
+/* The link loses nothing, and the host's own choice may pace every packet with a timer. */
+#define LINK_CONGESTION_CONTROL "reno"
+
 #define LIBNL_FUNCTIONS(F)    \
 	F(nl_socket_alloc)    \
 	F(nl_socket_free)     \

@@ -57,8 +57,10 @@ static int open_listener(int family, uint16_t port)
 	AUTO_CLOSE int fd = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
 	if (fd < 0 || (family == AF_INET6 && set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0) < 0) ||
-	    set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1) < 0 || bind_to_any(fd, family, port) < 0 ||
-	    listen(fd, SOMAXCONN) < 0)
+	    set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1) < 0 ||
+	    setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, LINK_CONGESTION_CONTROL,
+		       sizeof(LINK_CONGESTION_CONTROL)) < 0 ||
+	    bind_to_any(fd, family, port) < 0 || listen(fd, SOMAXCONN) < 0)
 		return -1;
 	return take_fd(&fd);
 }

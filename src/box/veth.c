@@ -167,8 +167,17 @@ static void add_default_route(struct netlink *netlink, const struct subnet *subn
 
 	begin(netlink, RTM_NEWROUTE, NLM_F_CREATE | NLM_F_EXCL, &header, sizeof(header));
 	put_number(netlink, RTA_OIF, via ? BOX_INDEX : LOOPBACK_INDEX);
-	if (via)
+	if (via) {
 		put_address(netlink, RTA_GATEWAY, via);
+
+		struct nlattr *metrics =
+			must_have(netlink->lib->nla_nest_start(netlink->message, RTA_METRICS));
+
+		put(netlink, RTAX_CC_ALGO, LINK_CONGESTION_CONTROL,
+		    sizeof(LINK_CONGESTION_CONTROL));
+		note(netlink, netlink->lib->nla_nest_end(netlink->message, metrics),
+		     "write a netlink message");
+	}
 	send_message(netlink, "add the link's route");
 }
 

@@ -16,6 +16,7 @@
 #include "base/io.h"
 #include "base/library.h"
 #include "base/text.h"
+#include "confine/compact.h"
 #include "confine/syscalls.h"
 
 #define FUNCTIONS(F)                    \
@@ -36,10 +37,10 @@ struct compiler {
 	struct arena *arena;
 	struct libseccomp lib;
 	scmp_filter_ctx stage;
-	int failure; /* the first negative errno; later steps then do nothing */
-	struct {
-		ARRAY_BODY(struct sock_filter);
-	} program;
+	int failure;	    /* the first negative errno; later steps then do nothing */
+	uint32_t arches[2]; /* of the stage */
+	size_t arch_count;
+	struct program program;
 };
 
 /* Each pushes input into a terminal. The kernel reads only the low half of a request. */
@@ -78,10 +79,10 @@ static void begin_stage(struct compiler *compiler, uint32_t otherwise, bool with
 	compiler->stage = must_have(lib->seccomp_init(otherwise));
 	note(compiler, lib->seccomp_attr_set(compiler->stage, SCMP_FLTATR_ACT_BADARCH,
 					     SCMP_ACT_ERRNO(ENOSYS)));
-	/* A binary tree loads five times faster than a list. */
-	if (otherwise != SCMP_ACT_ALLOW)
-		note(compiler, lib->seccomp_attr_set(compiler->stage, SCMP_FLTATR_CTL_OPTIMIZE, 2));
-	if (with_i386 && has_i386(compiler))
+	compiler->arches[0] = lib->seccomp_arch_native();
+	compiler->arches[1] = SCMP_ARCH_X86;
+	compiler->arch_count = with_i386 && has_i386(compiler) ? 2 : 1;
+	if (compiler->arch_count == 2)
 		note(compiler, lib->seccomp_arch_add(compiler->stage, SCMP_ARCH_X86));
 }
 
@@ -95,7 +96,7 @@ static void add_rule(struct compiler *compiler, uint32_t action, const char *nam
 								    condition ? 1 : 0, condition));
 }
 
-static void append_stage(struct compiler *compiler, const struct bytes *code)
+static void append_stage(struct compiler *compiler, const struct program *stage)
 {
 	size_t stage_start = compiler->program.count;
 
@@ -106,12 +107,11 @@ static void append_stage(struct compiler *compiler, const struct bytes *code)
 			*step = (struct sock_filter)BPF_STMT(BPF_JMP | BPF_JA,
 							     (uint32_t)(stage_start - i - 1));
 	}
-	for (size_t at = 0; at < code->length; at += sizeof(struct sock_filter))
-		memcpy(ARRAY_ADD(compiler->arena, &compiler->program), code->data + at,
-		       sizeof(struct sock_filter));
+	ARRAY_EACH(step, stage)
+		*ARRAY_ADD(compiler->arena, &compiler->program) = *step;
 }
 
-static void end_stage(struct compiler *compiler)
+static struct program export_stage(struct compiler *compiler)
 {
 	AUTO_CLOSE int fd = memfd_create("filter", MFD_CLOEXEC);
 	struct bytes code = { 0 };
@@ -121,8 +121,26 @@ static void end_stage(struct compiler *compiler)
 	if (lseek(fd, 0, SEEK_SET) < 0 ||
 	    io_read_all(compiler->arena, fd, BPF_MAXINSNS * sizeof(struct sock_filter), &code) < 0)
 		note(compiler, -errno);
-	if (!compiler->failure)
-		append_stage(compiler, &code);
+
+	size_t count = code.length / sizeof(struct sock_filter);
+
+	return (struct program){ (void *)code.data, count, count };
+}
+
+static void end_stage(struct compiler *compiler)
+{
+	struct program stage = export_stage(compiler);
+
+	append_stage(compiler, &stage);
+}
+
+static void end_allowlist(struct compiler *compiler)
+{
+	struct program stage = export_stage(compiler);
+
+	program_compact(compiler->arena, &stage, compiler->arches, compiler->arch_count,
+			SCMP_ACT_ERRNO(ENOSYS));
+	append_stage(compiler, &stage);
 }
 
 static int finish(const struct compiler *compiler, struct sock_fprog *out, struct error *err)
@@ -208,7 +226,7 @@ int filter_compile_box(struct arena *arena, bool nesting, const struct strings *
 	for (const struct syscall_refusal *refusal = syscalls_refused; refusal->names; refusal++)
 		add_names(&compiler, SCMP_ACT_ERRNO((uint32_t)refusal->error), refusal->names,
 			  extra);
-	end_stage(&compiler);
+	end_allowlist(&compiler);
 	return finish(&compiler, out, err);
 }
 
@@ -223,7 +241,7 @@ int filter_compile_gateway(struct arena *arena, struct sock_fprog *out, struct e
 	end_stage(&compiler);
 	begin_stage(&compiler, SCMP_ACT_ERRNO(ENOSYS), false);
 	allow_groups(&compiler, syscalls_for_gateway);
-	end_stage(&compiler);
+	end_allowlist(&compiler);
 	return finish(&compiler, out, err);
 }
 
