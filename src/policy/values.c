@@ -143,7 +143,12 @@ bool value_is_plain_name(const char *name)
 
 int value_home(const struct value_context *context, struct setting *setting)
 {
-	if (value_is_plain_name(setting->text))
+	/* Taken for a name, "Temporary" would be a home that lasts and is shared. */
+	if (strcasecmp(setting->text, "temporary") == 0)
+		setting->text = "temporary";
+	if (strcasecmp(setting->text, "project") == 0)
+		setting->text = "project";
+	if (value_is_plain_name(setting->text) && !text_ends_with(setting->text, "."))
 		return 0;
 	return fail(context->err,
 		    "\"%s\" is not a home; write \"temporary\", \"project\", or a name of up to 64 "

@@ -1,6 +1,7 @@
 """A real terminal for a caller, and what a person would see on it."""
 
 import os
+import signal
 import termios
 
 import pexpect
@@ -14,6 +15,9 @@ class Screen:
         account = caller.account
 
         def become():
+            # As at a login, even if the tests were started in the background.
+            for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+                signal.signal(number, signal.SIG_DFL)
             os.fchown(0, account.uid, -1)
             if account.become():
                 os.setgroups([])

@@ -121,7 +121,7 @@ def test_a_preset_does_not_grant_the_whole_home(box):
 
 def test_homes_last_as_the_policy_says(box):
     other = box.mkdir(box.home / "other")
-    for home, here, there in (("temporary", "", ""), ("project", "x", ""), ("shared", "x", "x")):
+    for home, here, there in (("Temporary", "", ""), ("PROJECT", "x", ""), ("shared", "x", "x")):
         assert box("--home", home).sh("echo -n x > ~/mark").ok
         assert box("--home", home).sh("cat ~/mark").out == here
         assert box("--home", home).sh("cat ~/mark", cwd=other).out == there
