@@ -47,6 +47,7 @@ sources = files(
   'plan/grants.c',
   'plan/guards.c',
   'plan/installation.c',
+  'plan/narrow.c',
   'plan/never.c',
   'plan/plan.c',
   'plan/readme.c',

@@ -31,7 +31,7 @@ struct policy_context cli_policy_context(const struct caller *caller);
 /* Fills in call->policy and call->plan. `command` and `run_id` may be NULL. */
 int cli_make_plan(struct invocation *call, char *const *command, const char *run_id);
 
-/* Says so if a policy that the user may have meant is not in use. */
+/* Says so if a policy or a rule that the user may have meant is not in use. */
 void cli_mention_unused(const struct invocation *call);
 
 /* Prints one line on stdout. Whatever the arguments hold is shown as text. */

@@ -35,5 +35,8 @@ enum parse_result http_parse_chunk_size(const uint8_t *data, size_t length, size
 /* A line after the last chunk. The empty one, of length 2, ends the body. */
 enum parse_result http_parse_trailer(const uint8_t *data, size_t length, size_t *line_length);
 
+/* Could these bytes be the start of a request's method? */
+bool http_could_begin(const uint8_t *data, size_t length);
+
 /* Would even a forgiving server take this whole line for a request? */
 bool http_resembles_request(const uint8_t *line, size_t length);

@@ -7,6 +7,9 @@ struct entry {
 	const struct rule *rule;
 	enum access access; /* of the list that it is in */
 	struct resolution found;
+	/* A link on its way that a box could have made. Such an entry can only take access away. */
+	const struct symlink *planted;
+	bool is_idle; /* a "!" entry that no earlier entry of its list has to do with */
 };
 
 struct entries {
@@ -22,6 +25,10 @@ int entries_find(struct arena *arena, const struct plan *plan, struct entries *o
 
 /* Does a later "!" in the entry's own list take this path out of it? */
 bool entry_is_cut(const struct entries *entries, const struct entry *entry, const char *path);
+
+/* Applies to the plan's mounts whatever narrows them. */
+int entries_narrow(struct arena *arena, struct plan *plan, const struct entries *entries,
+		   struct error *err);
 
 /* The entry that decides a path: the most specific that covers it, then the latest. */
 const struct entry *entries_decide(const struct entries *entries, const char *path);

@@ -57,6 +57,9 @@ struct plan {
 	} mounts; /* each after those that it lies in */
 	struct symlinks links;
 	struct {
+		ARRAY_BODY(struct resolution);
+	} taken_out; /* by "!" entries */
+	struct {
 		ARRAY_BODY(struct plan_file);
 	} files;
 	struct strings folders_to_make; /* on the host, before launch: ours, so as to hide them */
@@ -70,7 +73,8 @@ struct plan {
 	bool wants_ipv6;
 
 	struct strings unseen_path; /* PATH entries that the box will not have */
-	struct strings warnings;
+	struct strings warnings;    /* for `check` */
+	struct strings alerts;	    /* for `run` too */
 };
 
 struct plan_request {

@@ -33,6 +33,10 @@ bool plan_shows_in_place(const struct plan *plan, const char *host_path);
 /* Could a box have written this host path, in this run or an earlier one? */
 bool plan_is_box_territory(const struct plan *plan, const char *host_path);
 
+/* A link that the box could replace would lead the next run to a file of its choosing. */
+void plan_pin_links(struct arena *arena, struct plan *plan, const struct resolution *found,
+		    const char *reason);
+
 /* Wherever the box would have more than `most` of a host path, puts a mount that gives that. */
 void plan_restrict(struct arena *arena, struct plan *plan, const char *host_path, mode_t mode,
 		   enum access most, const char *reason);

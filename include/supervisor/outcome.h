@@ -17,7 +17,8 @@ struct outcome {
 	int64_t wall_ms, cpu_ms;
 	int64_t peak_memory_bytes;
 	uint64_t denied;
-	bool interrupted; /* Ctrl-C ended the command */
+	/* If Ctrl-C ended the command: who else has had that signal. */
+	enum { INTERRUPT_NONE, INTERRUPT_BOX_ALONE, INTERRUPT_WHOLE_JOB } interrupt;
 };
 
 #define OUTCOME_NOT_STARTED ((struct outcome){ .exit_code = EXIT_AGENTBOX, .reason = END_SETUP })

@@ -47,7 +47,9 @@ struct supervisor {
 	int64_t deadline_ms; /* 0 if there is none */
 	int64_t linger_until_ms;
 	bool timed_out;
-	bool abandoned; /* a signal came while we were only passing on the last output */
+	bool job_interrupted; /* the terminal itself sent SIGINT */
+	int abandoned_by;     /* a signal that came while we were only passing on the last output */
+	bool output_cut;
 };
 
 /* Says something now, or once the terminal is ours again. */
@@ -69,6 +71,9 @@ int watch(struct supervisor *supervisor, struct error *err);
 int signals_open(struct supervisor *supervisor, struct error *err);
 void signals_serve(struct supervisor *supervisor);
 void signals_send(const struct supervisor *supervisor, int number, enum signal_scope scope);
+
+/* Stops us, as a background job that wants the terminal is stopped. */
+void signals_stop_for_terminal(struct supervisor *supervisor);
 
 /* The command has stopped: stops us too, and continues it when we are continued. */
 void signals_mirror_stop(struct supervisor *supervisor, int number);

@@ -34,6 +34,9 @@ int terminal_attach(struct terminal *terminal, int master_fd);
 /* Takes the terminal if the box wants it and we may. Returns when to call again, in ms, or -1. */
 int terminal_tick(struct terminal *terminal);
 
+/* Are we in the background, with a box that reads the terminal or has set its modes? */
+bool terminal_is_awaited(const struct terminal *terminal);
+
 void terminal_watch(const struct terminal *terminal, struct pollfd slots[TERMINAL_SLOTS]);
 void terminal_serve(struct terminal *terminal, const struct pollfd slots[TERMINAL_SLOTS]);
 void terminal_resize(const struct terminal *terminal);

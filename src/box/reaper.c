@@ -41,11 +41,11 @@ __attribute__((noreturn)) static void become_command(const struct reaper *reaper
 	give_up(reaper, errno == ENOENT || errno == ENOTDIR ? 127 : 126);
 }
 
-static int start_command(struct reaper *reaper, struct error *err)
+static void start_command(struct reaper *reaper)
 {
 	reaper->command_pid = fork();
 	if (reaper->command_pid < 0)
-		return fail_errno(err, "start the command");
+		give_up(reaper, EXIT_AGENTBOX);
 	if (reaper->command_pid == 0)
 		become_command(reaper);
 	/* Whichever of the two is first, the group exists before a signal is sent to it. */
@@ -53,7 +53,6 @@ static int start_command(struct reaper *reaper, struct error *err)
 	/* A pipe must end when the command closes it. */
 	for (int fd = 0; fd < 3; fd++)
 		(void)dup2(reaper->null_fd, fd);
-	return 0;
 }
 
 /* A process that is already gone needs no signal, so kill()'s result does not matter. */
@@ -119,7 +118,7 @@ static int obey(struct reaper *reaper, struct error *err)
 	if (got <= 0)
 		return got < 0 ? fail_errno(err, "hear from the supervisor") : 0;
 	if (message.type == BOX_START && !reaper->command_pid)
-		return start_command(reaper, err) < 0 ? -1 : 1;
+		start_command(reaper);
 	if (message.type == BOX_SIGNAL && reaper->command_pid)
 		deliver(reaper, &message);
 	return 1;

@@ -48,6 +48,8 @@ void cli_mention_unused(const struct invocation *call)
 		command ? preset_for_command(call->arena, &call->policy.context, command) : NULL;
 	struct stat local;
 
+	ARRAY_EACH(alert, &call->plan.alerts)
+		say("warning: %s", *alert);
 	if (stat("policy.json", &local) == 0 && !uses_local_policy(call, &local))
 		say("./policy.json is not in use; to use it, add -p policy.json");
 	ARRAY_EACH(used, &call->policy.presets)

@@ -119,6 +119,13 @@ static int parse_option(struct parser *parser, const char *word, struct error *e
 	return 0;
 }
 
+static bool has_separator(char *const *words)
+{
+	while (*words && !text_equal(*words, "--"))
+		words++;
+	return *words != NULL;
+}
+
 int options_parse(struct arena *arena, char **words, unsigned int groups, bool command_follows,
 		  struct arguments *out, struct error *err)
 {
@@ -135,8 +142,10 @@ int options_parse(struct arena *arena, char **words, unsigned int groups, bool c
 		} else if (in_options && word[0] == '-' && word[1]) {
 			result |= parse_option(&parser, word, result ? &later : err);
 		} else {
-			/* After an unknown option, this may be its value. */
-			in_options &= !command_follows || result < 0;
+			/* After an unknown option this may be its value, if a "--" is still to
+			 * come. */
+			in_options &= !command_follows ||
+				      (result < 0 && has_separator(parser.words));
 			strings_add(arena, &out->operands, word);
 		}
 	}

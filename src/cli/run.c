@@ -42,12 +42,12 @@ static int plan_and_run(struct invocation *call, struct outcome *outcome)
  * A shell leaves its loop on Ctrl-C only if it gets the signal too, and its child dies of it. It
  * reports that as 130 as well. A session leader has no shell above it on this terminal.
  */
-static void pass_interrupt_to_shell(void)
+static void pass_interrupt_to_shell(bool shell_has_it)
 {
 	sigset_t none;
 
 	sigemptyset(&none);
-	if (getsid(0) != getpid() && kill(0, SIGINT) == 0)
+	if (getsid(0) != getpid() && kill(shell_has_it ? getpid() : 0, SIGINT) == 0)
 		(void)sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
@@ -72,7 +72,7 @@ int command_run(struct invocation *call)
 		if (outcome.exit_code == 0)
 			return EXIT_NO;
 	}
-	if (outcome.interrupted)
-		pass_interrupt_to_shell();
+	if (outcome.interrupt != INTERRUPT_NONE)
+		pass_interrupt_to_shell(outcome.interrupt == INTERRUPT_WHOLE_JOB);
 	return outcome.exit_code;
 }

@@ -1,4 +1,6 @@
 /* `agentbox why`. It asks the same plan and the same matcher that a run would use. */
+#include <sys/stat.h>
+
 #include "base/address.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -42,6 +44,31 @@ static const char *obstacle(struct arena *arena, const struct view *view)
 	return arena_printf(arena, "no rule grants it, and in its place is %s", cause);
 }
 
+/* A path that exists only in the box, such as one under `workdir`, stands for its source. */
+static const char *host_path_of(struct invocation *call, const char *path)
+{
+	const struct plan_mount *mount = plan_mount_at(&call->plan, path);
+
+	return mount && mount->kind == MOUNT_GRANT ?
+		       path_moved(call->arena, path, mount->target, mount->source) :
+		       path;
+}
+
+static bool others_can_read(struct arena *arena, const char *path)
+{
+	struct resolution found = resolve_path(arena, path);
+
+	if (!found.error && !(found.mode & S_IROTH))
+		return false;
+	while (path[1]) {
+		path = path_parent(arena, path);
+		found = resolve_path(arena, path);
+		if (!found.error && !(found.mode & S_IXOTH))
+			return false;
+	}
+	return true;
+}
+
 static int explain_path(struct invocation *call, const char *verb, const char *text)
 {
 	const struct value_context context = { call->arena, &call->policy.context, call->err };
@@ -51,13 +78,20 @@ static int explain_path(struct invocation *call, const char *verb, const char *t
 	if (expand_path(&context, text, call->caller.project, &path) < 0)
 		return -1;
 
-	struct resolution found = resolve_path(call->arena, path);
+	struct resolution found = resolve_path(call->arena, host_path_of(call, path));
 	struct view view = plan_view(call->arena, &call->plan, found.real);
 	const struct plan_mount *own = plan_mount_at(&call->plan, path);
 
 	/* No one means the host's /proc or /etc/passwd when the box has its own. */
 	if (own && (plan_is_reserved(path) || own->kind == MOUNT_TEXT))
 		view = (struct view){ own->access, path, own };
+	if (view.access >= wanted && view.mount->is_system && call->caller.is_root &&
+	    !others_can_read(call->arena, found.real)) {
+		cli_print("no: the box cannot read %s: of the system, root's box reads only what "
+			  "anyone can; %s",
+			  found.real, advise_grant(call, found.real, wanted));
+		return EXIT_NO;
+	}
 	if (view.access >= wanted) {
 		cli_print("yes: the box can %s %s%s%s, by %s", verb, found.real,
 			  text_equal(view.inside, found.real) ? "" : " as ",
@@ -73,12 +107,14 @@ static int explain_path(struct invocation *call, const char *verb, const char *t
 	return EXIT_NO;
 }
 
-static bool needs_private(const char *host, const struct reach *reach)
+/* `*` covers no private address, and does not give the box IPv6. */
+static bool needs_own_rule(const struct plan *plan, const char *host, const struct reach *reach)
 {
 	struct address address;
 
 	return !reach->private && address_parse(host, &address) &&
-	       address_classify(&address) != ADDRESS_PUBLIC;
+	       (address_classify(&address) != ADDRESS_PUBLIC ||
+		(!address_is_v4(&address) && !plan->wants_ipv6));
 }
 
 static int explain_refusal(struct invocation *call, const char *endpoint, const struct reach *reach)
@@ -96,8 +132,7 @@ static int explain_refusal(struct invocation *call, const char *endpoint, const 
 				  "no rule allows it";
 
 	if (reach->verdict == REACH_ALLOWED)
-		reason = arena_printf(arena, "it is a private address, which %s does not cover",
-				      by);
+		reason = arena_printf(arena, "%s does not cover a private or IPv6 address", by);
 	*ARRAY_ADD(arena, &call->arguments.policy.flags) =
 		(struct policy_flag){ "--allow", key_find("network.allow"), endpoint };
 	if (cli_make_plan(call, NULL, NULL) < 0)
@@ -123,7 +158,8 @@ static int explain_host(struct invocation *call, const char *text)
 		struct reach reach = reach_endpoint(&call->policy, asked.name,
 						    asked.ports[i].first);
 
-		if (reach.verdict != REACH_ALLOWED || needs_private(asked.name, &reach))
+		if (reach.verdict != REACH_ALLOWED ||
+		    needs_own_rule(&call->plan, asked.name, &reach))
 			continue;
 		host_endpoint(asked.name, asked.ports[i].first, endpoint);
 		cli_print("yes: the box can reach %s, by %s%s", endpoint,

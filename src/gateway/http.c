@@ -205,16 +205,31 @@ static bool has_at(const uint8_t *line, size_t length, size_t at, const char *wo
 	       strncasecmp((const char *)line + at, word, strlen(word)) == 0;
 }
 
+bool http_could_begin(const uint8_t *data, size_t length)
+{
+	size_t at = 0;
+
+	while (at < length && data[at] && strchr(TOKEN_CHARACTERS, data[at]))
+		at++;
+	return at == length || (at > 0 && isspace(data[at]));
+}
+
+/* The version is the third word; or the last, where a server takes spaces in a target. */
 bool http_resembles_request(const uint8_t *line, size_t length)
 {
 	bool is_get = has_at(line, length, 0, "GET ");
+	bool ends_with_version = false;
+	size_t words = 1;
 
 	for (size_t i = 1; i < length; i++) {
-		if (isspace(line[i - 1]) && has_at(line, length, i, "HTTP/"))
-			return true;
+		if (isspace(line[i - 1]) && !isspace(line[i])) {
+			ends_with_version = has_at(line, length, i, "HTTP/");
+			if (++words <= 3 && ends_with_version)
+				return true;
+		}
 		/* HTTP/0.9 has no version, and some servers still take a host from its target. */
 		if (is_get && has_at(line, length, i, "://"))
 			return true;
 	}
-	return false;
+	return ends_with_version;
 }

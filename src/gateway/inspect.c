@@ -122,9 +122,9 @@ static struct inspection inspect_first_line(struct inspector *inspector, uint8_t
 		start++;
 
 	const uint8_t *end = memchr(data + start, '\n', length - start);
-	bool is_binary = start < length && !isgraph(data[start]);
+	bool could_be_http = http_could_begin(data + start, length - start);
 
-	if (!end && !is_binary) {
+	if (!end && could_be_http) {
 		/* A server acts on no request before its line ends; another protocol may be
 		 * waiting. */
 		if (is_web_port)
@@ -137,7 +137,7 @@ static struct inspection inspect_first_line(struct inspector *inspector, uint8_t
 	}
 	if (starts_with(data, length, "PRI * HTTP/2.0\r\n") && host_is_address(inspector->host))
 		return pass(INSPECT_EVERYTHING);
-	if (!is_binary && http_resembles_request(data + start, (size_t)(end - data) - start))
+	if (could_be_http && http_resembles_request(data + start, (size_t)(end - data) - start))
 		return inspect_head(inspector, data, length);
 	if (is_web_port && !starts_with(data, length, "SSH-2.0-"))
 		return refuse(CAUSE_UNREADABLE, "something that is not TLS, HTTP or ssh");

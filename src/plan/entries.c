@@ -8,6 +8,7 @@
 #include "base/pattern.h"
 #include "base/text.h"
 #include "plan/steps.h"
+#include "plan/view.h"
 
 static bool is_missing(const struct resolution *found)
 {
@@ -38,7 +39,9 @@ static int look_up(struct arena *arena, const struct rules *rules, enum access a
 		   struct entries *entries, struct error *err)
 {
 	ARRAY_EACH(rule, rules) {
-		struct entry entry = { rule, access, resolve_path(arena, rule->path) };
+		struct entry entry = { .rule = rule,
+				       .access = access,
+				       .found = resolve_path(arena, rule->path) };
 
 		/* A name that exists is a name, whatever characters it has. */
 		if (!is_missing(&entry.found) || !add_matches(arena, entries, entry)) {
@@ -111,6 +114,30 @@ static int check_entry(const struct plan *plan, const struct entry *entry, struc
 	return 0;
 }
 
+static const struct symlink *planted_link(const struct plan *plan, const struct entries *entries,
+					  const struct entry *entry)
+{
+	ARRAY_EACH(link, &entry->found.links) {
+		if (plan_is_box_territory(plan, link->location))
+			return link;
+		ARRAY_EACH(other, entries)
+			if (other->access == ACCESS_WRITE && !other->rule->negated &&
+			    path_within(link->location, other->found.real))
+				return link;
+	}
+	return NULL;
+}
+
+static bool is_idle(const struct entries *entries, const struct entry *cut)
+{
+	for (const struct entry *earlier = entries->items; earlier < cut; earlier++)
+		if (earlier->access == cut->access && !earlier->rule->negated &&
+		    (path_within(cut->found.real, earlier->found.real) ||
+		     path_within(earlier->found.real, cut->found.real)))
+			return false;
+	return true;
+}
+
 int entries_find(struct arena *arena, const struct plan *plan, struct entries *out,
 		 struct error *err)
 {
@@ -123,11 +150,16 @@ int entries_find(struct arena *arena, const struct plan *plan, struct entries *o
 	if (all.count)
 		qsort(all.items, all.count, sizeof(*all.items), compare_order);
 	ARRAY_EACH(entry, &all) {
+		entry->planted = planted_link(plan, &all, entry);
+		entry->is_idle = entry->rule->negated && is_idle(&all, entry);
+	}
+	ARRAY_EACH(entry, &all) {
 		if (!entry->rule->negated) {
 			if (entry_is_cut(&all, entry, entry->found.real) ||
 			    (entry->found.error && entry->rule->optional))
 				continue;
-			if (check_entry(plan, entry, err) < 0)
+			if (check_entry(plan, entry, err) < 0 &&
+			    !(entry->planted && entry->rule->optional))
 				return -1;
 		}
 		*ARRAY_ADD(arena, &kept) = *entry;
@@ -139,7 +171,7 @@ int entries_find(struct arena *arena, const struct plan *plan, struct entries *o
 bool entry_is_cut(const struct entries *entries, const struct entry *entry, const char *path)
 {
 	ARRAY_EACH(later, entries)
-		if (later->rule->negated && later->access == entry->access &&
+		if (later->rule->negated && !later->planted && later->access == entry->access &&
 		    later->rule->order > entry->rule->order && path_within(path, later->found.real))
 			return true;
 	return false;
@@ -150,7 +182,8 @@ const struct entry *entries_decide(const struct entries *entries, const char *pa
 	const struct entry *best = NULL;
 
 	ARRAY_EACH(entry, entries)
-		if (!entry->rule->negated && path_within(path, entry->found.real) &&
+		if (!entry->rule->negated && !entry->planted &&
+		    path_within(path, entry->found.real) &&
 		    (!best || strlen(entry->found.real) >= strlen(best->found.real)) &&
 		    !entry_is_cut(entries, entry, path))
 			best = entry;

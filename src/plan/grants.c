@@ -10,48 +10,6 @@
 
 #define SYSTEM_FOLDERS "/usr /etc /opt /nix /bin /sbin /lib /lib32 /lib64 /libx32"
 
-static const struct symlink *planted_link(const struct plan *plan, const struct entries *entries,
-					  const struct entry *entry)
-{
-	ARRAY_EACH(link, &entry->found.links) {
-		if (plan_is_box_territory(plan, link->location))
-			return link;
-		ARRAY_EACH(other, entries)
-			if (other->access == ACCESS_WRITE && !other->rule->negated &&
-			    path_within(link->location, other->found.real))
-				return link;
-	}
-	return NULL;
-}
-
-/* A link that a box could have made is followed only to what other rules grant anyway. */
-static int drop_widening_links(struct arena *arena, const struct plan *plan,
-			       struct entries *entries, struct error *err)
-{
-	struct entries trusted = { 0 };
-	struct entries kept = { 0 };
-
-	ARRAY_EACH(entry, entries)
-		if (entry->rule->negated || !planted_link(plan, entries, entry))
-			*ARRAY_ADD(arena, &trusted) = *entry;
-	ARRAY_EACH(entry, entries) {
-		const struct symlink *link = planted_link(plan, entries, entry);
-		const struct entry *cover = link ? entries_decide(&trusted, entry->found.real) :
-						   NULL;
-
-		if (!link || entry->rule->negated || (cover && cover->access >= entry->access))
-			*ARRAY_ADD(arena, &kept) = *entry;
-		else if (!entry->rule->optional)
-			return fail_at(
-				err, &entry->rule->origin,
-				"\"%s\" leads to %s through the link %s, which a box could have "
-				"made; if you mean that path, grant it by its own name",
-				entry->rule->text, entry->found.real, link->location);
-	}
-	*entries = kept;
-	return 0;
-}
-
 static const char *in_box(struct arena *arena, const struct plan *plan, const char *host_path)
 {
 	const char *project = plan->caller->project;
@@ -69,8 +27,9 @@ static struct plan_mount mount_of(struct arena *arena, const struct plan *plan,
 	return (struct plan_mount){
 		.kind = MOUNT_GRANT,
 		.source = source,
-		.target = rule->target ? plan_real_target(arena, plan, rule->target) :
-					 in_box(arena, plan, source),
+		.target = rule->target ?
+				  in_box(arena, plan, plan_real_target(arena, plan, rule->target)) :
+				  in_box(arena, plan, source),
 		.access = entry->access,
 		.mode = mode,
 		.is_system = entry->access == ACCESS_READ && !rule->target &&
@@ -134,49 +93,6 @@ static void add_moved_project(struct arena *arena, struct plan *plan, const stru
 		plan_put_mount(arena, plan, mount_of(arena, plan, entry, project, S_IFDIR));
 }
 
-/* The first mount that still shows the path of a "!" entry on the terms that it took away. */
-static struct plan_mount *still_shown(struct arena *arena, struct plan *plan,
-				      const struct entry *cut)
-{
-	ARRAY_EACH(mount, &plan->mounts)
-		if (mount->rule && mount->access == cut->access &&
-		    mount->rule->order < cut->rule->order &&
-		    plan_seen_through(arena, plan, mount, cut->found.real))
-			return mount;
-	return NULL;
-}
-
-static int apply_cut(struct arena *arena, struct plan *plan, const struct entries *entries,
-		     const struct entry *cut, struct error *err)
-{
-	const char *path = cut->found.real;
-	const struct entry *left = entries_decide(entries, path);
-
-	for (const struct plan_mount *wider; (wider = still_shown(arena, plan, cut));) {
-		if (cut->found.error && wider->access == ACCESS_READ)
-			return 0;
-		if (cut->found.error)
-			return fail_at(
-				err, &cut->rule->origin,
-				"cannot keep the box from making %s, since it does not exist; "
-				"create it, or remove \"!%s\"",
-				path, cut->rule->text);
-
-		/* What is left can only narrow this mount, never widen it. */
-		bool readable = left && !left->rule->target && cut->access == ACCESS_WRITE;
-
-		plan_put_mount(arena, plan,
-			       (struct plan_mount){ .kind = readable ? MOUNT_GRANT : MOUNT_MASK,
-						    .source = path,
-						    .target = path_moved(arena, path, wider->source,
-									 wider->target),
-						    .access = readable ? ACCESS_READ : ACCESS_NONE,
-						    .mode = cut->found.mode,
-						    .rule = cut->rule });
-	}
-	return 0;
-}
-
 /* /bin is usually /usr/bin, and each mount costs launch time. */
 static void drop_repeats(struct arena *arena, struct plan *plan)
 {
@@ -195,11 +111,10 @@ int plan_add_grants(struct arena *arena, struct plan *plan, struct error *err)
 {
 	struct entries entries;
 
-	if (entries_find(arena, plan, &entries, err) < 0 ||
-	    drop_widening_links(arena, plan, &entries, err) < 0)
+	if (entries_find(arena, plan, &entries, err) < 0)
 		return -1;
 	ARRAY_EACH(entry, &entries)
-		if (!entry->rule->negated && !text_equal(entry->found.real, "/"))
+		if (!entry->rule->negated && !entry->planted && !text_equal(entry->found.real, "/"))
 			add_entry(arena, plan, entry);
 
 	const struct entry *whole_host = entries_decide(&entries, "/");
@@ -207,9 +122,8 @@ int plan_add_grants(struct arena *arena, struct plan *plan, struct error *err)
 	if (whole_host && add_whole_host(arena, plan, &entries, whole_host, err) < 0)
 		return -1;
 	add_moved_project(arena, plan, &entries);
-	ARRAY_EACH(entry, &entries)
-		if (entry->rule->negated && apply_cut(arena, plan, &entries, entry, err) < 0)
-			return -1;
+	if (entries_narrow(arena, plan, &entries, err) < 0)
+		return -1;
 	drop_repeats(arena, plan);
 	return 0;
 }

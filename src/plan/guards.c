@@ -8,14 +8,6 @@
 #include "plan/steps.h"
 #include "plan/view.h"
 
-/* A link that the box could replace would lead the next run to a file of its choosing. */
-static void pin_links(struct arena *arena, struct plan *plan, const struct resolution *found,
-		      const char *reason)
-{
-	ARRAY_EACH(link, &found->links)
-		plan_restrict(arena, plan, link->location, S_IFLNK, ACCESS_READ, reason);
-}
-
 static bool caller_can_make(struct arena *arena, const char *path)
 {
 	while (access(path, F_OK) < 0 && !text_equal(path, "/"))
@@ -26,7 +18,7 @@ static bool caller_can_make(struct arena *arena, const char *path)
 static void guard_folder(struct arena *arena, struct plan *plan, struct resolution found,
 			 enum access most, const char *reason)
 {
-	pin_links(arena, plan, &found, reason);
+	plan_pin_links(arena, plan, &found, reason);
 	/* If we did not make it, the box could, and fill it. */
 	if (found.error == ENOENT && plan_view(arena, plan, found.real).access == ACCESS_WRITE &&
 	    caller_can_make(arena, found.real)) {
@@ -52,6 +44,15 @@ static int hide_own_folder(struct arena *arena, struct plan *plan, const char *p
 	return 0;
 }
 
+static void guard_policy(struct arena *arena, struct plan *plan, const char *path)
+{
+	struct resolution found = resolve_path(arena, path);
+
+	plan_pin_links(arena, plan, &found, "a policy file");
+	if (S_ISREG(found.mode))
+		plan_restrict(arena, plan, found.real, found.mode, ACCESS_READ, "a policy file");
+}
+
 int plan_add_guards(struct arena *arena, struct plan *plan, struct error *err)
 {
 	ARRAY_EACH(folder, &plan->caller->own_dirs)
@@ -59,14 +60,10 @@ int plan_add_guards(struct arena *arena, struct plan *plan, struct error *err)
 			return -1;
 	guard_folder(arena, plan, resolve_path(arena, MANAGED_DIR), ACCESS_READ,
 		     "the administrator's policy");
-	ARRAY_EACH(file, &plan->policy->files) {
-		struct resolution found = resolve_path(arena, *file);
-
-		pin_links(arena, plan, &found, "a policy in use");
-		if (S_ISREG(found.mode))
-			plan_restrict(arena, plan, found.real, found.mode, ACCESS_READ,
-				      "a policy in use");
-	}
+	ARRAY_EACH(file, &plan->policy->files)
+		guard_policy(arena, plan, *file);
+	/* Even if it is not in use, the user is told how to use it. */
+	guard_policy(arena, plan, path_join(arena, plan->caller->project, "policy.json"));
 	return 0;
 }
 

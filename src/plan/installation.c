@@ -34,6 +34,9 @@ static void grant(const struct installer *installer, const char *path)
 	struct resolution found = resolve_path(installer->arena, path);
 	const struct plan_mount *there = plan_mount_at(plan, path);
 
+	ARRAY_EACH(cut, &plan->taken_out)
+		if (path_within(found.real, cut->real))
+			return;
 	/* A link to a sibling (lib64 to lib) is kept as one; a link to elsewhere grants nothing. */
 	if (found.links.count) {
 		if (path_within(found.real, path_parent(installer->arena, path)))
@@ -179,4 +182,8 @@ void plan_add_installation(struct arena *arena, struct plan *plan, const char *s
 
 		name = program ? interpreter_of(&installer, program) : NULL;
 	}
+	ARRAY_EACH(cut, &plan->taken_out)
+		if (!cut->error)
+			plan_restrict(arena, plan, cut->real, cut->mode, ACCESS_NONE,
+				      "a \"!\" entry");
 }

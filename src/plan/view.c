@@ -2,6 +2,7 @@
 #include "plan/view.h"
 
 #include <limits.h>
+#include <sys/stat.h>
 
 #include "base/path.h"
 #include "base/text.h"
@@ -122,6 +123,13 @@ bool plan_is_box_territory(const struct plan *plan, const char *host_path)
 		    path_within(host_path, mount->source))
 			return true;
 	return false;
+}
+
+void plan_pin_links(struct arena *arena, struct plan *plan, const struct resolution *found,
+		    const char *reason)
+{
+	ARRAY_EACH(link, &found->links)
+		plan_restrict(arena, plan, link->location, S_IFLNK, ACCESS_READ, reason);
 }
 
 void plan_restrict(struct arena *arena, struct plan *plan, const char *host_path, mode_t mode,

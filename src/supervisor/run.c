@@ -64,14 +64,24 @@ static void judge_command(struct supervisor *supervisor)
 	outcome->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 	outcome->exit_code = outcome->signal ? 128 + outcome->signal : WEXITSTATUS(status);
 	outcome->reason = outcome->signal ? END_SIGNAL : END_EXIT;
-	outcome->interrupted = outcome->signal == SIGINT &&
-			       supervisor->streams.terminal.interrupted;
+	if (outcome->signal == SIGINT && supervisor->streams.terminal.interrupted)
+		outcome->interrupt = INTERRUPT_BOX_ALONE;
+	else if (outcome->signal == SIGINT && supervisor->job_interrupted)
+		outcome->interrupt = INTERRUPT_WHOLE_JOB;
 	if (supervisor->not_started.exit_code) {
+		outcome->exit_code = supervisor->not_started.exit_code;
+		outcome->signal = 0;
 		outcome->reason = END_SETUP;
 		explain_not_started(supervisor);
 	} else if (supervisor->timed_out) {
 		outcome->exit_code = EXIT_TIMEOUT;
 		outcome->reason = END_TIMEOUT;
+	} else if (supervisor->output_cut) {
+		say("%s, before all of the command's output had been read",
+		    strsignal(supervisor->abandoned_by));
+		outcome->signal = supervisor->abandoned_by;
+		outcome->exit_code = 128 + outcome->signal;
+		outcome->reason = END_SIGNAL;
 	}
 }
 

@@ -68,10 +68,10 @@ static void pass_on(struct supervisor *supervisor, const struct signalfd_siginfo
 	/* The terminal signals a whole job, and kill(1) one process. */
 	bool from_terminal = signal_info->ssi_code == SI_KERNEL;
 
-	if (supervisor->init_fd < 0)
-		supervisor->abandoned = number != SIGTSTP;
+	if (supervisor->init_fd < 0 && number != SIGTSTP)
+		supervisor->abandoned_by = number;
 	if (number == SIGINT && from_terminal)
-		supervisor->streams.terminal.interrupted = true;
+		supervisor->job_interrupted = true;
 	signals_send(supervisor, number,
 		     from_terminal || number == SIGTSTP ? TO_FOREGROUND : TO_COMMAND);
 }
@@ -110,16 +110,25 @@ static int wake_at_deadline(const struct supervisor *supervisor, timer_t *timer)
 	return -1;
 }
 
-static void stop_ourselves(int number, bool whole_job)
+static void stop_ourselves(const struct supervisor *supervisor, int number, bool whole_job)
 {
 	sigset_t stop;
 	sigset_t before;
+	timer_t timer;
 
+	if (supervisor->timed_out || wake_at_deadline(supervisor, &timer) < 0)
+		return;
 	sigemptyset(&stop);
 	sigaddset(&stop, number);
 	(void)sigprocmask(SIG_UNBLOCK, &stop, &before);
 	(void)kill(whole_job ? 0 : getpid(), number);
 	(void)sigprocmask(SIG_SETMASK, &before, NULL);
+	timer_delete(timer);
+}
+
+void signals_stop_for_terminal(struct supervisor *supervisor)
+{
+	stop_ourselves(supervisor, SIGTTIN, false);
 }
 
 void signals_mirror_stop(struct supervisor *supervisor, int number)
@@ -127,13 +136,9 @@ void signals_mirror_stop(struct supervisor *supervisor, int number)
 	struct terminal *terminal = &supervisor->streams.terminal;
 	/* With the terminal raw, Ctrl-Z has not reached the script that called us. */
 	bool whole_job = terminal->taken;
-	timer_t timer;
 
 	terminal_release(terminal);
-	if (!supervisor->timed_out && wake_at_deadline(supervisor, &timer) == 0) {
-		stop_ourselves(number == SIGSTOP && !whole_job ? SIGSTOP : SIGTSTP, whole_job);
-		timer_delete(timer);
-	}
+	stop_ourselves(supervisor, number == SIGSTOP && !whole_job ? SIGSTOP : SIGTSTP, whole_job);
 	terminal_resize(terminal);
 	signals_send(supervisor, SIGCONT, TO_FOREGROUND);
 }

@@ -7,7 +7,6 @@
  */
 #include "supervisor/terminal.h"
 
-#include <signal.h>
 #include <string.h>
 
 #include "base/io.h"
@@ -32,6 +31,15 @@ static int reopen(int fd)
 	return own_fd >= 0 ? own_fd : fcntl(fd, F_DUPFD_CLOEXEC, 0);
 }
 
+static bool in_foreground(const struct terminal *terminal)
+{
+	pid_t group = tcgetpgrp(terminal->host_fd);
+
+	/* One that is not our controlling terminal is ours to read only if it was given as stdin.
+	 */
+	return group < 0 ? terminal->is_stdin : group == getpgrp();
+}
+
 int terminal_open(struct terminal *terminal, const bool is_terminal[3], struct winsize *size)
 {
 	int fd = is_terminal[STDERR_FILENO] ? STDERR_FILENO : STDIN_FILENO;
@@ -41,6 +49,12 @@ int terminal_open(struct terminal *terminal, const bool is_terminal[3], struct w
 	terminal->wanted = terminal->alone = terminal->is_stdin && is_terminal[STDOUT_FILENO];
 	if (terminal->host_fd < 0 || tcgetattr(terminal->host_fd, &terminal->saved) < 0)
 		return -1;
+	/* Behind a prompt, the modes are the line editor's, and not those that `fg` will give us.
+	 */
+	if (!in_foreground(terminal)) {
+		terminal->saved.c_iflag |= ICRNL;
+		terminal->saved.c_lflag |= ICANON | ECHO | ISIG | IEXTEN;
+	}
 	return ioctl(terminal->host_fd, TIOCGWINSZ, size);
 }
 
@@ -95,15 +109,6 @@ static bool same_modes(const struct termios *left, const struct termios *right)
 {
 	return left->c_iflag == right->c_iflag && left->c_oflag == right->c_oflag &&
 	       left->c_lflag == right->c_lflag;
-}
-
-static bool in_foreground(const struct terminal *terminal)
-{
-	pid_t group = tcgetpgrp(terminal->host_fd);
-
-	/* One that is not our controlling terminal is ours to read only if it was given as stdin.
-	 */
-	return group < 0 ? terminal->is_stdin : group == getpgrp();
 }
 
 /* A read of nothing fails with EAGAIN exactly while another read is waiting. */
@@ -168,17 +173,20 @@ int terminal_tick(struct terminal *terminal)
 {
 	if (terminal->taken || !pump_is_open(&terminal->input))
 		return -1;
-	if (!in_foreground(terminal)) {
-		/* Outside, a job that reads or sets the terminal from the background is stopped. */
-		if (tcgetpgrp(terminal->host_fd) >= 0 && box_is_asking(terminal))
-			(void)raise(SIGTTIN);
+	if (!in_foreground(terminal))
 		return TICK_MS;
-	}
 	terminal->wanted = terminal->wanted || box_is_asking(terminal) ||
 			   line_is_unclaimed(terminal);
 	if (terminal->wanted)
 		take(terminal);
 	return terminal->taken ? -1 : TICK_MS;
+}
+
+bool terminal_is_awaited(const struct terminal *terminal)
+{
+	return !terminal->taken && pump_is_open(&terminal->input) &&
+	       tcgetpgrp(terminal->host_fd) >= 0 && !in_foreground(terminal) &&
+	       box_is_asking(terminal);
 }
 
 void terminal_watch(const struct terminal *terminal, struct pollfd slots[TERMINAL_SLOTS])

@@ -59,7 +59,13 @@ static void hear_init(struct supervisor *supervisor)
 
 static void meet_deadline(struct supervisor *supervisor)
 {
-	if (!supervisor->timed_out) {
+	if (supervisor->init_fd < 0) {
+		/* Only output is left. Its reader has until the grace period is over. */
+		if (supervisor->timed_out || clock_steady_ms() >= supervisor->linger_until_ms) {
+			supervisor->timed_out = true;
+			supervisor->abandoned_by = SIGALRM;
+		}
+	} else if (!supervisor->timed_out) {
 		struct json_object *line = audit_event("limit");
 
 		json_set_text(line, "limit", "timeout");
@@ -67,11 +73,8 @@ static void meet_deadline(struct supervisor *supervisor)
 		supervisor->timed_out = true;
 		signals_send(supervisor, SIGTERM, TO_EVERYONE);
 		signals_send(supervisor, SIGCONT, TO_EVERYONE);
-	} else if (supervisor->init_fd >= 0) {
-		end_box(supervisor);
 	} else {
-		/* Whoever reads our output has stopped. */
-		supervisor->abandoned = true;
+		end_box(supervisor);
 	}
 	supervisor->deadline_ms = clock_steady_ms() + GRACE_MS;
 }
@@ -97,7 +100,8 @@ static bool is_finished(struct supervisor *supervisor)
 
 	bool drained = streams_drain(&supervisor->streams);
 
-	return supervisor->abandoned || (drained && supervisor->traffic.channel_fd < 0);
+	supervisor->output_cut = supervisor->abandoned_by && !drained;
+	return supervisor->abandoned_by || (drained && supervisor->traffic.channel_fd < 0);
 }
 
 int watch(struct supervisor *supervisor, struct error *err)
@@ -125,6 +129,8 @@ int watch(struct supervisor *supervisor, struct error *err)
 		traffic_serve(supervisor, slots + TRAFFIC_SLOT);
 		if (slots[SIGNAL_SLOT].revents)
 			signals_serve(supervisor);
+		if (terminal_is_awaited(&supervisor->streams.terminal))
+			signals_stop_for_terminal(supervisor);
 		if (slots[INIT_SLOT].revents)
 			hear_init(supervisor);
 		if (supervisor->deadline_ms && clock_steady_ms() >= supervisor->deadline_ms)

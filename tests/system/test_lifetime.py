@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import child_named, children_of, proc_text, proceed, state_of, wait_until
-from world import checked, libc
+from world import Account, checked, libc
 
 FOREVER = "while :; do sleep 0.01; done"
 
@@ -231,3 +231,25 @@ def test_a_full_disk_under_the_log_is_reported_once(user, mount):
         result = proceed(running)
     assert result.code == 3 and result.err.count("\n") == 1 and "No space left" in result.err
     assert user.events("dns") and user.agentbox("log").err == ""
+
+
+def test_output_that_is_cut_off_is_not_a_success(user):
+    with user().start("head -c 100000 /dev/zero", bufsize=0) as running:
+        init = child_named(running.pid, "")
+        wait_until(lambda: state_of(init) in ("Z", ""))
+        running.terminate()
+        assert running.wait(120) == 143 and "output" in running.stderr.read()
+
+
+def test_a_command_that_cannot_be_forked_was_not_started(root):
+    root.account = Account("alone", 61236, 61236)
+    for path in (root.home, root.project):
+        root.own(path)
+    assert root.host("prlimit", "--nproc=2", *root().words("true")).refused("cannot run true")
+    assert root.host("prlimit", "--nproc=9", *root().words("true")).ok
+
+
+def test_a_mistyped_option_leaves_the_commands_own_status_file_alone(user):
+    notes = user.write("notes.txt", "mine")
+    assert user.agentbox("run", "--alow", "a.test", "tool", "--status", notes).refused("--allow")
+    assert notes.read_text() == "mine"

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import termios
 
 import pytest
 
@@ -213,3 +214,37 @@ def test_nothing_is_said_while_the_box_has_the_terminal(box):
         screen.type("\n")
         assert screen.exit_status() == 0
         assert b"gateway stopped" in screen.received and b"--allow x.test" in screen.received
+
+
+def test_a_job_started_behind_the_prompt_gets_ordinary_modes(shell, box):
+    os.mkfifo(box.project / "gate")
+    shell.type(f"(cat gate; exec boxed {ASK}) &\r")
+    shell.shows("host>", times=2)
+    shell.until(lambda: not shell.modes()[3] & termios.ICANON)
+    (box.project / "gate").write_text("")
+    shell.shows("ready-2")
+    shell.type("fg\r")
+    shell.until(shell.is_raw)
+    shell.type("typed\r")
+    shell.shows("got-typed")
+
+
+def test_the_time_limit_holds_for_a_job_that_waits_for_the_terminal(shell, box):
+    shell.type(f"{box.binary} run --timeout 1s --status status.json -- {ASK} &\r")
+    shell.until((box.project / "status.json").exists)
+    assert '"timeout"' in (box.project / "status.json").read_text()
+
+
+@pytest.mark.parametrize("stdin", ["None", "subprocess.DEVNULL"])
+def test_the_caller_gets_one_sigint_for_one_ctrl_c(box, stdin):
+    words = box().words("sh", "-c", "echo ready; exec sleep 999")
+    program = (
+        "import os, signal, subprocess\n"
+        "reader, writer = os.pipe2(os.O_NONBLOCK)\n"
+        "signal.signal(signal.SIGINT, lambda *_: None); signal.set_wakeup_fd(writer)\n"
+        f"subprocess.run({words!r}, stdin={stdin}); print('count', len(os.read(reader, 9)))"
+    )
+    with Screen(box, ["/usr/bin/python3", "-c", program]) as screen:
+        screen.shows("ready")
+        screen.type("\x03")
+        screen.shows("count 1")

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import platform
 import random
 import socket
 import ssl
@@ -21,6 +22,10 @@ with socket.create_connection(("raw.test", {port})) as peer, contextlib.suppress
     peer.shutdown(socket.SHUT_WR)
     peer.recv(1)
 """
+
+
+# Where poll() is ppoll(), it is a null pointer.
+NO_TIMEOUT = ["0xffffffff", "0xffffffffffffffff"] + ["0x0"] * (platform.machine() != "x86_64")
 
 
 def delivered(caller, serve, data, port=80, piece=1 << 20, handler=read_all):
@@ -105,6 +110,13 @@ def test_what_might_name_another_host_is_stopped(user, serve, case, port):
 
 def test_a_request_sent_byte_by_byte_never_gets_its_line_ending(user, serve):
     assert b"GET / HTTP/1.1\r".startswith(delivered(user, serve, OTHER, port=0, piece=1))
+
+
+@pytest.mark.parametrize(
+    "data", [b'10.0.0.1 - - "GET /x HTTP/1.1" 200 5\n', b'{"a": "b"}' * 9999], ids=len
+)
+def test_other_protocols_pass_on_other_ports(user, serve, data):
+    assert delivered(user, serve, data, port=0) == data
 
 
 def test_every_request_on_a_connection_is_checked(user, serve):
@@ -259,7 +271,7 @@ def test_no_timer_ends_a_quiet_tunnel(root, serve):
         # After the call's number: epoll_wait()'s fourth argument, and poll()'s third.
         for pid, position in ((gateway, 4), (running.pid, 3)):
             call = wait_until(lambda: proc_text(pid, "syscall").split()[position:])
-            assert call[0] in ("0xffffffff", "0xffffffffffffffff", "0x0")
+            assert call[0] in NO_TIMEOUT
         sockets = root.host("ss", "-tno", f"dport = :{port}").out
         assert "ESTAB" in sockets and "keepalive" not in sockets
         assert proceed(running).out == "two\n"

@@ -235,3 +235,69 @@ def test_roots_settings_are_hidden_where_ownership_cannot_be_mapped(root, etc, m
     )
     assert found.out == "0\npublic"
     assert root(read=["/etc/root-dir"]).sh("cat /etc/root-dir/inner").out == "SECRET"
+
+
+VENDOR = {"source": "vendor", "optional": True}
+
+
+def test_a_planted_link_does_not_uncover_what_another_rule_covers(box):
+    box.write("secrets/key", "KEY")
+    box.write("docs/page")
+    box.write(box.home / "data/private/key", "KEY")
+    for name, target in (("out", "."), ("vendor", box.home / "data"), ("cut", "docs")):
+        box.link(name, target)
+    assert box(write=["!secrets", "out"]).sh("cat secrets/key").failed_with(ABSENT)
+    look = "cat ~/data/private/key"
+    assert box(read=["~/data", "!~/data/private", VENDOR]).sh(look).failed_with(ABSENT)
+    assert box(read=["/", VENDOR]).sh(look).failed_with(ABSENT)
+    assert box(read=["~/data", VENDOR]).sh(look).out == "KEY"
+    assert box(read=["docs", "!cut"]).sh("touch docs/new").failed_with(READ_ONLY)
+    assert box(read=["docs", "!docs"]).sh("touch docs/new").ok
+
+
+def test_a_planted_link_does_not_give_root_its_own_files(root, etc):
+    put_private_files(etc)
+    root.link("vendor", "/etc/only-root")
+    assert root(read=[VENDOR]).sh("cat vendor").failed_with("Permission denied")
+    assert root().why("read", "/etc/only-root").code == 1
+    assert root(read=["/etc/only-root"]).sh("cat vendor").out == "SECRET"
+
+
+def test_a_link_in_a_restriction_cannot_be_replaced(box):
+    box.write("vault/key", "KEY")
+    box.link("secrets", "vault")
+    box.link("docs", box.mkdir("real"))
+    narrowed = box(write=["!secrets"], read=["docs"])
+    assert narrowed.sh("rm secrets || rm docs").failed_with("busy")
+    assert narrowed.sh("cat vault/key").failed_with(ABSENT)
+    assert box().sh("rm secrets docs").ok
+
+
+def test_a_narrower_grant_holds_wherever_the_wider_one_shows_it(box):
+    box.mkdir("docs")
+    moved = box(base="base", write=["~"], read=["docs"], workdir="/src")
+    assert moved.sh("touch docs/new || touch ~/project/docs/new").failed_with(READ_ONLY)
+    assert moved.sh("touch ~/project/new").ok and moved.why("write", "/src/new").ok
+    box.mkdir(box.home / "data/raw")
+    elsewhere = box(
+        write=[{"source": "~/data", "target": "docs"}], read=["~/data/raw"], workdir="/src"
+    )
+    assert elsewhere.sh("touch /src/docs/raw/new").failed_with(READ_ONLY)
+    assert elsewhere.sh("touch /src/docs/new").ok and (box.home / "data/new").exists()
+
+
+def test_an_exclamation_mark_never_does_nothing_in_silence(user):
+    tool = user.write(user.home / "tool/bin/t", "#!/bin/sh\ncat ~/tool/lib/*/key\n", 0o755)
+    user.write(user.home / "tool/lib/keys/key", "KEY")
+    assert user().run(tool).out == "KEY"
+    assert user(read=["!~/tool/lib/keys"]).run(tool).failed_with(ABSENT)
+    assert user(read=["~/tool", "!~/tool/later"]).sh("true").refused("does not exist")
+    user.write(".env")
+    assert 'put it in the "write" list' in user(read=["!.env"]).sh("true").err
+    assert user(write=["!.env"]).sh("true").err == ""
+
+
+def test_policy_json_cannot_be_changed_even_when_it_is_not_in_use(box):
+    box.write("policy.json", "{}")
+    assert box().sh("echo >> policy.json").failed_with(READ_ONLY)
+    assert box().sh("echo >> other.json").ok

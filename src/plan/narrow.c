@@ -1,0 +1,117 @@
+/* Once the grants are mounts: what "!" entries, narrower `read` entries and links take from them.
+ */
+#include <sys/stat.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "plan/entries.h"
+#include "plan/view.h"
+
+/* The first mount that still shows the entry's path on the terms that the entry takes away. */
+static const struct plan_mount *still_shown(struct arena *arena, const struct plan *plan,
+					    const struct entry *entry)
+{
+	const char *path = entry->found.real;
+
+	ARRAY_EACH(mount, &plan->mounts) {
+		if (!mount->rule || !plan_seen_through(arena, plan, mount, path))
+			continue;
+		if (entry->rule->negated ?
+			    mount->access == entry->access &&
+				    mount->rule->order < entry->rule->order :
+			    mount->access == ACCESS_WRITE && !text_equal(mount->source, path))
+			return mount;
+	}
+	return NULL;
+}
+
+/* A wider grant may show the same files in several places. */
+static void narrow_everywhere(struct arena *arena, struct plan *plan, const struct entry *entry,
+			      enum access left)
+{
+	const char *path = entry->found.real;
+
+	for (const struct plan_mount *wider; (wider = still_shown(arena, plan, entry));)
+		plan_put_mount(arena, plan,
+			       (struct plan_mount){ .kind = left ? MOUNT_GRANT : MOUNT_MASK,
+						    .source = path,
+						    .target = path_moved(arena, path, wider->source,
+									 wider->target),
+						    .access = left,
+						    .mode = entry->found.mode,
+						    .rule = entry->rule });
+}
+
+static int apply_cut(struct arena *arena, struct plan *plan, const struct entries *entries,
+		     const struct entry *cut, struct error *err)
+{
+	const char *path = cut->found.real;
+	const struct entry *left = entries_decide(entries, path);
+	bool readable = left && !left->rule->target && left->access == ACCESS_READ &&
+			cut->access == ACCESS_WRITE;
+
+	if (cut->found.error && still_shown(arena, plan, cut))
+		return fail_at(err, &cut->rule->origin,
+			       "cannot keep %s from the box, since it does not exist; create it, "
+			       "or remove \"!%s\"",
+			       path, cut->rule->text);
+	narrow_everywhere(arena, plan, cut, readable ? ACCESS_READ : ACCESS_NONE);
+
+	struct view view = plan_view(arena, plan, path);
+
+	if (view.access == ACCESS_NONE)
+		*ARRAY_ADD(arena, &plan->taken_out) = cut->found;
+	else if (cut->is_idle && view.access != cut->access)
+		strings_add(arena, &plan->alerts,
+			    arena_printf(arena,
+					 "%s takes nothing out, since that path comes from %s; put "
+					 "it in the \"%s\" list",
+					 rule_describe(arena, cut->rule),
+					 plan_mount_cause(arena, view.mount),
+					 view.access == ACCESS_WRITE ? "write" : "read"));
+	return 0;
+}
+
+/* It makes no mount of its own, which could uncover what another rule has covered. */
+static int apply_planted(struct arena *arena, struct plan *plan, const struct entry *entry,
+			 struct error *err)
+{
+	const struct rule *rule = entry->rule;
+
+	if (!rule->target && plan_view(arena, plan, entry->found.real).access >= entry->access) {
+		if (entry->access == ACCESS_READ)
+			plan_restrict(arena, plan, entry->found.real, entry->found.mode,
+				      ACCESS_READ, rule_describe(arena, rule));
+		return 0;
+	}
+	if (rule->optional)
+		return 0;
+	return fail_at(err, &rule->origin,
+		       "\"%s\" leads to %s through the link %s, which a box could have made; if "
+		       "you mean that path, grant it by its own name",
+		       rule->text, entry->found.real, entry->planted->location);
+}
+
+static bool is_in_force(const struct entries *entries, const struct entry *entry)
+{
+	return !entry->rule->target && entries_decide(entries, entry->found.real) == entry;
+}
+
+int entries_narrow(struct arena *arena, struct plan *plan, const struct entries *entries,
+		   struct error *err)
+{
+	ARRAY_EACH(entry, entries)
+		if (entry->rule->negated && apply_cut(arena, plan, entries, entry, err) < 0)
+			return -1;
+	ARRAY_EACH(entry, entries) {
+		if (!entry->rule->negated && entry->planted &&
+		    apply_planted(arena, plan, entry, err) < 0)
+			return -1;
+		if (entry->access == ACCESS_READ && is_in_force(entries, entry))
+			narrow_everywhere(arena, plan, entry, ACCESS_READ);
+	}
+	ARRAY_EACH(entry, entries)
+		if (entry->rule->negated || entry->access == ACCESS_READ)
+			plan_pin_links(arena, plan, &entry->found, "a link in a rule");
+	return 0;
+}
