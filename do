@@ -10,11 +10,12 @@ top=$PWD
 python=/usr/bin/python3
 
 build_packages=(gcc libc6-dev meson ninja-build pkg-config python3 libcap-dev libevent-dev
-	libjson-c-dev libnl-3-dev libseccomp-dev)
-bench_packages=(bubblewrap iproute2 openssl)
+	libjson-c-dev libnl-3-dev libseccomp-dev libudev-dev)
+bench_packages=(bubblewrap iproute2 socat)
+vm_packages=(busybox-static cpio dbus dosfstools kmod picocom python3-usb qemu-system-x86 udev udisks2)
 test_packages=(libcmocka-dev python3-pytest python3-jsonschema python3-pexpect python3-pyte
 	bubblewrap ca-certificates curl gdb git iproute2 keyutils locales man-db openssh-client openssl
-	procps strace tmux tzdata)
+	procps python3-serial strace tmux tzdata)
 lint_packages=(libcmocka-dev clang-format clang-tidy flake8 git mypy shellcheck)
 
 usage() {
@@ -24,9 +25,10 @@ usage() {
 		  run [ARGUMENTS]       build, then \`agentbox run ARGUMENTS\` in the current folder
 		  test [ARGUMENTS]      every test, plain and under ASan and UBSan; with arguments,
 		                        only the system tests that pytest picks by them (-k terminal)
+		  vm [ARGUMENTS]        only the tests that need a virtual machine with USB
 		  lint                  formatting, warnings, clang-tidy, flake8, mypy, shellcheck
 		  format                format the C and Python files
-		  bench                 launch time, throughput and memory, beside bubblewrap
+		  bench                 launch time, tunnels, memory and serial ports, beside their peers
 		  install [PREFIX]      install under PREFIX (/usr/local)
 	END
 }
@@ -94,12 +96,16 @@ task_run() {
 	exec "$top/build/release/agentbox" run "$@"
 }
 
+is_debian() {
+	grep -qx ID=debian /etc/os-release
+}
+
 need_test_packages() {
 	local packages=("${test_packages[@]}")
 	[ "$(uname -m)" != x86_64 ] || packages+=(gcc-multilib)
 	command -v npm >/dev/null || packages+=(nodejs npm)
 	# Ubuntu's is a snap, which cannot start inside another sandbox.
-	! grep -qx ID=debian /etc/os-release || packages+=(chromium)
+	! is_debian || packages+=(chromium)
 	need "${build_packages[@]}" "${packages[@]}"
 }
 
@@ -129,6 +135,23 @@ run_suite() {
 	return $status
 }
 
+can_boot_vm() {
+	is_debian && [ "$(uname -m)" = x86_64 ]
+}
+
+task_vm() {
+	if ! can_boot_vm; then
+		say "not running the USB tests: their virtual machine needs Debian on x86-64"
+		[ -z "${CI:-}" ]
+		return
+	fi
+	need_test_packages
+	need "${vm_packages[@]}"
+	compile checked -Dwerror=true -Dtests=true
+	mkdir -p build/reports
+	"$python" -B tests/vm/boot.py build/checked/agentbox build/vm build/reports/vm-system.xml "$@"
+}
+
 task_test() {
 	need_test_packages
 	compile checked -Dwerror=true -Dtests=true
@@ -143,11 +166,15 @@ task_test() {
 	mkdir build/reports
 
 	local status=0
-	run_suite sanitized >build/reports/sanitized.log 2>&1 &
+	# Here, since sudo may ask for a password.
+	! can_boot_vm || need "${vm_packages[@]}"
+	task_vm -q >build/reports/vm.log 2>&1 &
 	run_suite checked || status=1
-	wait $! || status=1
 	say "under ASan and UBSan:"
-	cat build/reports/sanitized.log
+	run_suite sanitized || status=1
+	say "in a virtual machine with USB:"
+	wait $! || status=1
+	cat build/reports/vm.log
 	"$python" -B tests/count.py build/reports/*.xml || status=1
 	return $status
 }
@@ -198,7 +225,7 @@ task_install() {
 }
 
 case ${1:-} in
-build | run | test | lint | format | bench | install) "task_$1" "${@:2}" ;;
+build | run | test | vm | lint | format | bench | install) "task_$1" "${@:2}" ;;
 help | -h | --help) usage ;;
 *)
 	usage >&2

@@ -1,4 +1,4 @@
-# Each folder uses only those before it; box and gateway do not use each other.
+# Each folder uses only those before it; box, gateway and relay do not use each other.
 base_sources = files(
   'base/address.c',
   'base/arena.c',
@@ -16,9 +16,10 @@ base_sources = files(
   'base/tree.c',
 )
 
-filter_sources = files('confine/compact.c', 'confine/filter.c', 'confine/syscalls.c')
+filter_sources = files('confine/compact.c', 'confine/filter.c', 'confine/serial.c', 'confine/syscalls.c')
 
 sources = files(
+  'policy/devices.c',
   'policy/document.c',
   'policy/encoding.c',
   'policy/expand.c',
@@ -40,7 +41,11 @@ sources = files(
   'store/store.c',
   'host/caller.c',
   'host/disown.c',
+  'host/mounts.c',
   'host/namespaces.c',
+  'host/nodes.c',
+  'host/usb.c',
+  'plan/devices.c',
   'plan/entries.c',
   'plan/environment.c',
   'plan/etc.c',
@@ -56,11 +61,13 @@ sources = files(
   'confine/confine.c',
   'box/init.c',
   'box/kernel_files.c',
+  'box/late.c',
   'box/mount.c',
   'box/network.c',
   'box/places.c',
   'box/reaper.c',
   'box/root.c',
+  'box/serial_calls.c',
   'box/socketcall.c',
   'box/veth.c',
   'gateway/decision.c',
@@ -78,9 +85,20 @@ sources = files(
   'gateway/resolver.c',
   'gateway/stub.c',
   'gateway/tunnel.c',
+  'relay/calls.c',
+  'relay/data.c',
+  'relay/line.c',
+  'relay/match.c',
+  'relay/relay.c',
+  'relay/transcript.c',
+  'supervisor/attach.c',
+  'supervisor/device_report.c',
+  'supervisor/devices.c',
+  'supervisor/drives.c',
   'supervisor/feed.c',
   'supervisor/launch.c',
   'supervisor/outcome.c',
+  'supervisor/ports.c',
   'supervisor/pump.c',
   'supervisor/run.c',
   'supervisor/signals.c',
@@ -92,6 +110,7 @@ sources = files(
   'cli/check.c',
   'cli/common.c',
   'cli/describe.c',
+  'cli/devices.c',
   'cli/homes.c',
   'cli/log.c',
   'cli/options.c',

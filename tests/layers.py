@@ -4,7 +4,17 @@ import re
 import sys
 from pathlib import Path
 
-LAYERS = ["base", "policy", "store", "host", "plan", "confine", "box gateway", "supervisor", "cli"]
+LAYERS = [
+    "base",
+    "policy",
+    "store",
+    "host",
+    "plan",
+    "confine",
+    "box gateway relay",
+    "supervisor",
+    "cli",
+]
 RANK = {folder: rank for rank, layer in enumerate(LAYERS) for folder in layer.split()}
 
 faults = [

@@ -35,6 +35,9 @@ int io_write_setting(int dir_fd, const char *path, const char *text);
 /* Puts a whole new file at `name`. A link that is there is replaced, not followed. */
 int io_replace_file(int dir_fd, const char *name, const char *text, mode_t mode);
 
+/* Makes these lines the whole of an open file. */
+int io_rewrite_lines(int fd, const struct strings *lines);
+
 /* Follows no link in any component. With O_PATH | O_NOFOLLOW, the last may itself be one. */
 int io_open_exact(int dir_fd, const char *path, int flags);
 

@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 
-enum library { LIBRARY_SECCOMP, LIBRARY_NETLINK, LIBRARY_EVENT };
+enum library { LIBRARY_SECCOMP, LIBRARY_NETLINK, LIBRARY_EVENT, LIBRARY_UDEV };
 
 #define LIBRARY_POINTER(function) __typeof__(function) *function;
 #define LIBRARY_NAME(function) #function,

@@ -10,6 +10,9 @@ pid_t process_fork_helper(void);
 /* Waits for a child to end. Returns its wait status, or -1. */
 int process_wait(pid_t pid);
 
+/* Kills a child, and waits for it. Returns its wait status, or -1. */
+int process_end(pid_t pid);
+
 /* Closes every descriptor but these, which it sorts. Negative entries are passed over. */
 int process_keep_only(int *fds, size_t count);
 

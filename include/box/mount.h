@@ -10,6 +10,9 @@
 /* A detached copy of the mounts at `path` below `dir_fd`, with `attributes` on each of them. */
 int mount_copy(int dir_fd, const char *path, uint64_t attributes);
 
+/* The same for one mount alone, which from then on follows nothing that the host mounts. */
+int mount_copy_alone(int source_fd, uint64_t attributes);
+
 /* A new, detached filesystem. `options` holds keys and values in turn, then NULL. */
 int mount_new(const char *type, const char *const *options, unsigned int attributes);
 

@@ -12,6 +12,10 @@ enum box_message {
 	BOX_NETWORK_NAMESPACE,
 	BOX_REFUSALS_FILE,
 	BOX_TERMINAL,
+	/* The same, only if the policy names a device. */
+	BOX_MOUNT_NAMESPACE,
+	BOX_WRITABLE_ROOT,
+	BOX_DEVICES_FILE,
 	/* From init or the helper, with a socket for the gateway. */
 	BOX_DNS_SOCKET,
 	BOX_LISTENER,
@@ -25,12 +29,18 @@ enum box_message {
 	BOX_EXITED,	 /* int32_t: the wait status; every other process has gone too */
 	/* To init. */
 	BOX_START,
-	BOX_SIGNAL, /* struct box_signal */
+	BOX_SIGNAL,	 /* struct box_signal */
+	BOX_SERIAL_PORT, /* struct box_serial_port, with a channel to its relay */
 };
 
 struct box_not_started {
 	int32_t error;
 	int32_t exit_code;
+};
+
+/* Which pty stands for the port. */
+struct box_serial_port {
+	uint64_t device, inode;
 };
 
 enum signal_scope { TO_COMMAND, TO_FOREGROUND, TO_EVERYONE };

@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "box/serial_calls.h"
 
 struct reaper {
 	int channel_fd;
@@ -15,6 +16,7 @@ struct reaper {
 	char **environment;
 	const struct sock_fprog *denials;
 	pid_t command_pid;
+	struct serial_calls serial;
 };
 
 /* Returns once the command and all else has ended, or the supervisor has gone. */

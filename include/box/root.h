@@ -3,6 +3,12 @@
 
 #include "box/init.h"
 
-/* `refusals_fd` gets the only writable descriptor of /run/agentbox/denied. */
-int root_build(struct arena *arena, const struct box_request *request, int *refusals_fd,
+/* The only writable ways to what the box sees read-only. The last two are only for devices. */
+struct root_handles {
+	int refusals_fd; /* /run/agentbox/denied */
+	int devices_fd;	 /* /run/agentbox/devices */
+	int root_fd;
+};
+
+int root_build(struct arena *arena, const struct box_request *request, struct root_handles *out,
 	       struct error *err);

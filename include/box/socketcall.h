@@ -1,5 +1,8 @@
 /* Makes sockets for 32-bit x86 programs, whose own way to ask cannot be filtered. */
 #pragma once
 
-/* Answers one notification from the box's filter. */
-void socketcall_serve(int listener_fd);
+#include <linux/seccomp.h>
+#include <stdbool.h>
+
+bool socketcall_is(const struct seccomp_notif *call);
+void socketcall_serve(int listener_fd, const struct seccomp_notif *call);

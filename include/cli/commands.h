@@ -25,6 +25,7 @@ int command_presets(struct invocation *call);
 int command_log(struct invocation *call);
 int command_runs(struct invocation *call);
 int command_homes(struct invocation *call);
+int command_devices(struct invocation *call);
 
 struct policy_context cli_policy_context(const struct caller *caller);
 

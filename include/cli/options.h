@@ -18,7 +18,7 @@ struct arguments {
 	struct policy_request policy;
 	const char *status_file;
 	const char *home_to_remove;
-	bool fail_on_denied, quiet, verbose, json, schema, denied, follow, help;
+	bool fail_on_denied, quiet, verbose, json, schema, denied, serial, follow, help;
 	struct strings operands; /* with a NULL after the last */
 };
 

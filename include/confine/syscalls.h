@@ -6,9 +6,10 @@ struct syscall_group {
 	const char *names;
 };
 
-/* Both end with a NULL purpose. */
+/* Each ends with a NULL purpose. */
 extern const struct syscall_group syscalls_for_box[];
 extern const struct syscall_group syscalls_for_gateway[];
+extern const struct syscall_group syscalls_for_relay[];
 
 /* What `nesting` adds. */
 extern const char syscalls_for_nesting[];

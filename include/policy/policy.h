@@ -47,6 +47,16 @@ struct setting {
 	int64_t number; /* milliseconds, or 1 for true */
 };
 
+/* It has exactly one of: some of the USB settings, `serial`, `volume`, `nodes`. */
+struct device {
+	const char *name;
+	struct origin origin;
+	struct setting usb_port, usb_id, usb_serial;
+	struct rules kinds;
+	struct setting serial, volume, target;
+	struct rules nodes;
+};
+
 struct policy {
 	struct policy_context context;
 	struct strings sources; /* the names of all that was merged, in order */
@@ -58,6 +68,9 @@ struct policy {
 	struct setting home, workdir;
 	struct rules allow, deny;
 	struct rules pass, set;
+	struct {
+		ARRAY_BODY(struct device);
+	} devices;
 	struct setting timeout;
 	struct rules syscalls_allow, syscalls_deny;
 	struct setting nesting;

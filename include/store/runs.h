@@ -12,16 +12,22 @@ int run_new_id(char out[RUN_ID_SIZE], struct error *err);
 int run_create(struct arena *arena, const struct store *store, const char *project, const char *id,
 	       struct audit *out, struct error *err);
 
+#define RUN_AUDIT_LOG "audit.jsonl"
+#define RUN_SERIAL_LOG "serial.log"
+
+/* Returns a descriptor that appends to the run's serial log. */
+int run_create_serial_log(struct arena *arena, const struct audit *audit, struct error *err);
+
 /* Oldest first. */
 int runs_list(struct arena *arena, const struct store *store, const char *project,
 	      struct strings *ids, struct error *err);
 
 /*
- * Opens the log of run `id`, whichever project it is of; for NULL, of this project's latest.
+ * Opens the folder of run `id`, whichever project it is of; for NULL, of this project's latest.
  * Returns 0, 1 if there is no such run, or -1.
  */
-int run_open_log(struct arena *arena, const struct store *store, const char *project,
-		 const char *id, int *log_fd, struct error *err);
+int run_open(struct arena *arena, const struct store *store, const char *project, const char *id,
+	     int *run_fd, struct error *err);
 
 bool run_is_live(int log_fd);
 

@@ -8,6 +8,7 @@
 #include "gateway/gateway.h"
 #include "gateway/protocol.h"
 #include "store/homes.h"
+#include "supervisor/devices.h"
 #include "supervisor/run.h"
 #include "supervisor/streams.h"
 #include "supervisor/summary.h"
@@ -32,6 +33,7 @@ struct supervisor {
 	struct home home;
 	struct streams streams;
 	struct traffic traffic;
+	struct devices devices;
 	struct summary summary;
 	struct strings notices; /* held back while the box has the terminal */
 	struct outcome outcome;

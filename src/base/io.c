@@ -99,6 +99,17 @@ int io_replace_file(int dir_fd, const char *name, const char *text, mode_t mode)
 	return -1;
 }
 
+int io_rewrite_lines(int fd, const struct strings *lines)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	const char *text = lines->count ?
+				   arena_printf(&arena, "%s\n", strings_join(&arena, lines, "\n")) :
+				   "";
+	ssize_t written = pwrite(fd, text, strlen(text), 0);
+
+	return written < 0 ? -1 : ftruncate(fd, written);
+}
+
 int io_open_exact(int dir_fd, const char *path, int flags)
 {
 	struct open_how how = {

@@ -11,6 +11,7 @@ static const struct {
 	[LIBRARY_SECCOMP] = { "libseccomp.so.2", "libseccomp" },
 	[LIBRARY_NETLINK] = { "libnl-3.so.200", "libnl-3" },
 	[LIBRARY_EVENT] = { "libevent_core-2.1.so.7", "libevent 2.1" },
+	[LIBRARY_UDEV] = { "libudev.so.1", "libudev" },
 };
 
 int library_load(enum library library, const char *const *names, void *calls, struct error *err)

@@ -28,6 +28,11 @@ int process_wait(pid_t pid)
 	return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 ? -1 : status;
 }
 
+int process_end(pid_t pid)
+{
+	return kill(pid, SIGKILL) < 0 ? -1 : process_wait(pid);
+}
+
 static int compare_fds(const void *left, const void *right)
 {
 	return *(const int *)left - *(const int *)right;

@@ -18,6 +18,7 @@
 #include "box/reaper.h"
 #include "box/root.h"
 #include "host/namespaces.h"
+#include "policy/devices.h"
 
 struct init {
 	struct arena arena;
@@ -69,7 +70,10 @@ static int map_identity(struct init *init)
 
 static int share_namespace(struct init *init, enum box_message type, const char *path)
 {
-	if (init->plan->ports.count == 0)
+	bool for_network = init->plan->ports.count && type != BOX_MOUNT_NAMESPACE;
+	bool for_devices = init->plan->policy->devices.count && type != BOX_NETWORK_NAMESPACE;
+
+	if (!for_network && !for_devices)
 		return 0;
 	return hand_over(init, type, open(path, O_RDONLY | O_CLOEXEC), path);
 }
@@ -86,7 +90,9 @@ static int make_namespaces(struct init *init)
 	}
 	if (sethostname(BOX_HOSTNAME, strlen(BOX_HOSTNAME)) < 0)
 		return fail_errno(init->err, "name the box");
-	return share_namespace(init, BOX_NETWORK_NAMESPACE, "/proc/self/ns/net");
+	if (share_namespace(init, BOX_NETWORK_NAMESPACE, "/proc/self/ns/net") < 0)
+		return -1;
+	return share_namespace(init, BOX_MOUNT_NAMESPACE, "/proc/self/ns/mnt");
 }
 
 static int start_loopback(struct init *init)
@@ -98,11 +104,14 @@ static int start_loopback(struct init *init)
 
 static int build_root(struct init *init)
 {
-	int refusals_fd = -1;
+	struct root_handles handles;
 
-	if (root_build(&init->arena, init->request, &refusals_fd, init->err) < 0)
+	if (root_build(&init->arena, init->request, &handles, init->err) < 0 ||
+	    hand_over(init, BOX_REFUSALS_FILE, handles.refusals_fd, BOX_NOTES_DIR) < 0)
 		return -1;
-	if (hand_over(init, BOX_REFUSALS_FILE, refusals_fd, BOX_NOTES_DIR) < 0)
+	if (init->plan->policy->devices.count &&
+	    (hand_over(init, BOX_DEVICES_FILE, handles.devices_fd, BOX_NOTES_DIR) < 0 ||
+	     hand_over(init, BOX_WRITABLE_ROOT, handles.root_fd, "the box's root") < 0))
 		return -1;
 	if (chdir(init->plan->workdir) < 0)
 		return fail_errno(init->err, "enter %s", init->plan->workdir);
@@ -136,10 +145,15 @@ static int open_terminal(struct init *init)
 
 static int drop_privileges(struct init *init)
 {
-	if (confine_drop_privileges(init->err) < 0)
+	int *listener_fd = &init->reaper.listener_fd;
+
+	if (confine_drop_privileges(init->err) < 0 ||
+	    confine_load_filter(&init->request->filters.allowlist, listener_fd, init->err) < 0)
 		return -1;
-	return confine_load_filter(&init->request->filters.allowlist, &init->reaper.listener_fd,
-				   init->err);
+	if (*listener_fd < 0 && devices_have_serial(init->plan->policy))
+		return fail(init->err, "serial ports need a seccomp listener, and the container "
+				       "around agentbox has the only one; run agentbox outside it");
+	return 0;
 }
 
 /* After this, init holds nothing of the host's but its channel. */

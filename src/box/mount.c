@@ -21,6 +21,17 @@ int mount_copy(int dir_fd, const char *path, uint64_t attributes)
 	return take_fd(&tree_fd);
 }
 
+int mount_copy_alone(int source_fd, uint64_t attributes)
+{
+	struct mount_attr attr = { .attr_set = attributes, .propagation = MS_PRIVATE };
+	AUTO_CLOSE int tree_fd = open_tree(source_fd, "",
+					   AT_EMPTY_PATH | OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+
+	if (tree_fd < 0 || mount_setattr(tree_fd, "", AT_EMPTY_PATH, &attr, sizeof(attr)) < 0)
+		return -1;
+	return take_fd(&tree_fd);
+}
+
 int mount_new(const char *type, const char *const *options, unsigned int attributes)
 {
 	AUTO_CLOSE int context_fd = fsopen(type, FSOPEN_CLOEXEC);

@@ -70,7 +70,7 @@ static int open_folder(const struct places *places, const char *path)
 	return io_open_exact(parent_fd, path_name(path), O_PATH | O_DIRECTORY);
 }
 
-static int open_parent(const struct places *places, const char *path)
+int place_parent(const struct places *places, const char *path)
 {
 	return open_folder(places, path_parent(places->arena, path));
 }
@@ -80,7 +80,7 @@ int place_mount_point(const struct places *places, const struct plan_mount *moun
 	const struct plan_mount *around = plan_mount_around(places->plan, mount->target);
 	const int flags = O_PATH | O_NOFOLLOW | (S_ISDIR(mount->mode) ? O_DIRECTORY : 0);
 	const char *name = path_name(mount->target);
-	AUTO_CLOSE int parent_fd = open_parent(places, mount->target);
+	AUTO_CLOSE int parent_fd = place_parent(places, mount->target);
 	int fd = -1;
 
 	if (parent_fd >= 0 &&
@@ -120,7 +120,7 @@ static int make_link(int dir_fd, const char *name, const char *text)
 
 int place_link(const struct places *places, const struct symlink *link)
 {
-	AUTO_CLOSE int parent_fd = open_parent(places, link->location);
+	AUTO_CLOSE int parent_fd = place_parent(places, link->location);
 
 	if (parent_fd < 0 || make_link(parent_fd, path_name(link->location), link->text) < 0)
 		return fail_errno(places->err, "make the link %s in the box", link->location);
@@ -143,7 +143,7 @@ static int put_file(int dir_fd, const char *name, const struct plan_file *file)
 
 int place_file(const struct places *places, const struct plan_file *file)
 {
-	AUTO_CLOSE int parent_fd = open_parent(places, file->target);
+	AUTO_CLOSE int parent_fd = place_parent(places, file->target);
 
 	if (parent_fd < 0 || put_file(parent_fd, path_name(file->target), file) < 0)
 		return fail_errno(places->err, "write %s in the box's home", file->target);

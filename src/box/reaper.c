@@ -4,10 +4,11 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
-#include "base/cleanup.h"
+#include "base/io.h"
 #include "base/message.h"
 #include "base/process.h"
 #include "box/protocol.h"
@@ -17,6 +18,7 @@
 static const struct message_shape from_supervisor[] = {
 	{ BOX_START, 0, false },
 	{ BOX_SIGNAL, sizeof(struct box_signal), false },
+	{ BOX_SERIAL_PORT, sizeof(struct box_serial_port), true },
 };
 
 __attribute__((noreturn)) static void give_up(const struct reaper *reaper, int exit_code)
@@ -121,7 +123,22 @@ static int obey(struct reaper *reaper, struct error *err)
 		start_command(reaper);
 	if (message.type == BOX_SIGNAL && reaper->command_pid)
 		deliver(reaper, &message);
+	if (message.type == BOX_SERIAL_PORT)
+		serial_calls_add_port(&reaper->serial, &message);
 	return 1;
+}
+
+/* Receiving fails only if the caller has died or been interrupted. */
+static void serve_notification(struct reaper *reaper)
+{
+	struct seccomp_notif call = { 0 };
+
+	if (ioctl(reaper->listener_fd, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0)
+		return;
+	if (socketcall_is(&call))
+		socketcall_serve(reaper->listener_fd, &call);
+	else
+		serial_calls_forward(&reaper->serial, &call);
 }
 
 static int watch_children(void)
@@ -139,22 +156,30 @@ static int watch_children(void)
 int reaper_run(struct reaper *reaper, struct error *err)
 {
 	AUTO_CLOSE int signal_fd = watch_children();
-	struct pollfd watched[] = { { .fd = reaper->channel_fd, .events = POLLIN },
-				    { .fd = signal_fd, .events = POLLIN },
-				    { .fd = reaper->listener_fd, .events = POLLIN } };
+	struct pollfd watched[3 + SERIAL_MAX_PORTS] = {
+		{ .fd = reaper->channel_fd, .events = POLLIN },
+		{ .fd = signal_fd, .events = POLLIN },
+		{ .fd = reaper->listener_fd, .events = POLLIN }
+	};
 	int going = 1;
 
 	if (signal_fd < 0 || message_send(reaper->channel_fd, BOX_READY, NULL, 0, -1) < 0)
 		return fail_errno(err, "get ready for the command");
+	reaper->serial.listener_fd = reaper->listener_fd;
 	while (going > 0) {
-		if (TEMP_FAILURE_RETRY(poll(watched, COUNT_OF(watched), -1)) < 0)
+		size_t count = 3 + serial_calls_watch(&reaper->serial, watched + 3);
+
+		if (TEMP_FAILURE_RETRY(poll(watched, count, -1)) < 0)
 			return fail_errno(err, "wait for the command");
+		serial_calls_serve(&reaper->serial, watched + 3);
 		if (watched[0].revents)
 			going = obey(reaper, err);
 		if (going > 0 && watched[1].revents && (going = reap(reaper, signal_fd)) < 0)
 			return fail_errno(err, "report on the command");
-		if (going > 0 && watched[2].revents)
-			socketcall_serve(reaper->listener_fd);
+		/* The supervisor comes first: it may be announcing the very port that a call is
+		 * for. */
+		if (going > 0 && watched[2].revents && !io_is_ready(reaper->channel_fd, POLLIN))
+			serve_notification(reaper);
 	}
 	return going;
 }

@@ -23,7 +23,7 @@ struct builder {
 	const struct box_request *request;
 	int stage_fd;
 	int scratch_fd; /* one tmpfs for all that the box can fill */
-	int refusals_fd;
+	struct root_handles handles;
 };
 
 static int create(int dir_fd, const char *name, const char *text)
@@ -57,6 +57,7 @@ static int open_stage(struct builder *builder)
 	    mkdirat(stage_fd, "folder", 0755) < 0 || put_text(stage_fd, "file", "") < 0 ||
 	    (builder->scratch_fd = mount_new("tmpfs", options, MOUNT_WRITABLE)) < 0 ||
 	    mount_attach(builder->scratch_fd, stage_fd, "scratch") < 0 ||
+	    (builder->handles.root_fd = io_open_exact(stage_fd, "root", O_PATH)) < 0 ||
 	    (*root_fd = mount_copy(stage_fd, "root", 0)) < 0)
 		return -1;
 	return mount_attach(*root_fd, stage_fd, "root");
@@ -84,7 +85,10 @@ static int make_notes(struct builder *builder, const char *name, const char *rea
 				    io_open_exact(builder->stage_fd, name, O_PATH);
 
 	if (fd < 0 || put_text(fd, "README", readme) < 0 ||
-	    (builder->refusals_fd = create(fd, "denied", "")) < 0)
+	    (builder->handles.refusals_fd = create(fd, "denied", "")) < 0)
+		return -1;
+	if (builder->places.plan->policy->devices.count &&
+	    (builder->handles.devices_fd = create(fd, "devices", "")) < 0)
 		return -1;
 	return mount_copy(fd, "", MOUNT_READ_ONLY);
 }
@@ -219,10 +223,12 @@ static int move_in(int root_fd)
 }
 
 /* init closes the builder's descriptors with all the others, or ends. */
-int root_build(struct arena *arena, const struct box_request *request, int *refusals_fd,
+int root_build(struct arena *arena, const struct box_request *request, struct root_handles *out,
 	       struct error *err)
 {
-	struct builder builder = { { arena, request->plan, -1, err }, request, -1, -1, -1 };
+	struct builder builder = {
+		{ arena, request->plan, -1, err }, request, -1, -1, { -1, -1, -1 }
+	};
 	mode_t callers_umask = umask(0);
 
 	if (open_stage(&builder) < 0) {
@@ -234,6 +240,6 @@ int root_build(struct arena *arena, const struct box_request *request, int *refu
 	if (move_in(builder.places.root_fd) < 0)
 		return fail_errno(err, "move into the box's root");
 	umask(callers_umask);
-	*refusals_fd = builder.refusals_fd;
+	*out = builder.handles;
 	return 0;
 }

@@ -6,7 +6,7 @@
 #include "box/socketcall.h"
 
 #include <fcntl.h>
-#include <linux/seccomp.h>
+#include <linux/audit.h>
 #include <stdint.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -38,15 +38,19 @@ static int give_socket(int listener_fd, const struct seccomp_notif *request)
 	return fd < 0 ? -1 : ioctl(listener_fd, SECCOMP_IOCTL_NOTIF_ADDFD, &gift);
 }
 
-void socketcall_serve(int listener_fd)
+bool socketcall_is(const struct seccomp_notif *call)
 {
-	struct seccomp_notif request = { 0 };
+	enum { I386_SOCKETCALL = 102 };
 
-	if (ioctl(listener_fd, SECCOMP_IOCTL_NOTIF_RECV, &request) < 0 ||
-	    give_socket(listener_fd, &request) >= 0)
+	return call->data.arch == AUDIT_ARCH_I386 && call->data.nr == I386_SOCKETCALL;
+}
+
+void socketcall_serve(int listener_fd, const struct seccomp_notif *call)
+{
+	if (give_socket(listener_fd, call) >= 0)
 		return;
 
-	struct seccomp_notif_resp refusal = { .id = request.id, .error = -errno };
+	struct seccomp_notif_resp refusal = { .id = call->id, .error = -errno };
 
 	/* This fails only if the caller has died or been interrupted. */
 	(void)ioctl(listener_fd, SECCOMP_IOCTL_NOTIF_SEND, &refusal);

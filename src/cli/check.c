@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "confine/confine.h"
+#include "policy/devices.h"
 #include "policy/export.h"
 
 static void print_row(const char *kind, const char *what, const char *cause)
@@ -72,6 +73,11 @@ static void print_keys(const struct invocation *call)
 	cli_print("Environment:");
 	print_key(call, key_find("environment.pass"), "pass");
 	print_key(call, key_find("environment.set"), "set");
+	if (call->policy.devices.count)
+		cli_print("Devices:");
+	ARRAY_EACH(device, &call->policy.devices)
+		print_row(device->name, device_describe(call->arena, device),
+			  origin_text(call->arena, &device->origin));
 	cli_print("Other rules:");
 	for (const struct key *key = policy_keys; key->name; key++) {
 		const char *in_filesystem = text_after(key->name, "filesystem.");

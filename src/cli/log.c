@@ -2,7 +2,7 @@
 #include <poll.h>
 #include <stdio.h>
 
-#include "base/cleanup.h"
+#include "base/io.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/describe.h"
@@ -36,6 +36,11 @@ static const char *describe(struct arena *arena, const struct json_object *line,
 {
 	if (text_equal(event, "start"))
 		return describe_command(arena, line);
+	if (text_equal(event, "device"))
+		return arena_printf(arena, "%s %s of \"%s\"%s%s", text_or(line, "action", ""),
+				    text_or(line, "path", ""), text_or(line, "rule", ""),
+				    json_get(line, "reason") ? ": " : "",
+				    text_or(line, "reason", ""));
 	if (text_equal(event, "exit"))
 		return describe_ending(arena, line);
 	return json_get(line, "verdict") ? describe_decision(arena, line) :
@@ -69,15 +74,18 @@ static int print_new_lines(const struct arguments *arguments, FILE *log)
 	for (ssize_t length; (length = getline(&text, &capacity, log)) > 0;) {
 		if (text[length - 1] != '\n')
 			return fseeko(log, -length, SEEK_CUR);
-		print_line(arguments, text);
+		if (arguments->serial)
+			cli_print("%.*s", (int)length - 1, text);
+		else
+			print_line(arguments, text);
 	}
 	return ferror(log) ? -1 : 0;
 }
 
-static int print_log(const struct arguments *arguments, FILE *log)
+static int print_log(const struct arguments *arguments, FILE *log, int audit_fd)
 {
 	for (;;) {
-		bool more_may_come = arguments->follow && run_is_live(fileno(log));
+		bool more_may_come = arguments->follow && run_is_live(audit_fd);
 
 		if (print_new_lines(arguments, log) < 0)
 			return -1;
@@ -87,16 +95,36 @@ static int print_log(const struct arguments *arguments, FILE *log)
 	}
 }
 
+static int show_run(const struct arguments *arguments, int run_fd, struct error *err)
+{
+	AUTO_CLOSE int audit_fd = io_open_exact(run_fd, RUN_AUDIT_LOG, O_RDONLY);
+	int fd = io_open_exact(run_fd, arguments->serial ? RUN_SERIAL_LOG : RUN_AUDIT_LOG,
+			       O_RDONLY);
+
+	if (fd < 0 && errno == ENOENT && arguments->serial)
+		return fail(err, "that run had no serial port; `agentbox runs` lists the others");
+	if (fd < 0)
+		return fail_errno(err, "open the log");
+
+	FILE *log = must_have(fdopen(fd, "r"));
+	int result = print_log(arguments, log, audit_fd) < 0 ? fail_errno(err, "read the log") : 0;
+
+	(void)fclose(log);
+	return result;
+}
+
 int command_log(struct invocation *call)
 {
 	const char *id = call->arguments.operands.items[0];
 	AUTO_STORE struct store store = { .fd = -1 };
-	AUTO_CLOSE int log_fd = -1;
+	AUTO_CLOSE int run_fd = -1;
 
+	if (call->arguments.serial && (call->arguments.json || call->arguments.denied))
+		return fail(call->err, "--serial prints text; leave out --json and --denied");
 	if (store_open(call->arena, call->caller.state_dir, STORE_READ, &store, call->err) < 0)
 		return -1;
 
-	int found = run_open_log(call->arena, &store, call->caller.project, id, &log_fd, call->err);
+	int found = run_open(call->arena, &store, call->caller.project, id, &run_fd, call->err);
 
 	if (found > 0 && id)
 		return fail(call->err,
@@ -104,13 +132,5 @@ int command_log(struct invocation *call)
 	if (found > 0)
 		return fail(call->err,
 			    "this project has no runs yet; start one with `agentbox run`");
-	if (found < 0)
-		return -1;
-
-	FILE *log = must_have(fdopen(take_fd(&log_fd), "r"));
-	int result = print_log(&call->arguments, log) < 0 ? fail_errno(call->err, "read the log") :
-							    0;
-
-	(void)fclose(log);
-	return result;
+	return found < 0 ? -1 : show_run(&call->arguments, run_fd, call->err);
 }

@@ -26,6 +26,8 @@ static const struct command {
 	{ "runs", "[OPTIONS]", "List this project's runs", command_runs, FOR_JSON, 0 },
 	{ "homes", "[OPTIONS]", "List the boxes' lasting homes, or remove one", command_homes,
 	  FOR_HOMES, 0 },
+	{ "devices", "[OPTIONS]", "List USB devices, each with the policy that grants it",
+	  command_devices, FOR_JSON, 0 },
 };
 
 static int print_overview(void)

@@ -1,7 +1,7 @@
 /* `agentbox runs` */
 #include <stdio.h>
 
-#include "base/cleanup.h"
+#include "base/io.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/describe.h"
@@ -28,11 +28,13 @@ static int add_run(struct invocation *call, const struct store *store, const cha
 		   struct json_object *list)
 {
 	AUTO_ARENA struct arena arena = { 0 };
-	AUTO_CLOSE int log_fd = -1;
-	int found = run_open_log(&arena, store, call->caller.project, id, &log_fd, call->err);
+	AUTO_CLOSE int run_fd = -1;
+	int found = run_open(&arena, store, call->caller.project, id, &run_fd, call->err);
 
 	if (found != 0)
 		return found < 0 ? -1 : 0;
+
+	AUTO_CLOSE int log_fd = io_open_exact(run_fd, RUN_AUDIT_LOG, O_RDONLY);
 
 	/* Asked first: a run that ends just now has written its exit by the time it is not live. */
 	const char *state = run_is_live(log_fd) ? "running" : "killed";

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "confine/syscalls.h"
+#include "policy/devices.h"
 
 static int names_in_force(struct arena *arena, const struct rules *rules, struct strings *names,
 			  struct error *err)
@@ -55,6 +55,8 @@ int confine_choose_filters(struct arena *arena, const struct policy *policy,
 		return -1;
 	if (denied.count && filter_compile_denials(arena, &denied, &filters.denials, err) < 0)
 		return -1;
+	if (devices_have_serial(policy))
+		filters.allowlist = filter_chain(arena, &stock_filter_serial, &filters.allowlist);
 	*out = filters;
 	return 0;
 }

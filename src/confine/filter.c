@@ -17,7 +17,7 @@
 #include "base/library.h"
 #include "base/text.h"
 #include "confine/compact.h"
-#include "confine/syscalls.h"
+#include "confine/serial.h"
 
 #define FUNCTIONS(F)                    \
 	F(seccomp_init)                 \
@@ -230,7 +230,33 @@ int filter_compile_box(struct arena *arena, bool nesting, const struct strings *
 	return finish(&compiler, out, err);
 }
 
-int filter_compile_gateway(struct arena *arena, struct sock_fprog *out, struct error *err)
+int filter_compile_serial(struct arena *arena, struct sock_fprog *out, struct error *err)
+{
+	struct compiler compiler = { .arena = arena };
+
+	if (load(&compiler.lib, err) < 0)
+		return -1;
+	begin_stage(&compiler, SCMP_ACT_ALLOW, true);
+	for (const struct serial_ioctl *known = serial_ioctls; known->number; known++)
+		add_rule(&compiler, SCMP_ACT_NOTIFY, "ioctl",
+			 &SCMP_A1(SCMP_CMP_MASKED_EQ, UINT32_MAX, known->number));
+	end_stage(&compiler);
+	return finish(&compiler, out, err);
+}
+
+struct sock_fprog filter_chain(struct arena *arena, const struct sock_fprog *first,
+			       const struct sock_fprog *second)
+{
+	struct compiler compiler = { .arena = arena };
+
+	append_stage(&compiler, &(struct program){ first->filter, first->len, first->len });
+	append_stage(&compiler, &(struct program){ second->filter, second->len, second->len });
+	return (struct sock_fprog){ (unsigned short)compiler.program.count,
+				    compiler.program.items };
+}
+
+int filter_compile_helper(struct arena *arena, const struct syscall_group *allowed,
+			  struct sock_fprog *out, struct error *err)
 {
 	struct compiler compiler = { .arena = arena };
 
@@ -240,7 +266,7 @@ int filter_compile_gateway(struct arena *arena, struct sock_fprog *out, struct e
 	refuse_other_families(&compiler, GATEWAY_FAMILIES);
 	end_stage(&compiler);
 	begin_stage(&compiler, SCMP_ACT_ERRNO(ENOSYS), false);
-	allow_groups(&compiler, syscalls_for_gateway);
+	allow_groups(&compiler, allowed);
 	end_allowlist(&compiler);
 	return finish(&compiler, out, err);
 }

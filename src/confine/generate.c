@@ -23,11 +23,15 @@ int main(void)
 	struct sock_fprog box;
 	struct sock_fprog nesting;
 	struct sock_fprog gateway;
+	struct sock_fprog relay;
+	struct sock_fprog serial;
 	struct error err;
 
 	if (filter_compile_box(&arena, false, &none, &box, &err) < 0 ||
 	    filter_compile_box(&arena, true, &none, &nesting, &err) < 0 ||
-	    filter_compile_gateway(&arena, &gateway, &err) < 0) {
+	    filter_compile_helper(&arena, syscalls_for_gateway, &gateway, &err) < 0 ||
+	    filter_compile_helper(&arena, syscalls_for_relay, &relay, &err) < 0 ||
+	    filter_compile_serial(&arena, &serial, &err) < 0) {
 		say("%s", err.text);
 		return 1;
 	}
@@ -35,5 +39,7 @@ int main(void)
 	print_filter("box", &box);
 	print_filter("nesting", &nesting);
 	print_filter("gateway", &gateway);
+	print_filter("relay", &relay);
+	print_filter("serial", &serial);
 	return fflush(stdout) != 0;
 }

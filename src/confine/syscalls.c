@@ -103,6 +103,15 @@ const struct syscall_refusal syscalls_refused[] = {
 	{ 0 },
 };
 
+/* It can use the few descriptors that it has, and get no others. */
+const struct syscall_group syscalls_for_relay[] = {
+	{ "the port, the pty and the log", "read write ioctl lseek close sendmsg recvmsg" },
+	{ "waiting", "poll ppoll clock_gettime restart_syscall rt_sigreturn rt_sigprocmask "
+		     "sigaltstack futex exit exit_group" },
+	{ "memory", "brk mmap munmap madvise getrandom" },
+	{ 0 },
+};
+
 /* It can open no file, start no program, and signal no one. */
 const struct syscall_group syscalls_for_gateway[] = {
 	{ "connections", "socket connect accept4 shutdown getsockname getsockopt setsockopt sendto "

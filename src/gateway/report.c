@@ -1,6 +1,6 @@
 /* Tells the supervisor of each decision, and keeps /run/agentbox/denied up to date. */
-#include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/io.h"
 #include "base/message.h"
 #include "base/text.h"
 #include "gateway/protocol.h"
@@ -27,7 +27,6 @@ static void list_refusal(struct gateway *gateway, const struct decision *decisio
 	AUTO_ARENA struct arena arena = { 0 };
 	struct strings lines = { 0 };
 	char **kept = gateway->refusals;
-	int fd = gateway->request->refusals_fd;
 
 	free(kept[0]);
 	memmove(kept, kept + 1, (REFUSALS_KEPT - 1) * sizeof(*kept));
@@ -35,14 +34,8 @@ static void list_refusal(struct gateway *gateway, const struct decision *decisio
 	for (size_t i = 0; i < REFUSALS_KEPT; i++)
 		if (kept[i])
 			strings_add(&arena, &lines, kept[i]);
-	strings_add(&arena, &lines, "");
-
-	const char *text = strings_join(&arena, &lines, "\n");
-	ssize_t written = pwrite(fd, text, strlen(text), 0);
-
 	/* The list is a courtesy. The refusal stands, and is logged, without it. */
-	if (written >= 0 && ftruncate(fd, written) < 0)
-		return;
+	(void)io_rewrite_lines(gateway->request->refusals_fd, &lines);
 }
 
 void gateway_report(struct gateway *gateway, struct decision decision)

@@ -6,6 +6,7 @@
 #include "base/address.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "plan/devices.h"
 #include "plan/steps.h"
 #include "plan/view.h"
 
@@ -153,7 +154,8 @@ int plan_make(struct arena *arena, const struct plan_request *request, struct pl
 	if (plan_add_guards(arena, &plan, err) < 0)
 		return -1;
 	plan_pin_ancestors(arena, &plan);
-	if (plan_check_never(arena, &plan, err) < 0 || add_network(arena, &plan, err) < 0)
+	if (plan_check_never(arena, &plan, err) < 0 || add_network(arena, &plan, err) < 0 ||
+	    plan_check_devices(arena, &plan, err) < 0)
 		return -1;
 	add_home_files(arena, &plan);
 	follow_search_path(arena, &plan, search_path);

@@ -1,6 +1,7 @@
 /* Writes /run/agentbox/README, which tells the agent what it may do. */
 #include "base/text.h"
 #include "plan/steps.h"
+#include "policy/devices.h"
 
 enum { MAX_LISTED = 200 };
 
@@ -49,6 +50,20 @@ static void add_hosts(struct page *page, const char *title, const struct rules *
 	add_list(page, title, &hosts);
 }
 
+static void add_devices(struct page *page, const struct policy *policy)
+{
+	struct strings devices = { 0 };
+
+	ARRAY_EACH(device, &policy->devices)
+		strings_add(page->arena, &devices,
+			    arena_printf(page->arena, "%s: %s", device->name,
+					 device_describe(page->arena, device)));
+	add_list(page,
+		 "You can use these devices, which may come and go. " BOX_NOTES_DIR "/devices\n"
+		 "lists those that are here now, and any trouble with them:",
+		 &devices);
+}
+
 const char *plan_readme(struct arena *arena, const struct plan *plan)
 {
 	const struct policy *policy = plan->policy;
@@ -74,6 +89,7 @@ const char *plan_readme(struct arena *arena, const struct plan *plan)
 			  &policy->allow);
 		add_hosts(&page, "These are refused in any case:", &policy->deny);
 	}
+	add_devices(&page, policy);
 	if (policy->timeout.text)
 		add(&page, arena_printf(arena, "The run is ended after %g seconds.\n",
 					(double)policy->timeout.number / 1000));

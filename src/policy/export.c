@@ -50,11 +50,11 @@ static bool lost_to_other_key(const struct policy *policy, const struct rules *r
 }
 
 /* Of equal entries the last is kept, which changes nothing that the list covers. */
-static struct json_object *list_to_json(const struct policy *policy, const struct key *key)
+static struct json_object *list_to_json(const struct policy *policy, const struct key *key,
+					const struct rules *rules)
 {
 	AUTO_ARENA struct arena arena = { 0 };
 	AUTO_JSON struct json_object *by_text = json_new_object();
-	const struct rules *rules = key_rules(key, policy);
 	struct json_object *list = json_new_array();
 
 	ARRAY_EACH(rule, rules) {
@@ -74,9 +74,8 @@ static struct json_object *list_to_json(const struct policy *policy, const struc
 	return list;
 }
 
-static struct json_object *map_to_json(const struct policy *policy, const struct key *key)
+static struct json_object *map_to_json(const struct policy *policy, const struct rules *rules)
 {
-	const struct rules *rules = key_rules(key, policy);
 	struct json_object *map = json_new_object();
 
 	ARRAY_EACH(rule, rules) {
@@ -87,35 +86,53 @@ static struct json_object *map_to_json(const struct policy *policy, const struct
 	return map;
 }
 
-/* NULL if the policy says nothing under this key. */
-static struct json_object *value_to_json(const struct policy *policy, const struct key *key)
+static struct json_object *keys_to_json(const struct policy *policy, const struct key *keys,
+					const void *owner);
+
+static struct json_object *devices_to_json(const struct policy *policy)
 {
+	struct json_object *devices = json_new_object();
+
+	ARRAY_EACH(device, &policy->devices)
+		json_set(devices, device->name, keys_to_json(policy, device_keys, device));
+	return devices;
+}
+
+/* NULL if the policy says nothing under this key. */
+static struct json_object *value_to_json(const struct policy *policy, const struct key *key,
+					 const void *owner)
+{
+	const struct rules *rules = key_rules(key, owner);
+	const struct setting *setting = key_setting(key, owner);
+
 	switch (key->shape) {
 	case KEY_VERSION:
 		return must_have(json_object_new_int(1));
 	case KEY_LIST:
-		return key_rules(key, policy)->count ? list_to_json(policy, key) : NULL;
+		return rules->count ? list_to_json(policy, key, rules) : NULL;
 	case KEY_MAP:
-		return key_rules(key, policy)->count ? map_to_json(policy, key) : NULL;
+		return rules->count ? map_to_json(policy, rules) : NULL;
+	case KEY_DEVICES:
+		return policy->devices.count ? devices_to_json(policy) : NULL;
 	case KEY_TEXT:
 	case KEY_LIMIT:
-		return json_new_text(key_setting(key, policy)->text);
+		return json_new_text(setting->text);
 	case KEY_FLAG:
-		if (!key_setting(key, policy)->text)
-			return NULL;
-		return must_have(json_object_new_boolean(key_setting(key, policy)->number != 0));
+		return setting->text ? must_have(json_object_new_boolean(setting->number != 0)) :
+				       NULL;
 	default:
 		return NULL;
 	}
 }
 
-struct json_object *policy_to_json(const struct policy *policy)
+static struct json_object *keys_to_json(const struct policy *policy, const struct key *keys,
+					const void *owner)
 {
 	struct json_object *root = json_new_object();
 	const char *section = "";
 
-	for (const struct key *key = policy_keys; key->name; key++) {
-		struct json_object *value = value_to_json(policy, key);
+	for (const struct key *key = keys; key->name; key++) {
+		struct json_object *value = value_to_json(policy, key, owner);
 
 		if (key->shape == KEY_SECTION)
 			section = key->name;
@@ -124,4 +141,9 @@ struct json_object *policy_to_json(const struct policy *policy)
 				 key_short_name(key), value);
 	}
 	return root;
+}
+
+struct json_object *policy_to_json(const struct policy *policy)
+{
+	return keys_to_json(policy, policy_keys, policy);
 }

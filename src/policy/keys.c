@@ -2,6 +2,7 @@
 #include "policy/keys.h"
 
 #include "base/text.h"
+#include "policy/devices.h"
 #include "policy/values.h"
 
 #define IN_RULE(member) offsetof(struct rule, member)
@@ -17,6 +18,29 @@ static const struct field grant_fields[] = {
 static const struct field allow_fields[] = {
 	{ "host", false, IN_RULE(text), "HOST, *.DOMAIN or *, with :PORT or :FIRST-LAST." },
 	{ "private", true, IN_RULE(private), "Let the name lead to a private or local address." },
+	{ 0 },
+};
+
+#define IN_DEVICE(member) .offset = offsetof(struct device, member)
+
+const struct key device_keys[] = {
+	{ "usb", KEY_SECTION, .help = "USB devices that match all that is given here." },
+	{ "usb.port", KEY_TEXT, "All that is plugged in at or behind this port, like \"1-2\".",
+	  IN_DEVICE(usb_port), .parse_setting = device_value_port },
+	{ "usb.id", KEY_TEXT, "Vendor and product, like \"2e8a:000a\" or \"2e8a:*\".",
+	  IN_DEVICE(usb_id), .parse_setting = device_value_id },
+	{ "usb.serial", KEY_TEXT, "The serial number.", IN_DEVICE(usb_serial),
+	  .parse_setting = device_value_serial_number },
+	{ "kinds", KEY_LIST, "Of serial, volume, hid and raw; by default the first two.",
+	  IN_DEVICE(kinds), .parse_rule = device_value_kind },
+	{ "serial", KEY_TEXT, "A serial port, by its path.", IN_DEVICE(serial),
+	  .parse_setting = device_value_path },
+	{ "volume", KEY_TEXT, "A drive, by the folder where it is mounted.", IN_DEVICE(volume),
+	  .parse_setting = device_value_path },
+	{ "target", KEY_TEXT, "Where that port or drive appears in the box.", IN_DEVICE(target),
+	  .parse_setting = device_value_path },
+	{ "nodes", KEY_LIST, "Character devices under /dev, with wildcards in the last part.",
+	  IN_DEVICE(nodes), .parse_rule = device_value_node },
 	{ 0 },
 };
 
@@ -49,6 +73,8 @@ const struct key policy_keys[] = {
 	{ "environment.pass", KEY_LIST, "Names or patterns of the caller's variables to pass on.",
 	  AT(pass), .parse_rule = value_variable_pattern },
 	{ "environment.set", KEY_MAP, "Variables to set.", AT(set), .parse_rule = value_variable },
+
+	{ "devices", KEY_DEVICES, .help = "Hardware that the box can use, each under a name." },
 
 	{ "limits", KEY_SECTION, .help = "What ends a run." },
 	{ "limits.timeout", KEY_LIMIT, "How long the box may run, like \"90s\" or \"1h30m\".",

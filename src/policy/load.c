@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/resolve.h"
 #include "base/text.h"
+#include "policy/devices.h"
 #include "policy/expand.h"
 #include "policy/merge.h"
 #include "policy/presets.h"
@@ -256,7 +257,8 @@ int policy_load(struct arena *arena, const struct policy_context *context,
 		if (merge_text(arena, &policy, flag->key, flag->text, &origin, err) < 0)
 			return -1;
 	}
-	if (load_managed(&loader) < 0 || reach_check_never(arena, &policy, err) < 0)
+	if (load_managed(&loader) < 0 || reach_check_never(arena, &policy, err) < 0 ||
+	    devices_check(&policy, err) < 0)
 		return -1;
 	*out = policy;
 	return 0;

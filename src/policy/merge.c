@@ -2,10 +2,13 @@
 #include "policy/merge.h"
 
 #include "base/text.h"
+#include "policy/devices.h"
 
 struct merger {
 	struct policy *policy;
 	struct value_context context;
+	const struct key *keys; /* the table in use, and what its offsets are in */
+	void *owner;
 };
 
 static int add_rule(const struct merger *merger, const struct key *key, struct rule rule)
@@ -25,13 +28,13 @@ static int add_rule(const struct merger *merger, const struct key *key, struct r
 		error_locate(err, &rule.origin);
 		return -1;
 	}
-	*ARRAY_ADD(merger->context.arena, key_rules(key, merger->policy)) = rule;
+	*ARRAY_ADD(merger->context.arena, key_rules(key, merger->owner)) = rule;
 	return 0;
 }
 
 static int put_setting(const struct merger *merger, const struct key *key, struct setting setting)
 {
-	struct setting *current = key_setting(key, merger->policy);
+	struct setting *current = key_setting(key, merger->owner);
 
 	if (key->parse_setting && key->parse_setting(&merger->context, &setting) < 0) {
 		error_locate(merger->context.err, &setting.origin);
@@ -76,7 +79,7 @@ static int unknown_key(const struct merger *merger, const struct node *member,
 	if (nearest_is_close(&nearest))
 		return fail_at(err, &member->key_origin, "unknown key \"%s\"; did you mean \"%s\"?",
 			       member->key, nearest.best);
-	for (const struct key *key = policy_keys; key->name; key++)
+	for (const struct key *key = merger->keys; key->name; key++)
 		if (strchr(key->name, '.') && (text_equal(member->key, key->name) ||
 					       text_equal(member->key, key_short_name(key))))
 			return fail_at(err, &member->key_origin,
@@ -188,6 +191,29 @@ static int check_version(const struct merger *merger, const struct node *node)
 static int merge_section(const struct merger *merger, const struct key *section,
 			 const struct node *node);
 
+static int merge_devices(const struct merger *merger, const struct node *node)
+{
+	if (!json_object_is_type(node->value, json_type_object))
+		return node_wrong_type(node, "devices", "an object", merger->context.err);
+	NODE_EACH(member, node) {
+		struct merger inner = *merger;
+
+		if (!member->value) {
+			device_remove(merger->policy, member->key);
+			continue;
+		}
+		if (!json_object_is_type(member->value, json_type_object))
+			return node_wrong_type(member, member->key, "an object",
+					       merger->context.err);
+		inner.keys = device_keys;
+		inner.owner = device_named(&merger->context, merger->policy, member->key,
+					   &member->key_origin);
+		if (!inner.owner || merge_section(&inner, NULL, member) < 0)
+			return -1;
+	}
+	return 0;
+}
+
 static int merge_value(const struct merger *merger, const struct key *key, const struct node *node)
 {
 	const char *note;
@@ -203,6 +229,8 @@ static int merge_value(const struct merger *merger, const struct key *key, const
 		return 0;
 	case KEY_LIST:
 		return merge_list(merger, key, node);
+	case KEY_DEVICES:
+		return merge_devices(merger, node);
 	case KEY_MAP:
 		return merge_map(merger, key, node);
 	default:
@@ -215,7 +243,7 @@ static int merge_member(const struct merger *merger, const struct key *section,
 {
 	struct strings names = { 0 };
 
-	for (const struct key *key = policy_keys; key->name; key++) {
+	for (const struct key *key = merger->keys; key->name; key++) {
 		if (!key_is_in(key, section))
 			continue;
 		if (text_equal(key_short_name(key), member->key))
@@ -239,7 +267,9 @@ static int merge_section(const struct merger *merger, const struct key *section,
 int merge_document(struct arena *arena, struct policy *policy, const struct node *root,
 		   struct error *err)
 {
-	const struct merger merger = { policy, { arena, &policy->context, err } };
+	const struct merger merger = {
+		policy, { arena, &policy->context, err }, policy_keys, policy
+	};
 
 	return merge_section(&merger, NULL, root);
 }
@@ -247,10 +277,14 @@ int merge_document(struct arena *arena, struct policy *policy, const struct node
 int merge_text(struct arena *arena, struct policy *policy, const struct key *key, const char *text,
 	       const struct origin *origin, struct error *err)
 {
-	const struct merger merger = { policy, { arena, &policy->context, err } };
+	const struct merger merger = {
+		policy, { arena, &policy->context, err }, policy_keys, policy
+	};
 	char *rest = arena_text(arena, text);
 	struct rule rule = { .text = rest, .origin = *origin };
 
+	if (key->shape == KEY_DEVICES)
+		return device_merge_flag(&merger.context, policy, rest, origin);
 	if (key->shape == KEY_MAP) {
 		strsep(&rest, "=");
 		rule.value = rest;

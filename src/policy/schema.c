@@ -58,13 +58,16 @@ static struct json_object *with(struct json_object *schema, const char *keyword,
 	return schema;
 }
 
-static struct json_object *section_schema(const struct key *section);
+static struct json_object *section_schema(const struct key *keys, const struct key *section);
 
-static struct json_object *key_schema(const struct key *key)
+static struct json_object *key_schema(const struct key *keys, const struct key *key)
 {
 	switch (key->shape) {
 	case KEY_SECTION:
-		return section_schema(key);
+		return section_schema(keys, key);
+	case KEY_DEVICES:
+		return with(typed("object"), "additionalProperties",
+			    either(section_schema(device_keys, NULL), typed("null")));
 	case KEY_VERSION:
 		return with(json_new_object(), "const", must_have(json_object_new_int(1)));
 	case KEY_EXTENDS:
@@ -82,24 +85,24 @@ static struct json_object *key_schema(const struct key *key)
 	}
 }
 
-static struct json_object *section_schema(const struct key *section)
+static struct json_object *section_schema(const struct key *keys, const struct key *section)
 {
 	struct json_object *schema = closed_object();
 
-	if (!section) {
+	if (keys == policy_keys && !section) {
 		json_set_text(schema, "$schema", "http://json-schema.org/draft-07/schema#");
 		json_set_text(schema, "title", "agentbox policy");
 		/* Understood by editors that are based on VS Code. */
 		json_set_bool(schema, "allowComments", true);
 		json_set_bool(schema, "allowTrailingCommas", true);
 	}
-	for (const struct key *key = policy_keys; key->name; key++)
+	for (const struct key *key = keys; key->name; key++)
 		if (key_is_in(key, section))
-			add_property(schema, key_short_name(key), key->help, key_schema(key));
+			add_property(schema, key_short_name(key), key->help, key_schema(keys, key));
 	return schema;
 }
 
 struct json_object *policy_schema(void)
 {
-	return section_schema(NULL);
+	return section_schema(policy_keys, NULL);
 }

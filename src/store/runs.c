@@ -7,9 +7,8 @@
 #include <time.h>
 
 #include "base/io.h"
+#include "base/path.h"
 #include "base/text.h"
-
-#define LOG_NAME "audit.jsonl"
 
 int run_new_id(char out[RUN_ID_SIZE], struct error *err)
 {
@@ -32,7 +31,7 @@ int run_create(struct arena *arena, const struct store *store, const char *proje
 	       struct audit *out, struct error *err)
 {
 	const char *key = store_project_key(arena, project);
-	const char *log = arena_printf(arena, "%s/" LOG_NAME, id);
+	const char *log = arena_printf(arena, "%s/" RUN_AUDIT_LOG, id);
 	AUTO_CLOSE int runs_fd = io_open_or_make_dir(store->fd, "runs");
 	AUTO_CLOSE int project_fd = runs_fd < 0 ? -1 : io_open_or_make_dir(runs_fd, key);
 	AUTO_CLOSE int log_fd = -1;
@@ -48,6 +47,14 @@ int run_create(struct arena *arena, const struct store *store, const char *proje
 	return 0;
 }
 
+int run_create_serial_log(struct arena *arena, const struct audit *audit, struct error *err)
+{
+	const char *path = path_join(arena, audit->path, "../" RUN_SERIAL_LOG);
+	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
+
+	return fd < 0 ? fail_errno(err, "make %s", path) : fd;
+}
+
 int runs_list(struct arena *arena, const struct store *store, const char *project,
 	      struct strings *ids, struct error *err)
 {
@@ -56,22 +63,22 @@ int runs_list(struct arena *arena, const struct store *store, const char *projec
 	return store_list(arena, store, folder, ids, err);
 }
 
-static int open_log(struct arena *arena, const struct store *store, const char *key, const char *id,
-		    int *log_fd, struct error *err)
+static int open_folder(struct arena *arena, const struct store *store, const char *key,
+		       const char *id, int *run_fd, struct error *err)
 {
-	const char *path = arena_printf(arena, "runs/%s/%s/" LOG_NAME, key, id);
-	int fd = io_open_exact(store->fd, path, O_RDONLY);
+	const char *path = arena_printf(arena, "runs/%s/%s", key, id);
+	int fd = io_open_exact(store->fd, path, O_PATH | O_DIRECTORY);
 
 	if (fd < 0 && (errno == ENOENT || errno == ENOTDIR || errno == ENAMETOOLONG))
 		return 1;
 	if (fd < 0)
 		return fail_errno(err, "open %s/%s", store->path, path);
-	*log_fd = fd;
+	*run_fd = fd;
 	return 0;
 }
 
-int run_open_log(struct arena *arena, const struct store *store, const char *project,
-		 const char *id, int *log_fd, struct error *err)
+int run_open(struct arena *arena, const struct store *store, const char *project, const char *id,
+	     int *run_fd, struct error *err)
 {
 	const char *key = store_project_key(arena, project);
 	struct strings names = { 0 };
@@ -79,14 +86,14 @@ int run_open_log(struct arena *arena, const struct store *store, const char *pro
 
 	if (store->fd < 0 || (id && !text_made_of(id, TEXT_DIGITS "abcdef-")))
 		return 1;
-	if (id && (result = open_log(arena, store, key, id, log_fd, err)) != 1)
+	if (id && (result = open_folder(arena, store, key, id, run_fd, err)) != 1)
 		return result;
 	if ((id ? store_list(arena, store, "runs", &names, err) :
 		  runs_list(arena, store, project, &names, err)) < 0)
 		return -1;
 	for (size_t i = names.count; i-- > 0 && result == 1;)
-		result = id ? open_log(arena, store, names.items[i], id, log_fd, err) :
-			      open_log(arena, store, key, names.items[i], log_fd, err);
+		result = id ? open_folder(arena, store, names.items[i], id, run_fd, err) :
+			      open_folder(arena, store, key, names.items[i], run_fd, err);
 	return result;
 }
 

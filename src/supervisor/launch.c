@@ -12,15 +12,12 @@
 #include "supervisor/state.h"
 
 static const struct message_shape during_setup[] = {
-	{ BOX_USER_NAMESPACE, 0, true },
-	{ BOX_NETWORK_NAMESPACE, 0, true },
-	{ BOX_REFUSALS_FILE, 0, true },
-	{ BOX_TERMINAL, 0, true },
-	{ BOX_DNS_SOCKET, 0, true },
-	{ BOX_LISTENER, 0, true },
-	{ BOX_KNOCK_SOCKET, 0, true },
-	{ BOX_READY, 0, false },
-	{ BOX_FAILED, sizeof(struct error), false },
+	{ BOX_USER_NAMESPACE, 0, true },  { BOX_NETWORK_NAMESPACE, 0, true },
+	{ BOX_REFUSALS_FILE, 0, true },	  { BOX_TERMINAL, 0, true },
+	{ BOX_DNS_SOCKET, 0, true },	  { BOX_LISTENER, 0, true },
+	{ BOX_KNOCK_SOCKET, 0, true },	  { BOX_READY, 0, false },
+	{ BOX_MOUNT_NAMESPACE, 0, true }, { BOX_WRITABLE_ROOT, 0, true },
+	{ BOX_DEVICES_FILE, 0, true },	  { BOX_FAILED, sizeof(struct error), false },
 };
 
 static int prepare_host(struct supervisor *supervisor, struct error *err)
@@ -211,8 +208,20 @@ static int accept_descriptor(struct supervisor *supervisor, struct message *mess
 	case BOX_KNOCK_SOCKET:
 		keep_socket(supervisor, message->fd, SOCKET_KNOCKS);
 		return 0;
-	default: /* A namespace. If the helper has failed, it will say why itself. */
-		(void)message_send(wirer_fd, message->type, NULL, 0, message->fd);
+	case BOX_MOUNT_NAMESPACE:
+		supervisor->devices.box.mounts_fd = message->fd;
+		return 0;
+	case BOX_WRITABLE_ROOT:
+		supervisor->devices.box.root_fd = message->fd;
+		return 0;
+	case BOX_DEVICES_FILE:
+		supervisor->devices.list_fd = message->fd;
+		return 0;
+	default: /* For the helper. If that has failed, it will say why itself. */
+		if (wirer_fd >= 0)
+			(void)message_send(wirer_fd, message->type, NULL, 0, message->fd);
+		if (message->type == BOX_USER_NAMESPACE)
+			supervisor->devices.box.user_fd = take_fd(&message->fd);
 		close_fd(&message->fd);
 		return 0;
 	}
@@ -249,7 +258,8 @@ int launch(struct supervisor *supervisor, struct error *err)
 	if (record_start(supervisor, err) < 0 ||
 	    hear_until_ready(supervisor, supervisor->init_fd, wirer_fd, err) < 0 ||
 	    (wirer_fd >= 0 && hear_until_ready(supervisor, wirer_fd, -1, err) < 0) ||
-	    save_home_notes(supervisor, err) < 0 || signals_open(supervisor, err) < 0)
+	    save_home_notes(supervisor, err) < 0 || devices_start(supervisor, err) < 0 ||
+	    signals_open(supervisor, err) < 0)
 		return -1;
 	if (supervisor->request->verbose)
 		say("starting the command, as run %s", supervisor->request->run_id);

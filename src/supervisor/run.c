@@ -127,10 +127,9 @@ static int clear_up(struct supervisor *supervisor)
 {
 	close_fd(&supervisor->init_fd);
 	traffic_close(supervisor);
-	if (supervisor->wirer_pid > 0) {
-		(void)kill(supervisor->wirer_pid, SIGKILL);
-		process_wait(supervisor->wirer_pid);
-	}
+	devices_close(supervisor);
+	if (supervisor->wirer_pid > 0)
+		process_end(supervisor->wirer_pid);
 	supervisor_reap_init(supervisor);
 	home_close(&supervisor->home);
 	close_fd(&supervisor->signal_fd);
@@ -146,6 +145,7 @@ struct outcome run_box(struct arena *arena, const struct run_request *request)
 					 .home.fd = -1,
 					 .streams = STREAMS_NONE,
 					 .traffic = { .refusals_fd = -1, .channel_fd = -1 },
+					 .devices = DEVICES_NONE,
 					 .outcome = OUTCOME_NOT_STARTED,
 					 .signal_fd = -1,
 					 .init_fd = -1 };

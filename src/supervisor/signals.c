@@ -56,6 +56,7 @@ static void reap_helpers(struct supervisor *supervisor)
 		    child.si_pid == supervisor->init_pid || child.si_pid == traffic->gateway_pid)
 			return;
 		(void)waitpid(child.si_pid, NULL, 0);
+		devices_forget_child(&supervisor->devices, child.si_pid);
 		if (child.si_pid == supervisor->wirer_pid)
 			supervisor->wirer_pid = 0;
 		traffic_forget_lookup(traffic, child.si_pid);

@@ -58,12 +58,8 @@ static void start_gateway(struct supervisor *supervisor)
 /* Returns its wait status. */
 static int end_gateway(struct traffic *traffic)
 {
-	int status = 0;
+	int status = traffic->gateway_pid > 0 ? process_end(traffic->gateway_pid) : 0;
 
-	if (traffic->gateway_pid > 0) {
-		(void)kill(traffic->gateway_pid, SIGKILL);
-		status = process_wait(traffic->gateway_pid);
-	}
 	traffic->gateway_pid = 0;
 	close_fd(&traffic->channel_fd);
 	return status;
@@ -213,10 +209,6 @@ void traffic_close(struct supervisor *supervisor)
 			continue;
 	end_gateway(traffic);
 	close_sockets(traffic);
-	while (traffic->lookup_count) {
-		pid_t pid = traffic->lookup_pids[--traffic->lookup_count];
-
-		(void)kill(pid, SIGKILL);
-		process_wait(pid);
-	}
+	while (traffic->lookup_count)
+		process_end(traffic->lookup_pids[--traffic->lookup_count]);
 }

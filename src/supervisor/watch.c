@@ -10,7 +10,13 @@
 /* From SIGTERM to SIGKILL; and for the gateway to send on what an ended box left with it. */
 enum { GRACE_MS = 2000, LINGER_MS = 2000 };
 
-enum { SIGNAL_SLOT, INIT_SLOT, STREAMS_SLOT, TRAFFIC_SLOT = STREAMS_SLOT + STREAM_SLOTS };
+enum {
+	SIGNAL_SLOT,
+	INIT_SLOT,
+	STREAMS_SLOT,
+	DEVICES_SLOT = STREAMS_SLOT + STREAM_SLOTS,
+	TRAFFIC_SLOT = DEVICES_SLOT + DEVICE_SLOTS
+};
 
 static const struct message_shape from_init[] = {
 	{ BOX_NOT_STARTED, sizeof(struct box_not_started), false },
@@ -27,6 +33,7 @@ static void end_box(struct supervisor *supervisor)
 	if (!supervisor->command_ended)
 		supervisor_reap_init(supervisor);
 	traffic_finish(supervisor);
+	devices_finish(supervisor);
 }
 
 static void hear_init(struct supervisor *supervisor)
@@ -91,17 +98,24 @@ static int no_later_than(int timeout_ms, int64_t moment_ms)
 	return left_ms < 0 ? 0 : (int)left_ms;
 }
 
+static bool is_lingering(const struct supervisor *supervisor)
+{
+	return supervisor->traffic.channel_fd >= 0 || devices_are_relaying(&supervisor->devices);
+}
+
 static bool is_finished(struct supervisor *supervisor)
 {
 	if (supervisor->init_fd >= 0)
 		return false;
-	if (supervisor->traffic.channel_fd >= 0 && clock_steady_ms() >= supervisor->linger_until_ms)
+	if (is_lingering(supervisor) && clock_steady_ms() >= supervisor->linger_until_ms) {
 		traffic_close(supervisor);
+		devices_close(supervisor);
+	}
 
 	bool drained = streams_drain(&supervisor->streams);
 
 	supervisor->output_cut = supervisor->abandoned_by && !drained;
-	return supervisor->abandoned_by || (drained && supervisor->traffic.channel_fd < 0);
+	return supervisor->abandoned_by || (drained && !is_lingering(supervisor));
 }
 
 int watch(struct supervisor *supervisor, struct error *err)
@@ -117,7 +131,9 @@ int watch(struct supervisor *supervisor, struct error *err)
 		size_t count = TRAFFIC_SLOT +
 			       traffic_watch(&supervisor->traffic, slots + TRAFFIC_SLOT);
 
-		if (supervisor->traffic.channel_fd >= 0)
+		timeout_ms = no_later_than(
+			timeout_ms, devices_watch(&supervisor->devices, slots + DEVICES_SLOT));
+		if (is_lingering(supervisor))
 			timeout_ms = no_later_than(timeout_ms, supervisor->linger_until_ms);
 		slots[SIGNAL_SLOT] = (struct pollfd){ .fd = supervisor->signal_fd,
 						      .events = POLLIN };
@@ -127,6 +143,7 @@ int watch(struct supervisor *supervisor, struct error *err)
 			return fail_errno(err, "wait for the box");
 		streams_serve(&supervisor->streams, slots + STREAMS_SLOT);
 		traffic_serve(supervisor, slots + TRAFFIC_SLOT);
+		devices_serve(supervisor, slots + DEVICES_SLOT);
 		if (slots[SIGNAL_SLOT].revents)
 			signals_serve(supervisor);
 		if (terminal_is_awaited(&supervisor->streams.terminal))

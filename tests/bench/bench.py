@@ -1,6 +1,6 @@
 """Measures agentbox beside bubblewrap and a direct connection. docs/performance.md has the method.
 
-Usage: bench.py BUILD_FOLDER [launch] [tunnel] [memory]
+Usage: bench.py BUILD_FOLDER [launch] [tunnel] [memory] [serial]
 """
 
 import os
@@ -12,6 +12,8 @@ import sys
 import time
 from pathlib import Path
 
+from report import pss_kib, row
+from serial_bench import SerialBench
 from world import SYSTEM_PATH, WEB, World
 
 LAUNCHES = 400
@@ -140,6 +142,9 @@ class Bench:
             boxed / plain >= 0.8,
         )
 
+    def serial(self):
+        SerialBench(self).run()
+
     def memory(self):
         """With the gateway running, after it has carried a connection."""
         with self.world.listen(WEB) as server:
@@ -167,25 +172,13 @@ class Bench:
         )
 
 
-def pss_kib(pid):
-    lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
-    return sum(int(line.split()[1]) for line in lines if line.startswith("Pss:"))
-
-
-def row(title, figures, result, target, met):
-    print(
-        f"{title:<32}{figures:<48}{result:>5.2f}  {target:<9} {'met' if met else 'MISSED'}",
-        flush=True,
-    )
-
-
 def main(build, *parts):
     world = World(keep_visible=build)
     try:
         with open("/etc/hosts", "a") as hosts:
             hosts.write(f"{WEB} {HOST}\n")
         bench = Bench(world, Path(build), world.user)
-        for part in parts or ("launch", "tunnel", "memory"):
+        for part in parts or ("launch", "tunnel", "memory", "serial"):
             if part == "memory" and not world.is_root:
                 print("idle memory: only root can look at init and the gateway")
                 continue

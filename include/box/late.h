@@ -1,0 +1,30 @@
+/*
+ * Changes the mounts of a box that is running. Each of these moves the calling process into the
+ * box for good, so it is for a helper. The box may be rearranging its own folders meanwhile.
+ */
+#pragma once
+
+#include "plan/devices.h"
+
+struct box_handles {
+	int user_fd, mounts_fd; /* its namespaces */
+	int root_fd;		/* its root, writable */
+};
+
+struct late {
+	struct arena *arena;
+	const struct plan *plan;
+	struct box_handles box;
+	struct error *err;
+};
+
+int late_enter(const struct late *late);
+
+/* Enters, and returns a detached copy of a drive or a node of the host's. */
+int late_enter_with(const struct late *late, const struct arrival *arrival);
+
+/* After entering. `link` is optional, and leads to the target. */
+int late_attach(const struct late *late, int tree_fd, const char *target, const char *link);
+
+/* After entering: undoes that, and removes the folders that it leaves empty. */
+void late_detach(const struct late *late, const char *target, const char *link);
