@@ -15,7 +15,7 @@ bench_packages=(bubblewrap iproute2 socat)
 vm_packages=(busybox-static cpio dbus dosfstools kmod picocom python3-usb qemu-system-x86 udev udisks2)
 test_packages=(libcmocka-dev python3-pytest python3-jsonschema python3-pexpect python3-pyte
 	bubblewrap ca-certificates curl gdb git iproute2 keyutils locales man-db openssh-client openssl
-	procps python3-serial strace tmux tzdata)
+	openssh-server procps python3-serial strace tmux tzdata)
 lint_packages=(libcmocka-dev clang-format clang-tidy flake8 git mypy shellcheck)
 
 usage() {

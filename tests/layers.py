@@ -9,6 +9,8 @@ LAYERS = [
     "policy",
     "store",
     "host",
+    "git",
+    "guard",
     "plan",
     "confine",
     "box gateway relay",

@@ -11,6 +11,8 @@ enum box_message {
 	BOX_USER_NAMESPACE = 1,
 	BOX_NETWORK_NAMESPACE,
 	BOX_REFUSALS_FILE,
+	BOX_GITIGNORE_FILE,
+	BOX_SIGNING_LISTENER, /* only with git.sign */
 	BOX_TERMINAL,
 	/* The same, only if the policy names a device. */
 	BOX_MOUNT_NAMESPACE,

@@ -12,6 +12,7 @@ extern const struct sock_fprog stock_filter_box;
 extern const struct sock_fprog stock_filter_nesting;
 extern const struct sock_fprog stock_filter_gateway;
 extern const struct sock_fprog stock_filter_relay;
+extern const struct sock_fprog stock_filter_signer;
 extern const struct sock_fprog stock_filter_serial;
 
 int filter_compile_box(struct arena *arena, bool nesting, const struct strings *also_allowed,

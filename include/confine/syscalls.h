@@ -10,6 +10,7 @@ struct syscall_group {
 extern const struct syscall_group syscalls_for_box[];
 extern const struct syscall_group syscalls_for_gateway[];
 extern const struct syscall_group syscalls_for_relay[];
+extern const struct syscall_group syscalls_for_signer[];
 
 /* What `nesting` adds. */
 extern const char syscalls_for_nesting[];

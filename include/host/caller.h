@@ -13,6 +13,7 @@ struct caller {
 	gid_t gid;
 	bool is_root; /* owns the system's files, under whatever number */
 	const char *user;
+	const char *full_name; /* or else `user` */
 	const char *group;
 	const char *shell;
 	const char *home;

@@ -3,10 +3,13 @@
 
 #include "base/resolve.h"
 #include "host/caller.h"
+#include "host/ssh_key.h"
 #include "policy/policy.h"
 
 #define BOX_HOSTNAME "agentbox"
 #define BOX_NOTES_DIR "/run/agentbox"
+#define BOX_GIT_IGNORE "gitignore" /* in BOX_NOTES_DIR, like the next */
+#define BOX_SIGNING_SOCKET "ssh-agent"
 #define PLAN_MAX_GRANTS 4096
 #define PLAN_MAX_PORTS 1024
 
@@ -63,6 +66,12 @@ struct plan {
 		ARRAY_BODY(struct plan_file);
 	} files;
 	struct strings folders_to_make; /* on the host, before launch: ours, so as to hide them */
+
+	struct {
+		ARRAY_BODY(struct plan_file);
+	} notes;		    /* further files in BOX_NOTES_DIR, by their names there */
+	struct strings git_ignore;  /* the lines of BOX_GIT_IGNORE */
+	struct ssh_key signing_key; /* empty without git.sign */
 
 	char *const *command;
 	struct strings environment; /* NAME=VALUE */

@@ -17,6 +17,9 @@ void plan_add_etc(struct arena *arena, struct plan *plan);
 /* Hides agentbox's own folders, and makes the policies in use read-only. */
 int plan_add_guards(struct arena *arena, struct plan *plan, struct error *err);
 
+/* Reads the public key that git.sign names, and keeps the box from changing it. */
+int plan_add_signing_key(struct arena *arena, struct plan *plan, struct error *err);
+
 /* Keeps a box from moving a restriction out of the way by renaming a folder above it. */
 void plan_pin_ancestors(struct arena *arena, struct plan *plan);
 
@@ -25,7 +28,16 @@ int plan_check_never(struct arena *arena, const struct plan *plan, struct error 
 const char *plan_search_path(const struct plan *plan);
 void plan_add_environment(struct arena *arena, struct plan *plan, const char *run_id);
 
+/* The box's own git config, the variables that lead git to it, and the caller's ignore list. */
+void plan_add_git_config(struct arena *arena, struct plan *plan);
+
 const char *plan_readme(struct arena *arena, const struct plan *plan);
+
+/* Does the policy set this variable, unset it, or pass on a value that the caller has? */
+bool plan_policy_decides_variable(const struct plan *plan, const char *name);
+
+/* Replaces any earlier value. NULL unsets it. */
+void plan_put_variable(struct arena *arena, struct plan *plan, const char *name, const char *value);
 
 /* Is this a place that the box must have its own of, such as /proc? */
 bool plan_is_reserved(const char *path);

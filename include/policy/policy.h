@@ -71,6 +71,7 @@ struct policy {
 	struct {
 		ARRAY_BODY(struct device);
 	} devices;
+	struct setting git_name, git_email, git_sign;
 	struct setting timeout;
 	struct rules syscalls_allow, syscalls_deny;
 	struct setting nesting;

@@ -14,6 +14,8 @@ int value_syscall(const struct value_context *context, struct rule *rule);
 
 int value_home(const struct value_context *context, struct setting *setting);
 int value_workdir(const struct value_context *context, struct setting *setting);
+int value_identity(const struct value_context *context, struct setting *setting);
+int value_key_file(const struct value_context *context, struct setting *setting);
 int value_duration(const struct value_context *context, struct setting *setting);
 
 /* For homes and presets: safe as one component of a path. */

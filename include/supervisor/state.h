@@ -10,6 +10,7 @@
 #include "store/homes.h"
 #include "supervisor/devices.h"
 #include "supervisor/run.h"
+#include "supervisor/signing.h"
 #include "supervisor/streams.h"
 #include "supervisor/summary.h"
 
@@ -34,10 +35,12 @@ struct supervisor {
 	struct streams streams;
 	struct traffic traffic;
 	struct devices devices;
+	struct signing signing;
 	struct summary summary;
 	struct strings notices; /* held back while the box has the terminal */
 	struct outcome outcome;
 
+	int gitignore_fd; /* the writable way to the box's BOX_GIT_IGNORE */
 	int signal_fd;
 	int init_fd; /* -1 once the box has ended */
 	pid_t init_pid;

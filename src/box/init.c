@@ -107,7 +107,11 @@ static int build_root(struct init *init)
 	struct root_handles handles;
 
 	if (root_build(&init->arena, init->request, &handles, init->err) < 0 ||
-	    hand_over(init, BOX_REFUSALS_FILE, handles.refusals_fd, BOX_NOTES_DIR) < 0)
+	    hand_over(init, BOX_REFUSALS_FILE, handles.refusals_fd, BOX_NOTES_DIR) < 0 ||
+	    hand_over(init, BOX_GITIGNORE_FILE, handles.gitignore_fd, BOX_NOTES_DIR) < 0)
+		return -1;
+	if (init->plan->signing_key.length &&
+	    hand_over(init, BOX_SIGNING_LISTENER, handles.signing_fd, "signing") < 0)
 		return -1;
 	if (init->plan->policy->devices.count &&
 	    (hand_over(init, BOX_DEVICES_FILE, handles.devices_fd, BOX_NOTES_DIR) < 0 ||

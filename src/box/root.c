@@ -8,8 +8,10 @@
  */
 #include "box/root.h"
 
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/un.h>
 
 #include "base/io.h"
 #include "base/text.h"
@@ -78,6 +80,34 @@ static int copy_from_host(const struct plan_mount *mount, uint64_t attributes)
 	return mount_copy(fd, "", attributes);
 }
 
+static int listen_at(int dir_fd, const char *name)
+{
+	AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+
+	text_format(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/%s", dir_fd,
+		    name);
+	if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+	    listen(fd, SOMAXCONN) < 0)
+		return -1;
+	return take_fd(&fd);
+}
+
+static int make_git_notes(struct builder *builder, int dir_fd)
+{
+	const struct plan *plan = builder->places.plan;
+	struct root_handles *handles = &builder->handles;
+
+	if ((handles->gitignore_fd = create(dir_fd, BOX_GIT_IGNORE, "")) < 0 ||
+	    (plan->git_ignore.count &&
+	     io_rewrite_lines(handles->gitignore_fd, &plan->git_ignore) < 0))
+		return -1;
+	if (plan->signing_key.length &&
+	    (handles->signing_fd = listen_at(dir_fd, BOX_SIGNING_SOCKET)) < 0)
+		return -1;
+	return 0;
+}
+
 static int make_notes(struct builder *builder, const char *name, const char *readme)
 {
 	AUTO_CLOSE int fd = mkdirat(builder->stage_fd, name, 0755) < 0 ?
@@ -85,8 +115,12 @@ static int make_notes(struct builder *builder, const char *name, const char *rea
 				    io_open_exact(builder->stage_fd, name, O_PATH);
 
 	if (fd < 0 || put_text(fd, "README", readme) < 0 ||
-	    (builder->handles.refusals_fd = create(fd, "denied", "")) < 0)
+	    (builder->handles.refusals_fd = create(fd, "denied", "")) < 0 ||
+	    make_git_notes(builder, fd) < 0)
 		return -1;
+	ARRAY_EACH(note, &builder->places.plan->notes)
+		if (put_text(fd, note->target, note->text) < 0)
+			return -1;
 	if (builder->places.plan->policy->devices.count &&
 	    (builder->handles.devices_fd = create(fd, "devices", "")) < 0)
 		return -1;
@@ -227,7 +261,7 @@ int root_build(struct arena *arena, const struct box_request *request, struct ro
 	       struct error *err)
 {
 	struct builder builder = {
-		{ arena, request->plan, -1, err }, request, -1, -1, { -1, -1, -1 }
+		{ arena, request->plan, -1, err }, request, -1, -1, { -1, -1, -1, -1, -1 }
 	};
 	mode_t callers_umask = umask(0);
 

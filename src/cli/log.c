@@ -41,6 +41,9 @@ static const char *describe(struct arena *arena, const struct json_object *line,
 				    text_or(line, "path", ""), text_or(line, "rule", ""),
 				    json_get(line, "reason") ? ": " : "",
 				    text_or(line, "reason", ""));
+	if (text_equal(event, "sign"))
+		return arena_printf(arena, "%-5s %s", text_or(line, "verdict", ""),
+				    text_or(line, "reason", text_or(line, "digest", "")));
 	if (text_equal(event, "exit"))
 		return describe_ending(arena, line);
 	return json_get(line, "verdict") ? describe_decision(arena, line) :

@@ -24,6 +24,7 @@ int main(void)
 	struct sock_fprog nesting;
 	struct sock_fprog gateway;
 	struct sock_fprog relay;
+	struct sock_fprog signer;
 	struct sock_fprog serial;
 	struct error err;
 
@@ -31,6 +32,7 @@ int main(void)
 	    filter_compile_box(&arena, true, &none, &nesting, &err) < 0 ||
 	    filter_compile_helper(&arena, syscalls_for_gateway, &gateway, &err) < 0 ||
 	    filter_compile_helper(&arena, syscalls_for_relay, &relay, &err) < 0 ||
+	    filter_compile_helper(&arena, syscalls_for_signer, &signer, &err) < 0 ||
 	    filter_compile_serial(&arena, &serial, &err) < 0) {
 		say("%s", err.text);
 		return 1;
@@ -40,6 +42,7 @@ int main(void)
 	print_filter("nesting", &nesting);
 	print_filter("gateway", &gateway);
 	print_filter("relay", &relay);
+	print_filter("signer", &signer);
 	print_filter("serial", &serial);
 	return fflush(stdout) != 0;
 }

@@ -112,6 +112,15 @@ const struct syscall_group syscalls_for_relay[] = {
 	{ 0 },
 };
 
+/* It can take the box's connections, and make none. */
+const struct syscall_group syscalls_for_signer[] = {
+	{ "the box, the agent and the supervisor", "accept4 read write close sendmsg" },
+	{ "waiting", "poll ppoll clock_gettime restart_syscall rt_sigreturn rt_sigprocmask "
+		     "sigaltstack futex exit exit_group" },
+	{ "memory", "brk mmap munmap madvise getrandom" },
+	{ 0 },
+};
+
 /* It can open no file, start no program, and signal no one. */
 const struct syscall_group syscalls_for_gateway[] = {
 	{ "connections", "socket connect accept4 shutdown getsockname getsockopt setsockopt sendto "

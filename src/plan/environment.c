@@ -43,7 +43,13 @@ const char *plan_search_path(const struct plan *plan)
 	return value ? value : DEFAULT_PATH;
 }
 
-static void put(struct arena *arena, struct plan *plan, const char *name, const char *value)
+bool plan_policy_decides_variable(const struct plan *plan, const char *name)
+{
+	return setting_rule(plan->policy, name) ||
+	       (passing_rule(plan->policy, name) && getenv(name));
+}
+
+void plan_put_variable(struct arena *arena, struct plan *plan, const char *name, const char *value)
 {
 	const char *prefix = arena_printf(arena, "%s=", name);
 	struct strings *variables = &plan->environment;
@@ -76,7 +82,7 @@ static void add_passed(struct arena *arena, struct plan *plan)
 		const struct rule *rule = passing_rule(plan->policy, name);
 
 		if (rule && !(rule->origin.shipped && names_unseen_path(arena, plan, equals + 1)))
-			put(arena, plan, name, equals + 1);
+			plan_put_variable(arena, plan, name, equals + 1);
 	}
 }
 
@@ -85,14 +91,14 @@ void plan_add_environment(struct arena *arena, struct plan *plan, const char *ru
 	const struct caller *caller = plan->caller;
 
 	add_passed(arena, plan);
-	put(arena, plan, "PATH", plan_search_path(plan));
-	put(arena, plan, "HOME", caller->home);
-	put(arena, plan, "USER", caller->user);
-	put(arena, plan, "LOGNAME", caller->user);
-	put(arena, plan, "PWD",
-	    plan->policy->workdir.text ? plan->workdir : caller->project_spelling);
+	plan_put_variable(arena, plan, "PATH", plan_search_path(plan));
+	plan_put_variable(arena, plan, "HOME", caller->home);
+	plan_put_variable(arena, plan, "USER", caller->user);
+	plan_put_variable(arena, plan, "LOGNAME", caller->user);
+	plan_put_variable(arena, plan, "PWD",
+			  plan->policy->workdir.text ? plan->workdir : caller->project_spelling);
 	ARRAY_EACH(rule, &plan->policy->set)
 		if (setting_rule(plan->policy, rule->text) == rule)
-			put(arena, plan, rule->text, rule->value);
-	put(arena, plan, "AGENTBOX", run_id);
+			plan_put_variable(arena, plan, rule->text, rule->value);
+	plan_put_variable(arena, plan, "AGENTBOX", run_id);
 }

@@ -151,7 +151,7 @@ int plan_make(struct arena *arena, const struct plan_request *request, struct pl
 	if (plan.command)
 		plan_add_installation(arena, &plan, search_path);
 	plan_add_etc(arena, &plan);
-	if (plan_add_guards(arena, &plan, err) < 0)
+	if (plan_add_guards(arena, &plan, err) < 0 || plan_add_signing_key(arena, &plan, err) < 0)
 		return -1;
 	plan_pin_ancestors(arena, &plan);
 	if (plan_check_never(arena, &plan, err) < 0 || add_network(arena, &plan, err) < 0 ||
@@ -161,6 +161,7 @@ int plan_make(struct arena *arena, const struct plan_request *request, struct pl
 	follow_search_path(arena, &plan, search_path);
 	drop_needless_links(&plan);
 	plan_add_environment(arena, &plan, request->run_id);
+	plan_add_git_config(arena, &plan);
 	add_notes(arena, &plan);
 	*out = plan;
 	return 0;

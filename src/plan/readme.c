@@ -90,6 +90,9 @@ const char *plan_readme(struct arena *arena, const struct plan *plan)
 		add_hosts(&page, "These are refused in any case:", &policy->deny);
 	}
 	add_devices(&page, policy);
+	if (policy->git_sign.text)
+		add(&page, "git signs your commits and tags. The key in SSH_AUTH_SOCK does nothing "
+			   "else.\n");
 	if (policy->timeout.text)
 		add(&page, arena_printf(arena, "The run is ended after %g seconds.\n",
 					(double)policy->timeout.number / 1000));

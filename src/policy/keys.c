@@ -76,6 +76,14 @@ const struct key policy_keys[] = {
 
 	{ "devices", KEY_DEVICES, .help = "Hardware that the box can use, each under a name." },
 
+	{ "git", KEY_SECTION, .help = "Who the box's commits are from." },
+	{ "git.name", KEY_TEXT, "The author's name; by default yours, with \" (agent)\" after it.",
+	  AT(git_name), .parse_setting = value_identity },
+	{ "git.email", KEY_TEXT, "The author's address; by default yours.", AT(git_email),
+	  .parse_setting = value_identity },
+	{ "git.sign", KEY_TEXT, "The public key file of a key in your ssh-agent, to sign with.",
+	  AT(git_sign), .parse_setting = value_key_file },
+
 	{ "limits", KEY_SECTION, .help = "What ends a run." },
 	{ "limits.timeout", KEY_LIMIT, "How long the box may run, like \"90s\" or \"1h30m\".",
 	  AT(timeout), .parse_setting = value_duration },

@@ -169,6 +169,24 @@ int value_workdir(const struct value_context *context, struct setting *setting)
 		    setting->text);
 }
 
+int value_identity(const struct value_context *context, struct setting *setting)
+{
+	if (setting->text[strspn(setting->text, " \t")] && !strpbrk(setting->text, "<>\n"))
+		return 0;
+	return fail(context->err,
+		    "git cannot put \"%s\" in a commit; write one line of text, without < or >",
+		    setting->text);
+}
+
+int value_key_file(const struct value_context *context, struct setting *setting)
+{
+	/* Not quoted back, since it may be a private one. */
+	if (strstr(setting->text, "PRIVATE KEY") || strstr(setting->text, " AAAA"))
+		return fail(context->err, "this is a key itself; write the path of a public key "
+					  "file, like \"~/.ssh/agent.pub\"");
+	return expand_path(context, setting->text, context->policy->project, &setting->path);
+}
+
 int value_duration(const struct value_context *context, struct setting *setting)
 {
 	if (clock_parse_duration(setting->text, &setting->number))

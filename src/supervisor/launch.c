@@ -12,12 +12,13 @@
 #include "supervisor/state.h"
 
 static const struct message_shape during_setup[] = {
-	{ BOX_USER_NAMESPACE, 0, true },  { BOX_NETWORK_NAMESPACE, 0, true },
-	{ BOX_REFUSALS_FILE, 0, true },	  { BOX_TERMINAL, 0, true },
-	{ BOX_DNS_SOCKET, 0, true },	  { BOX_LISTENER, 0, true },
-	{ BOX_KNOCK_SOCKET, 0, true },	  { BOX_READY, 0, false },
-	{ BOX_MOUNT_NAMESPACE, 0, true }, { BOX_WRITABLE_ROOT, 0, true },
-	{ BOX_DEVICES_FILE, 0, true },	  { BOX_FAILED, sizeof(struct error), false },
+	{ BOX_USER_NAMESPACE, 0, true },   { BOX_NETWORK_NAMESPACE, 0, true },
+	{ BOX_REFUSALS_FILE, 0, true },	   { BOX_TERMINAL, 0, true },
+	{ BOX_DNS_SOCKET, 0, true },	   { BOX_LISTENER, 0, true },
+	{ BOX_KNOCK_SOCKET, 0, true },	   { BOX_READY, 0, false },
+	{ BOX_MOUNT_NAMESPACE, 0, true },  { BOX_WRITABLE_ROOT, 0, true },
+	{ BOX_DEVICES_FILE, 0, true },	   { BOX_GITIGNORE_FILE, 0, true },
+	{ BOX_SIGNING_LISTENER, 0, true }, { BOX_FAILED, sizeof(struct error), false },
 };
 
 static int prepare_host(struct supervisor *supervisor, struct error *err)
@@ -197,6 +198,12 @@ static int accept_descriptor(struct supervisor *supervisor, struct message *mess
 	case BOX_REFUSALS_FILE:
 		supervisor->traffic.refusals_fd = message->fd;
 		return 0;
+	case BOX_GITIGNORE_FILE:
+		supervisor->gitignore_fd = message->fd;
+		return 0;
+	case BOX_SIGNING_LISTENER:
+		supervisor->signing.listener_fd = message->fd;
+		return 0;
 	case BOX_TERMINAL:
 		return terminal_attach(&supervisor->streams.terminal, message->fd);
 	case BOX_DNS_SOCKET:
@@ -250,7 +257,8 @@ int launch(struct supervisor *supervisor, struct error *err)
 {
 	AUTO_CLOSE int wirer_fd = -1;
 
-	if (prepare_host(supervisor, err) < 0 || start_init(supervisor, err) < 0)
+	if (signing_open(supervisor, err) < 0 || prepare_host(supervisor, err) < 0 ||
+	    start_init(supervisor, err) < 0)
 		return -1;
 	streams_hand_over(&supervisor->streams);
 	if (supervisor->plan->ports.count && (wirer_fd = start_wirer(supervisor, err)) < 0)

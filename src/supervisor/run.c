@@ -128,6 +128,8 @@ static int clear_up(struct supervisor *supervisor)
 	close_fd(&supervisor->init_fd);
 	traffic_close(supervisor);
 	devices_close(supervisor);
+	signing_close(supervisor);
+	close_fd(&supervisor->gitignore_fd);
 	if (supervisor->wirer_pid > 0)
 		process_end(supervisor->wirer_pid);
 	supervisor_reap_init(supervisor);
@@ -146,6 +148,8 @@ struct outcome run_box(struct arena *arena, const struct run_request *request)
 					 .streams = STREAMS_NONE,
 					 .traffic = { .refusals_fd = -1, .channel_fd = -1 },
 					 .devices = DEVICES_NONE,
+					 .signing = SIGNING_NONE,
+					 .gitignore_fd = -1,
 					 .outcome = OUTCOME_NOT_STARTED,
 					 .signal_fd = -1,
 					 .init_fd = -1 };

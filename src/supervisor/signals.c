@@ -59,6 +59,8 @@ static void reap_helpers(struct supervisor *supervisor)
 		devices_forget_child(&supervisor->devices, child.si_pid);
 		if (child.si_pid == supervisor->wirer_pid)
 			supervisor->wirer_pid = 0;
+		if (child.si_pid == supervisor->signing.pid)
+			supervisor->signing.pid = 0;
 		traffic_forget_lookup(traffic, child.si_pid);
 	}
 }

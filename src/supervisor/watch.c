@@ -13,6 +13,7 @@ enum { GRACE_MS = 2000, LINGER_MS = 2000 };
 enum {
 	SIGNAL_SLOT,
 	INIT_SLOT,
+	SIGNING_SLOT,
 	STREAMS_SLOT,
 	DEVICES_SLOT = STREAMS_SLOT + STREAM_SLOTS,
 	TRAFFIC_SLOT = DEVICES_SLOT + DEVICE_SLOTS
@@ -138,12 +139,15 @@ int watch(struct supervisor *supervisor, struct error *err)
 		slots[SIGNAL_SLOT] = (struct pollfd){ .fd = supervisor->signal_fd,
 						      .events = POLLIN };
 		slots[INIT_SLOT] = (struct pollfd){ .fd = supervisor->init_fd, .events = POLLIN };
+		slots[SIGNING_SLOT] = signing_watch(&supervisor->signing);
 		streams_watch(&supervisor->streams, slots + STREAMS_SLOT);
 		if (poll(slots, count, timeout_ms) < 0 && errno != EINTR)
 			return fail_errno(err, "wait for the box");
 		streams_serve(&supervisor->streams, slots + STREAMS_SLOT);
 		traffic_serve(supervisor, slots + TRAFFIC_SLOT);
 		devices_serve(supervisor, slots + DEVICES_SLOT);
+		if (slots[SIGNING_SLOT].revents)
+			signing_serve(supervisor);
 		if (slots[SIGNAL_SLOT].revents)
 			signals_serve(supervisor);
 		if (terminal_is_awaited(&supervisor->streams.terminal))

@@ -166,6 +166,10 @@ def test_variables_are_passed_and_set_as_asked(user):
         "USER": "tester",
         "LOGNAME": "tester",
         "AGENTBOX": user.events()[0]["run"],
+        "GIT_CONFIG_SYSTEM": "/run/agentbox/gitconfig",
+        "GIT_CONFIG_COUNT": "1",
+        "GIT_CONFIG_KEY_0": f"includeIf.gitdir:{user.project}/.path",
+        "GIT_CONFIG_VALUE_0": "/run/agentbox/gitsettings",
     }
     assert (
         user("--env", "CI", environment={"set": {"CI": "1"}}).sh("echo $CI", env=env).out == "0\n"

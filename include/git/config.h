@@ -1,0 +1,69 @@
+/* Reads git's config files without running git. A box may have written them. */
+#pragma once
+
+#include "base/io.h"
+
+#include <stdbool.h>
+
+#define GIT_CONFIG_MAX_BYTES (1UL << 20)
+
+struct git_setting {
+	const char *section;	/* lower case */
+	const char *subsection; /* as written; NULL if there is none */
+	const char *name;	/* lower case */
+	const char *value;	/* NULL for a name that stands alone */
+};
+
+struct git_config {
+	struct {
+		ARRAY_BODY(struct git_setting);
+	} settings;
+	struct strings files; /* each that was read or included, whether or not it exists */
+	const char *fault;    /* "PATH:LINE: why", for the first file that is not understood */
+};
+
+/* Opens a regular file, and nothing that could block or act on being opened: that is EINVAL. */
+int git_open_file(const char *path);
+
+/* Reads such a file, of up to GIT_CONFIG_MAX_BYTES. Returns 0, or -1 with errno. */
+int git_read_file(struct arena *arena, const char *path, struct bytes *out);
+
+/* Adds the settings of one text, and follows no include. False if git would refuse it. */
+bool git_config_parse(struct arena *arena, const char *text, size_t length, const char *shown_as,
+		      struct git_config *config);
+
+enum git_includes {
+	GIT_INCLUDES_ALL,	/* every includeIf too, whatever its condition */
+	GIT_INCLUDES_THAT_APPLY /* includeIf only where "gitdir:" matches `git_dir` */
+};
+
+struct git_reader {
+	const char *home;
+	const char *git_dir; /* may be NULL */
+	enum git_includes includes;
+};
+
+/* Adds the file at an absolute path, and those that it includes. A missing file is empty. */
+void git_config_read(struct arena *arena, const struct git_reader *reader, const char *path,
+		     struct git_config *config);
+
+/* Adds the system's and the caller's own files, found as git finds them. */
+void git_config_read_global(struct arena *arena, const struct git_reader *reader,
+			    struct git_config *config);
+
+/* Where git looks for the caller's "config" or "ignore", under XDG_CONFIG_HOME. */
+const char *git_own_file(struct arena *arena, const char *home, const char *name);
+
+/* The last setting without a subsection by that name, or NULL. */
+const struct git_setting *git_config_find(const struct git_config *config, const char *section,
+					  const char *name);
+
+/*
+ * A path as a setting writes it, made absolute but not normal: ".." after a link matters. A
+ * relative one starts at the folder `from`.
+ */
+const char *git_config_path(struct arena *arena, const char *value, const char *home,
+			    const char *from);
+
+/* Does it make git run a program, or read a further config? In doubt, yes. */
+bool git_setting_names_command(const struct git_setting *setting);

@@ -1,0 +1,2 @@
+/* Reads the index. */
+#include "git/index.h"

@@ -1,0 +1,81 @@
+/* Reads an OpenSSH public key file: one line of "TYPE BASE64 COMMENT". */
+#include "host/ssh_key.h"
+
+#include <sys/stat.h>
+
+#include "base/io.h"
+#include "base/text.h"
+
+enum { MAX_FILE_BYTES = 4 * SSH_KEY_MAX_BYTES };
+
+static bool decode_base64(struct arena *arena, const char *text, struct ssh_key *key)
+{
+	static const char digits[] =
+		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+	size_t count = strspn(text, digits);
+	size_t padding = strspn(text + count, "=");
+	uint8_t *blob = arena_alloc(arena, count);
+	uint32_t bits = 0;
+
+	if (text[count + padding] || padding > 2 || (count + padding) % 4)
+		return false;
+	for (size_t i = 0; i < count; i++) {
+		bits = bits << 6 | (uint32_t)(strchr(digits, text[i]) - digits);
+		if (i % 4)
+			blob[key->length++] = (uint8_t)(bits >> (6 - 2 * (i % 4)));
+	}
+	key->blob = blob;
+	return true;
+}
+
+/* A blob starts with its type again, after four bytes of length. */
+static bool has_type(const struct ssh_key *key, const char *type)
+{
+	size_t length = strlen(type);
+
+	return key->length > 4 + length && memcmp(key->blob, "\0\0\0", 3) == 0 &&
+	       key->blob[3] == length && memcmp(key->blob + 4, type, length) == 0;
+}
+
+static bool parse(struct arena *arena, const char *text, struct ssh_key *key)
+{
+	struct strings lines = text_split(arena, text, "\r\n");
+	struct strings words = text_split(arena, lines.count == 1 ? lines.items[0] : "", " \t");
+
+	if (words.count < 2 || !decode_base64(arena, words.items[1], key))
+		return false;
+	key->line = arena_printf(arena, "%s %s", words.items[0], words.items[1]);
+	return key->length <= SSH_KEY_MAX_BYTES && has_type(key, words.items[0]);
+}
+
+int ssh_key_read(struct arena *arena, const char *path, struct ssh_key *out, struct error *err)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	char text[MAX_FILE_BYTES + 1] = "";
+	struct ssh_key key = { 0 };
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status) < 0 ||
+	    (S_ISREG(status.st_mode) && read(fd, text, MAX_FILE_BYTES) < 0)) {
+		error_set_errno(err, "read the public key %s", path);
+		error_append(err, "; `ssh-add -L` prints the keys that such a file can hold");
+		return -1;
+	}
+
+	bool is_private = strstr(text, "PRIVATE KEY-") || text_after(text, "PuTTY-User-Key-File");
+	bool parsed = !is_private && parse(arena, text, &key);
+
+	explicit_bzero(text, sizeof(text));
+	if (is_private)
+		return fail(err,
+			    "%s is a private key, which stays out of the box; name the public "
+			    "one, like %s.pub",
+			    path, path);
+	if (!parsed)
+		return fail(err,
+			    "%s is not a public key; it must be a file with one line of what "
+			    "`ssh-add -L` prints",
+			    path);
+	*out = key;
+	return 0;
+}

@@ -1,0 +1,271 @@
+/*
+ * Gives the box a git config of its own, so that its commits can be told from the caller's.
+ *
+ * Git reads our settings twice. As the system's config they are the default in every repository,
+ * which a test suite's scratch ones can still override. In the project's repositories they are
+ * included again through GIT_CONFIG_COUNT, which beats every file.
+ */
+#include <sys/stat.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "git/config.h"
+#include "plan/steps.h"
+#include "plan/view.h"
+
+#define SYSTEM_FILE "gitconfig"
+#define SETTINGS_FILE "gitsettings"
+#define KEY_FILE "signing.pub"
+#define IN_NOTES(name) BOX_NOTES_DIR "/" name
+#define SUFFIX " (agent)"
+
+static const char system_text[] = "[include]\n"
+				  "\tpath = /etc/gitconfig\n"
+				  "\tpath = " IN_NOTES(SETTINGS_FILE) "\n";
+
+/* Any `author` or `committer` would beat `user`. Tracking needs a write to .git/config. */
+static const char fixed_text[] = "[author]\n\tname =\n\temail =\n"
+				 "[committer]\n\tname =\n\temail =\n"
+				 "[push]\n\tdefault = current\n"
+				 "[branch]\n\tautoSetupMerge = false\n"
+				 "[core]\n\texcludesFile = " IN_NOTES(BOX_GIT_IGNORE) "\n";
+
+static const char unsigned_text[] = "[commit]\n\tgpgSign = false\n"
+				    "[tag]\n\tgpgSign = false\n\tforceSignAnnotated = false\n";
+
+static const char signed_text[] = "[commit]\n\tgpgSign = true\n"
+				  "[tag]\n\tgpgSign = true\n"
+				  "[gpg]\n\tformat = ssh\n"
+				  "[gpg \"ssh\"]\n\tprogram = ssh-keygen\n"
+				  "[user]\n\tsigningKey = " IN_NOTES(KEY_FILE) "\n";
+
+/* Both are NULL outside a repository. They differ in a linked worktree. */
+struct repository {
+	const char *git_dir, *common_dir;
+};
+
+/* The folder that a one-line file such as .git or commondir names, or NULL. */
+static const char *follow(struct arena *arena, const char *folder, const char *name,
+			  const char *prefix)
+{
+	struct bytes text;
+
+	if (git_read_file(arena, path_join(arena, folder, name), &text) < 0)
+		return NULL;
+	while (text.length && strchr("\r\n", text.data[text.length - 1]))
+		text.data[--text.length] = '\0';
+
+	const char *path = text_after(text.data, prefix);
+
+	if (!path)
+		return NULL;
+
+	struct resolution found = resolve_path(
+		arena, *path == '/' ? path : arena_printf(arena, "%s/%s", folder, path));
+
+	return S_ISDIR(found.mode) && !found.error ? found.real : NULL;
+}
+
+static struct repository find_repository(struct arena *arena, const char *folder)
+{
+	struct stat status;
+
+	while (stat(path_join(arena, folder, ".git"), &status) < 0) {
+		if (text_equal(folder, "/"))
+			return (struct repository){ 0 };
+		folder = path_parent(arena, folder);
+	}
+
+	const char *git_dir = S_ISDIR(status.st_mode) ? path_join(arena, folder, ".git") :
+							follow(arena, folder, ".git", "gitdir: ");
+	const char *common_dir = git_dir ? follow(arena, git_dir, "commondir", "") : NULL;
+
+	return (struct repository){ git_dir, common_dir ? common_dir : git_dir };
+}
+
+static bool box_could_choose(struct arena *arena, const struct plan *plan, const char *path)
+{
+	struct resolution found = resolve_path(arena, path);
+
+	ARRAY_EACH(link, &found.links)
+		if (plan_is_box_territory(plan, link->location))
+			return true;
+	return !found.error && plan_is_box_territory(plan, found.real);
+}
+
+/* This copies a host file into the box, so no box may have had a say in which. */
+static void copy_ignore_file(struct arena *arena, struct plan *plan,
+			     const struct git_config *global)
+{
+	const struct git_setting *named = git_config_find(global, "core", "excludesfile");
+	const struct caller *caller = plan->caller;
+	const char *path = git_own_file(arena, caller->home, "ignore");
+	struct bytes text;
+
+	if (named && named->value) {
+		ARRAY_EACH(file, &global->files)
+			if (box_could_choose(arena, plan, *file))
+				return;
+		path = git_config_path(arena, named->value, caller->home, caller->project);
+	}
+	if (access(path, R_OK) == 0 && !box_could_choose(arena, plan, path) &&
+	    git_read_file(arena, path, &text) == 0)
+		plan->git_ignore = text_split(arena, text.data, "\n");
+}
+
+/* Puts a backslash before each special character, and writes `newline` for a newline. */
+static const char *escaped(struct arena *arena, const char *text, const char *special,
+			   const char *newline)
+{
+	char *result = arena_alloc(arena, strlen(text) * 2 + 1);
+
+	for (char *out = result; *text; text++) {
+		if (strchr(special, *text))
+			*out++ = '\\';
+		if (*text == '\n')
+			out = stpcpy(out, newline);
+		else
+			*out++ = *text;
+	}
+	return result;
+}
+
+static const char *callers(const struct git_config *config, const char *name, const char *fallback)
+{
+	const struct git_setting *setting = git_config_find(config, "author", name);
+
+	if (!setting || !setting->value || !*setting->value)
+		setting = git_config_find(config, "user", name);
+	return setting && setting->value && *setting->value ? setting->value : fallback;
+}
+
+static const char *settings_text(struct arena *arena, const struct plan *plan,
+				 const struct git_config *config)
+{
+	const struct policy *policy = plan->policy;
+	const char *name = callers(config, "name", plan->caller->full_name);
+	const char *email = callers(config, "email",
+				    arena_printf(arena, "%s@" BOX_HOSTNAME, plan->caller->user));
+
+	if (policy->git_name.text)
+		name = policy->git_name.text;
+	else if (!text_ends_with(name, SUFFIX))
+		name = arena_printf(arena, "%s" SUFFIX, name);
+	if (policy->git_email.text)
+		email = policy->git_email.text;
+	return arena_printf(arena, "[user]\n\tname = \"%s\"\n\temail = \"%s\"\n%s%s",
+			    escaped(arena, name, "\"\\", "\\n"),
+			    escaped(arena, email, "\"\\", "\\n"), fixed_text,
+			    plan->signing_key.length ? signed_text : unsigned_text);
+}
+
+static void add_note(struct arena *arena, struct plan *plan, const char *name, const char *text)
+{
+	*ARRAY_ADD(arena, &plan->notes) = (struct plan_file){ .target = name, .text = text };
+}
+
+/* A key cannot hold a newline, and a pattern that ends in a slash matches all that is below. */
+static void add_condition(struct arena *arena, struct strings *keys, const char *folder,
+			  const char *ending)
+{
+	strings_add(
+		arena, keys,
+		arena_printf(arena, "includeIf.gitdir:%s%s.path",
+			     escaped(arena, text_equal(folder, "/") ? "" : folder, "*?[\\", "?"),
+			     ending));
+}
+
+static void include_in_project(struct arena *arena, struct plan *plan, const char *common_dir)
+{
+	const char *inside = common_dir ? plan_view(arena, plan, common_dir).inside : plan->workdir;
+	struct strings keys = { 0 };
+
+	add_condition(arena, &keys, plan->workdir, "/");
+	if (!path_within(inside, plan->workdir)) {
+		add_condition(arena, &keys, inside, "");
+		add_condition(arena, &keys, inside, "/");
+	} else if (!common_dir && access("HEAD", F_OK) == 0) { /* a bare repository */
+		add_condition(arena, &keys, inside, "");
+	}
+	plan_put_variable(arena, plan, "GIT_CONFIG_COUNT", arena_printf(arena, "%zu", keys.count));
+	for (size_t i = 0; i < keys.count; i++) {
+		plan_put_variable(arena, plan, arena_printf(arena, "GIT_CONFIG_KEY_%zu", i),
+				  keys.items[i]);
+		plan_put_variable(arena, plan, arena_printf(arena, "GIT_CONFIG_VALUE_%zu", i),
+				  IN_NOTES(SETTINGS_FILE));
+	}
+}
+
+/* A socket that is passed on by name, but not granted, would only stop the signing. */
+static bool policy_gives_agent(struct arena *arena, const struct plan *plan)
+{
+	const char *socket = getenv("SSH_AUTH_SOCK");
+
+	ARRAY_EACH(variable, &plan->environment) {
+		const char *value = text_after(*variable, "SSH_AUTH_SOCK=");
+
+		if (value && socket && *socket == '/' && text_equal(value, socket))
+			return plan_shows_in_place(plan, resolve_path(arena, socket).real);
+	}
+	return plan_policy_decides_variable(plan, "SSH_AUTH_SOCK");
+}
+
+static void add_variables(struct arena *arena, struct plan *plan, const char *common_dir)
+{
+	if (!plan_policy_decides_variable(plan, "GIT_CONFIG_SYSTEM"))
+		plan_put_variable(arena, plan, "GIT_CONFIG_SYSTEM", IN_NOTES(SYSTEM_FILE));
+	if (plan_policy_decides_variable(plan, "GIT_CONFIG_COUNT") ||
+	    plan_policy_decides_variable(plan, "GIT_CONFIG_KEY_0") ||
+	    plan_policy_decides_variable(plan, "GIT_CONFIG_VALUE_0"))
+		strings_add(
+			arena, &plan->warnings,
+			"the policy takes over GIT_CONFIG_COUNT, so the project's own git config "
+			"can replace the box's name and signing key");
+	else
+		include_in_project(arena, plan, common_dir);
+	if (plan->signing_key.length && !policy_gives_agent(arena, plan))
+		plan_put_variable(arena, plan, "SSH_AUTH_SOCK", IN_NOTES(BOX_SIGNING_SOCKET));
+}
+
+void plan_add_git_config(struct arena *arena, struct plan *plan)
+{
+	struct repository repository = find_repository(arena, plan->caller->project);
+	const struct git_reader reader = { plan->caller->home, repository.git_dir,
+					   GIT_INCLUDES_THAT_APPLY };
+	struct git_config config = { 0 };
+
+	git_config_read_global(arena, &reader, &config);
+	copy_ignore_file(arena, plan, &config);
+	if (repository.git_dir) {
+		git_config_read(arena, &reader, path_join(arena, repository.common_dir, "config"),
+				&config);
+		if (git_config_find(&config, "extensions", "worktreeconfig"))
+			git_config_read(arena, &reader,
+					path_join(arena, repository.git_dir, "config.worktree"),
+					&config);
+	}
+	add_note(arena, plan, SYSTEM_FILE, system_text);
+	add_note(arena, plan, SETTINGS_FILE, settings_text(arena, plan, &config));
+	add_variables(arena, plan, repository.common_dir);
+}
+
+int plan_add_signing_key(struct arena *arena, struct plan *plan, struct error *err)
+{
+	const struct setting *sign = &plan->policy->git_sign;
+	const char *reason = "the key that git.sign names";
+
+	if (!sign->text)
+		return 0;
+	if (ssh_key_read(arena, sign->path, &plan->signing_key, err) < 0) {
+		error_locate(err, &sign->origin);
+		return -1;
+	}
+
+	/* Otherwise this box could choose which of the agent's keys the next one gets. */
+	struct resolution found = resolve_path(arena, sign->path);
+
+	plan_pin_links(arena, plan, &found, reason);
+	plan_restrict(arena, plan, found.real, found.mode, ACCESS_READ, reason);
+	add_note(arena, plan, KEY_FILE, arena_printf(arena, "%s\n", plan->signing_key.line));
+	return 0;
+}
