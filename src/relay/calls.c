@@ -63,8 +63,9 @@ void calls_accept(struct relay *relay, const struct serial_call *call)
 static int send_break(struct relay *relay, struct pending_call *pending, int64_t duration_ms)
 {
 	if (!is_breaking(pending)) {
+		/* The kernel's own timed break succeeds on a port that cannot send one. */
 		if (ioctl(relay->port_fd, TIOCSBRK) < 0)
-			return FAILED;
+			return errno == EOPNOTSUPP ? DONE : FAILED;
 		relay->breaking = true;
 		pending->until_ms = clock_steady_ms() + duration_ms;
 		transcript_remark(relay, "break");

@@ -12,7 +12,8 @@ from pathlib import Path
 from harness import wait_until
 
 UF2_START = struct.pack("<II", 0x0A324655, 0x9E5D5157)
-LINE_CODING, CONTROL_LINES, BREAK = "20", "22", "23"
+LINE_CODING, CONTROL_LINES, FTDI_FRAMING = "21 20", "21 22", "40 04"
+REQUEST = r" S Co:\S+ s (21 2[02]|40 04) (\w+) \w+ \w+ \d+(?: = (.*))?"
 
 
 def boot_message(number):
@@ -77,16 +78,16 @@ class Gadget:
 
 
 class Wire:
-    """Each serial control request on bus 1, as (request, value, data)."""
+    """Each serial control request to the board or the adapter, as (request, value, data)."""
 
     def __init__(self):
         self.requests = []
-        self._tap = open("/sys/kernel/debug/usb/usbmon/1u")
+        self._tap = open("/sys/kernel/debug/usb/usbmon/0u")
         threading.Thread(target=self._listen, daemon=True).start()
 
     def _listen(self):
         for line in self._tap:
-            if found := re.search(r" S Co:\S+ s 21 (2[023]) (\w+) \w+ \w+ \d+(?: = (.*))?", line):
+            if found := re.search(REQUEST, line):
                 self.requests.append(
                     (found[1], int(found[2], 16), (found[3] or "").replace(" ", ""))
                 )

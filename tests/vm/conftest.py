@@ -40,8 +40,8 @@ def machine():
     for name, port in STICKS.items():
         mount_drive(port, Path("/media/tester", name), UID)
     wait_until(lambda: Path("/dev/ttyUSB0").exists() and Path("/dev/hidraw0").exists())
-    subprocess.run("udevadm trigger --settle -s usb -s hidraw -s usb-serial".split(), check=True)
-    subprocess.run("udevadm trigger --settle /dev/ttyUSB0".split(), check=True)
+    subprocess.run("udevadm trigger --settle -s usb -s hidraw".split(), check=True)
+    subprocess.run("udevadm trigger --settle --action add /dev/ttyUSB0".split(), check=True)
     return Board()
 
 
@@ -49,7 +49,7 @@ def machine():
 def no_hang(machine):
     """A read from a board that stays silent fails its own test, and not the whole machine."""
     signal.signal(signal.SIGALRM, lambda *_: pytest.fail("the test hangs"))
-    signal.alarm(60)
+    signal.alarm(5 * PATIENCE_SECONDS)
     yield
     signal.alarm(0)
 

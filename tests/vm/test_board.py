@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import flash
-from board import BREAK, CONTROL_LINES, LINE_CODING, boot_message
+from board import CONTROL_LINES, FTDI_FRAMING, LINE_CODING, boot_message
 from harness import proceed, wait_until
 
 PICO = ("--device", "pico=usb:1-1")
@@ -59,7 +59,6 @@ CLIENTS = {
         port = serial.Serial("/dev/ttyACM0", 250000, bytesize=7, parity="E", stopbits=2)
         port.dtr = False; port.rts = False; port.dtr = True
         port.write(b"x"); port.flush(); port.send_break()
-        port.break_condition = True; port.break_condition = False
         port.parity = "M"; port.baudrate = 57600
         print(port.cts, port.dsr, port.cd, port.ri, port.out_waiting, termios.tcgetattr(port.fd))
         """
@@ -106,12 +105,27 @@ def on_the_wire(board, run):
 def test_clients_put_the_same_requests_on_the_wire(user, board, client):
     outside = on_the_wire(board, lambda: user.host(*CLIENTS[client]))
     inside = on_the_wire(board, lambda: user(*PICO).run(*CLIENTS[client]))
-    assert inside[1] == outside[1]
-    assert {kind for kind, _, _ in inside[1]} >= {LINE_CODING, CONTROL_LINES} and len(
-        inside[1]
-    ) >= 5
-    if client == "pyserial":
-        assert (BREAK, 0xFFFF, "") in inside[1] and inside[0] == outside[0]
+    assert inside == outside and len(inside[1]) >= 5
+    assert {kind for kind, _, _ in inside[1]} == {LINE_CODING, CONTROL_LINES}
+
+
+def test_a_break_reaches_the_wire(user, machine):
+    """The emulated board cannot take one, so this is the FTDI adapter."""
+    client = python(
+        """
+        port = serial.Serial("/dev/ttyUSB0")
+        port.send_break(); port.break_condition = True; port.break_condition = False
+        port.bytesize = 7
+        """
+    )
+    requests = machine.wire.requests
+    for run in (user.host, user("--device", "ftdi=usb:3-1.2").run):
+        assert user.host("stty", "-F", "/dev/ttyUSB0", "sane", "-hupcl").ok
+        requests.clear()
+        assert run(*client).ok
+        wait_until(lambda: (FTDI_FRAMING, 0x4008, "") in requests and requests[-1][1] == 7)
+        framing = [value for kind, value, _ in requests if kind == FTDI_FRAMING]
+        assert framing[framing.index(0x4008) :] == [0x4008, 8, 0x4008, 8, 7]
 
 
 def test_waiting_for_a_modem_line_does_not_stop_data(user, board):
@@ -121,7 +135,11 @@ def test_waiting_for_a_modem_line_does_not_stop_data(user, board):
         request = port.fd, termios.TIOCMIWAIT, termios.TIOCM_CD
         waiter = threading.Thread(target=fcntl.ioctl, args=request)
         while not port.cd: pass
-        waiter.start(); port.write(b"?")
+        waiter.start()
+        call = f"/proc/self/task/{waiter.native_id}/syscall"
+        while hex(termios.TIOCMIWAIT) not in open(call).read(): pass
+        assert port.cd  # answered after the wait has begun
+        port.write(b"?")
         print(port.read(1), waiter.is_alive(), flush=True)
         waiter.join(); print(port.cd)
     """
@@ -131,7 +149,7 @@ def test_waiting_for_a_modem_line_does_not_stop_data(user, board):
         board.print(b"!")
         assert running.stdout.readline() == "b'!' True\n"
         board.disconnect()
-        assert proceed(running).out == "False\n"
+        assert running.stdout.readline() == "False\n"
 
 
 def test_a_board_that_comes_later_or_under_another_name_is_listed(user, unplugged):

@@ -51,16 +51,19 @@ def test_a_drive_that_holds_the_project_or_is_listed_in_never_stays_out(user):
 
 def test_libusb_opens_only_the_granted_device(user, board):
     program = """if True:
-        import usb.core
+        import os, usb.core
         for device in usb.core.find(find_all=True):
             try:
                 print("%04x" % device.ctrl_transfer(0x80, 6, 0x100, 0, 18)[10], end=" ")
             except usb.core.USBError:
                 pass
+        print(flush=True, end="")
+        os._exit(0)  # pyusb with libusb 1.0.26 crashes at exit once it has met a missing node
     """
     assert len(user.host("python3", "-c", program).out.split()) > 5
     raw = {"probe": {"usb": {"id": "2e8a:000a"}, "kinds": ["raw"]}}
-    assert user(devices=raw).py(program).out == "000a "
+    granted = user(devices=raw).py(program)
+    assert granted.out == "000a ", granted
     assert user("--device", "pico=usb:1-1").py(program).out == ""
 
 
