@@ -1,6 +1,7 @@
 /* Memory that lives as long as one command does, and arrays that grow in it. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/error.h"

@@ -32,6 +32,9 @@ int io_read_file(struct arena *arena, int dir_fd, const char *path, size_t limit
 /* Writes to a file that exists, such as a kernel setting. */
 int io_write_setting(int dir_fd, const char *path, const char *text);
 
+/* A name that nothing has, and that no box can guess. */
+const char *io_draft_name(struct arena *arena);
+
 /* Puts a whole new file at `name`. A link that is there is replaced, not followed. */
 int io_replace_file(int dir_fd, const char *name, const char *text, mode_t mode);
 

@@ -14,5 +14,8 @@ const char *pattern_fault(const char *pattern);
 /* Takes time in proportion to the two lengths multiplied, at worst. */
 bool pattern_match(const char *pattern, const char *path);
 
+/* The same for one component of each. */
+bool pattern_match_name(const char *pattern, const char *name);
+
 /* Could the pattern match `path`, a folder above it, or anything below it? */
 bool pattern_overlaps(const char *pattern, const char *path);

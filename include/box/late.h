@@ -9,7 +9,12 @@
 struct box_handles {
 	int user_fd, mounts_fd; /* its namespaces */
 	int root_fd;		/* its root, writable */
+	int backstage_fd;
 };
+
+#define BOX_HANDLES_NONE ((struct box_handles){ -1, -1, -1, -1 })
+
+void box_handles_close(struct box_handles *box);
 
 struct late {
 	struct arena *arena;
@@ -26,5 +31,14 @@ int late_enter_with(const struct late *late, const struct arrival *arrival);
 /* After entering. `link` is optional, and leads to the target. */
 int late_attach(const struct late *late, int tree_fd, const char *target, const char *link);
 
-/* After entering: undoes that, and removes the folders that it leaves empty. */
+struct restriction {
+	enum { RESTRICT_MASK, RESTRICT_PIN, RESTRICT_HOLD } kind;
+	const char *target;
+	ino_t inode;
+};
+
+/* After entering. Returns 1; 0 if the box has something else there, or cannot write it; or -1. */
+int late_restrict(const struct late *late, const struct restriction *restriction);
+
+/* After entering: undoes late_attach(), and removes the folders that it leaves empty. */
 void late_detach(const struct late *late, const char *target, const char *link);

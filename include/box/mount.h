@@ -7,6 +7,10 @@
 #define MOUNT_WRITABLE (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
 #define MOUNT_READ_ONLY (MOUNT_WRITABLE | MOUNT_ATTR_RDONLY)
 
+/* For ENOSPC. */
+#define MOUNTS_ADVICE \
+	"; raise fs.mount-max, or hide, protect and grant folders instead of their files"
+
 /* A detached copy of the mounts at `path` below `dir_fd`, with `attributes` on each of them. */
 int mount_copy(int dir_fd, const char *path, uint64_t attributes);
 

@@ -10,12 +10,13 @@ enum box_message {
 	 */
 	BOX_USER_NAMESPACE = 1,
 	BOX_NETWORK_NAMESPACE,
+	BOX_MOUNT_NAMESPACE,
+	BOX_BACKSTAGE,
 	BOX_REFUSALS_FILE,
 	BOX_GITIGNORE_FILE,
 	BOX_SIGNING_LISTENER, /* only with git.sign */
 	BOX_TERMINAL,
 	/* The same, only if the policy names a device. */
-	BOX_MOUNT_NAMESPACE,
 	BOX_WRITABLE_ROOT,
 	BOX_DEVICES_FILE,
 	/* From init or the helper, with a socket for the gateway. */

@@ -5,6 +5,7 @@
 
 /* The only writable ways to what the box sees read-only. The last two are only for devices. */
 struct root_handles {
+	int backstage_fd;
 	int refusals_fd;  /* /run/agentbox/denied */
 	int gitignore_fd; /* /run/agentbox/gitignore */
 	int signing_fd;	  /* listens at /run/agentbox/ssh-agent; only with git.sign */

@@ -13,6 +13,7 @@ struct invocation {
 	struct caller caller;
 	struct policy policy;
 	struct plan plan;
+	struct watches *watches; /* only for a run */
 	struct error *err;
 	bool failed_early; /* `err` says why; only `run` is called then, to write its status */
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/resolve.h"
+#include "guard/survey.h"
 #include "host/caller.h"
 #include "host/ssh_key.h"
 #include "policy/policy.h"
@@ -35,9 +36,9 @@ struct plan_mount {
 	const char *text;
 	enum access access;
 	mode_t mode;
-	bool is_system;	 /* root gets no more of it than others do */
-	bool is_pin;	 /* grants nothing new; a mount point cannot be renamed or removed */
-	bool may_vanish; /* found by a search; if it has gone by launch, that is no error */
+	bool is_system;		 /* root gets no more of it than others do */
+	bool is_guard;		 /* from `hide` or `protect` */
+	bool may_vanish;	 /* found by a search; if it has gone by launch, that is no error */
 	const struct rule *rule; /* or else: */
 	const char *reason;
 };
@@ -57,7 +58,10 @@ struct plan {
 
 	struct {
 		ARRAY_BODY(struct plan_mount);
-	} mounts; /* each after those that it lies in */
+	} mounts;		      /* each after those that it lies in */
+	struct strings holds;	      /* the host's folders that the box must not rename */
+	const struct plan *unguarded; /* before `hide` and `protect`; only its mounts are of use */
+	struct survey survey;
 	struct symlinks links;
 	struct {
 		ARRAY_BODY(struct resolution);
@@ -89,8 +93,9 @@ struct plan {
 struct plan_request {
 	const struct policy *policy;
 	const struct caller *caller;
-	char *const *command; /* may be NULL */
-	const char *run_id;   /* may be NULL */
+	char *const *command;	 /* may be NULL */
+	const char *run_id;	 /* may be NULL */
+	struct watches *watches; /* may be NULL; gets each folder that is searched */
 };
 
 int plan_make(struct arena *arena, const struct plan_request *request, struct plan *out,
@@ -98,6 +103,9 @@ int plan_make(struct arena *arena, const struct plan_request *request, struct pl
 
 /* Fails, with the fix, unless the box can see its working directory. */
 int plan_check_workdir(struct arena *arena, const struct plan *plan, struct error *err);
+
+/* The most that `hide` and `protect` leave of a host path, whether or not it exists; and why. */
+enum access plan_guard_limit(const struct plan *plan, const char *host_path, const char **cause);
 
 /* Why a mount is there, for people. */
 const char *plan_mount_cause(struct arena *arena, const struct plan_mount *mount);

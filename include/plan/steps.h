@@ -8,20 +8,26 @@ int plan_add_skeleton(struct arena *arena, struct plan *plan, struct error *err)
 
 int plan_add_grants(struct arena *arena, struct plan *plan, struct error *err);
 
+void plan_add_git_dir(struct arena *arena, struct plan *plan);
+
 /* Makes the command, and its interpreter, readable. `search_path` is the box's PATH. */
 void plan_add_installation(struct arena *arena, struct plan *plan, const char *search_path);
 
 /* The files in /etc that differ in a box. */
 void plan_add_etc(struct arena *arena, struct plan *plan);
 
-/* Hides agentbox's own folders, and makes the policies in use read-only. */
-int plan_add_guards(struct arena *arena, struct plan *plan, struct error *err);
+int plan_guard_own_folders(struct arena *arena, struct plan *plan, struct error *err);
 
-/* Reads the public key that git.sign names, and keeps the box from changing it. */
+/* Searches the grants for what `hide` and `protect` match, and covers that. */
+struct guard *plan_make_guard(struct arena *arena, const struct plan *plan);
+int plan_add_pins(struct arena *arena, struct plan *plan, struct watches *watches,
+		  struct error *err);
+
+/* Reads the public key that git.sign names. */
 int plan_add_signing_key(struct arena *arena, struct plan *plan, struct error *err);
 
 /* Keeps a box from moving a restriction out of the way by renaming a folder above it. */
-void plan_pin_ancestors(struct arena *arena, struct plan *plan);
+void plan_add_holds(struct arena *arena, struct plan *plan);
 
 int plan_check_never(struct arena *arena, const struct plan *plan, struct error *err);
 

@@ -64,7 +64,7 @@ struct policy {
 	struct strings files; /* absolute */
 	size_t rule_count;
 
-	struct rules read, write, home_files;
+	struct rules read, write, hide, protect, skip, home_files;
 	struct setting home, workdir;
 	struct rules allow, deny;
 	struct rules pass, set;

@@ -9,8 +9,13 @@
 /* Ids sort by starting time. */
 int run_new_id(char out[RUN_ID_SIZE], struct error *err);
 
+struct run_folder {
+	int fd;
+	const char *path;
+};
+
 int run_create(struct arena *arena, const struct store *store, const char *project, const char *id,
-	       struct audit *out, struct error *err);
+	       struct run_folder *folder, struct audit *out, struct error *err);
 
 #define RUN_AUDIT_LOG "audit.jsonl"
 #define RUN_SERIAL_LOG "serial.log"

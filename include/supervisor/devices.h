@@ -35,7 +35,7 @@ struct attachment {
 };
 
 struct devices {
-	struct box_handles box;
+
 	int list_fd; /* /run/agentbox/devices */
 	int inotify_fd, mounts_fd, serial_log_fd;
 	struct attachment *attachments;
@@ -48,12 +48,8 @@ struct devices {
 	bool told_of_log, told_of_scan;
 };
 
-#define DEVICES_NONE                              \
-	((struct devices){ .box = { -1, -1, -1 }, \
-			   .list_fd = -1,         \
-			   .inotify_fd = -1,      \
-			   .mounts_fd = -1,       \
-			   .serial_log_fd = -1 })
+#define DEVICES_NONE \
+	((struct devices){ .list_fd = -1, .inotify_fd = -1, .mounts_fd = -1, .serial_log_fd = -1 })
 
 struct supervisor;
 

@@ -9,6 +9,7 @@
 #include "gateway/protocol.h"
 #include "store/homes.h"
 #include "supervisor/devices.h"
+#include "supervisor/guarding.h"
 #include "supervisor/run.h"
 #include "supervisor/signing.h"
 #include "supervisor/streams.h"
@@ -30,7 +31,10 @@ struct supervisor {
 	struct arena *arena;
 	const struct run_request *request;
 	struct plan *plan;
+	struct run_folder run;
 	struct audit audit;
+	struct box_handles box; /* closed once the box has ended */
+	struct guarding guarding;
 	struct home home;
 	struct streams streams;
 	struct traffic traffic;
@@ -40,7 +44,6 @@ struct supervisor {
 	struct strings notices; /* held back while the box has the terminal */
 	struct outcome outcome;
 
-	int gitignore_fd; /* the writable way to the box's BOX_GIT_IGNORE */
 	int signal_fd;
 	int init_fd; /* -1 once the box has ended */
 	pid_t init_pid;

@@ -76,14 +76,20 @@ int io_write_setting(int dir_fd, const char *path, const char *text)
 	return fd < 0 ? -1 : io_write_all(fd, text, strlen(text));
 }
 
+const char *io_draft_name(struct arena *arena)
+{
+	uint64_t random = 0;
+
+	/* With this flag and size, it fails only on a kernel that nothing else here works on. */
+	must_have(getrandom(&random, sizeof(random), GRND_INSECURE) == sizeof(random) ? arena :
+											NULL);
+	return arena_printf(arena, ".agentbox-%016" PRIx64, random);
+}
+
 int io_replace_file(int dir_fd, const char *name, const char *text, mode_t mode)
 {
-	char draft[32];
-	uint64_t random;
-
-	if (getrandom(&random, sizeof(random), GRND_INSECURE) != sizeof(random))
-		return -1;
-	text_format(draft, sizeof(draft), ".agentbox-%016" PRIx64, random);
+	AUTO_ARENA struct arena arena = { 0 };
+	const char *draft = io_draft_name(&arena);
 
 	AUTO_CLOSE int fd = openat(dir_fd, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 

@@ -28,13 +28,21 @@ static bool copy_component(char out[PATH_MAX], const char *text)
 	return true;
 }
 
+bool pattern_match_name(const char *pattern, const char *name)
+{
+	/* The commonest kind, and libc is slow at it. */
+	if (pattern[0] == '*' && !strpbrk(pattern + 1, "*?[\\"))
+		return text_ends_with(name, pattern + 1);
+	return fnmatch(pattern, name, 0) == 0;
+}
+
 static bool component_matches(const char *pattern, const char *path)
 {
 	char wanted[PATH_MAX];
 	char name[PATH_MAX];
 
 	return copy_component(wanted, pattern) && copy_component(name, path) &&
-	       fnmatch(wanted, name, 0) == 0;
+	       pattern_match_name(wanted, name);
 }
 
 bool pattern_has_wildcards(const char *text)

@@ -70,10 +70,7 @@ static int map_identity(struct init *init)
 
 static int share_namespace(struct init *init, enum box_message type, const char *path)
 {
-	bool for_network = init->plan->ports.count && type != BOX_MOUNT_NAMESPACE;
-	bool for_devices = init->plan->policy->devices.count && type != BOX_NETWORK_NAMESPACE;
-
-	if (!for_network && !for_devices)
+	if (type == BOX_NETWORK_NAMESPACE && !init->plan->ports.count)
 		return 0;
 	return hand_over(init, type, open(path, O_RDONLY | O_CLOEXEC), path);
 }
@@ -107,6 +104,7 @@ static int build_root(struct init *init)
 	struct root_handles handles;
 
 	if (root_build(&init->arena, init->request, &handles, init->err) < 0 ||
+	    hand_over(init, BOX_BACKSTAGE, handles.backstage_fd, BOX_NOTES_DIR) < 0 ||
 	    hand_over(init, BOX_REFUSALS_FILE, handles.refusals_fd, BOX_NOTES_DIR) < 0 ||
 	    hand_over(init, BOX_GITIGNORE_FILE, handles.gitignore_fd, BOX_NOTES_DIR) < 0)
 		return -1;

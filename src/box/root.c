@@ -15,6 +15,7 @@
 
 #include "base/io.h"
 #include "base/text.h"
+#include "box/backstage.h"
 #include "box/kernel_files.h"
 #include "box/mount.h"
 #include "box/places.h"
@@ -180,8 +181,33 @@ static int explain(const struct places *places, const struct plan_mount *mount)
 		error_append(places->err,
 			     "; in a box, root cannot enter other users' private folders");
 	else if (errno == ENOSPC)
-		error_append(places->err, "; raise fs.mount-max, or grant fewer paths");
+		error_append(places->err, MOUNTS_ADVICE);
 	return -1;
+}
+
+static bool has_vanished(const struct plan_mount *mount)
+{
+	return mount->may_vanish && (errno == ENOENT || errno == ENOTDIR);
+}
+
+static int hold_folder(const struct builder *builder, const char *path)
+{
+	AUTO_CLOSE int fd = io_open_exact(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+
+	if ((fd >= 0 && backstage_hold(builder->handles.backstage_fd, fd) == 0) ||
+	    errno == ENOENT || errno == ENOTDIR)
+		return 0;
+	error_set_errno(builder->places.err, "hold %s in place", path);
+	if (errno == ENOSPC)
+		error_append(builder->places.err, MOUNTS_ADVICE);
+	return -1;
+}
+
+static int add_backstage(struct builder *builder, int point_fd)
+{
+	int *fd = &builder->handles.backstage_fd;
+
+	return (*fd = backstage_make(builder->stage_fd)) < 0 ? -1 : mount_attach(*fd, point_fd, "");
 }
 
 static int add_mount(struct builder *builder, size_t index)
@@ -195,14 +221,15 @@ static int add_mount(struct builder *builder, size_t index)
 	if (tree_fd < 0)
 		tree_fd = make_tree(builder, mount, arena_printf(places->arena, "%zu", index));
 	if (tree_fd < 0)
-		return errno == ENOENT && mount->may_vanish ? 0 : explain(places, mount);
+		return has_vanished(mount) ? 0 : explain(places, mount);
 
 	AUTO_CLOSE int point_fd = place_mount_point(places, mount);
 
 	if (point_fd < 0)
-		return errno == ENOENT && mount->may_vanish ? 0 : -1;
-	if (mount_attach(tree_fd, point_fd, "") < 0)
-		return errno == ENOENT && mount->may_vanish ? 0 : explain(places, mount);
+		return has_vanished(mount) ? 0 : -1;
+	if ((mount->kind == MOUNT_NOTES && add_backstage(builder, point_fd) < 0) ||
+	    mount_attach(tree_fd, point_fd, "") < 0)
+		return has_vanished(mount) ? 0 : explain(places, mount);
 	if (!is_kernel_files(mount))
 		return 0;
 	return kernel_files_finish(places->plan, mount, tree_fd, builder->stage_fd, places->err);
@@ -216,7 +243,7 @@ static int seal(const struct places *places)
 
 		AUTO_CLOSE int fd = io_open_exact(places->root_fd, mount->target + 1, O_PATH);
 
-		if (fd < 0 && errno == ENOENT && mount->may_vanish)
+		if (fd < 0 && has_vanished(mount))
 			continue;
 		if (fd < 0 || mount_seal(fd) < 0)
 			return fail_errno(places->err, "make %s read-only", mount->target);
@@ -230,6 +257,9 @@ static int fill(struct builder *builder)
 
 	for (size_t i = 0; i < places->plan->mounts.count; i++)
 		if (add_mount(builder, i) < 0)
+			return -1;
+	ARRAY_EACH(path, &places->plan->holds)
+		if (hold_folder(builder, *path) < 0)
 			return -1;
 	ARRAY_EACH(link, &places->plan->links)
 		if (place_link(places, link) < 0)
@@ -261,7 +291,7 @@ int root_build(struct arena *arena, const struct box_request *request, struct ro
 	       struct error *err)
 {
 	struct builder builder = {
-		{ arena, request->plan, -1, err }, request, -1, -1, { -1, -1, -1, -1, -1 }
+		{ arena, request->plan, -1, err }, request, -1, -1, { -1, -1, -1, -1, -1, -1 }
 	};
 	mode_t callers_umask = umask(0);
 

@@ -14,6 +14,8 @@ static void print_row(const char *kind, const char *what, const char *cause)
 
 static const char *mount_kind(const struct plan_mount *mount)
 {
+	if (mount->is_guard && mount->access == ACCESS_READ)
+		return "protected";
 	if (mount->kind == MOUNT_GRANT)
 		return mount->access == ACCESS_WRITE ? "write" : "read";
 	if (mount->kind == MOUNT_MASK)
@@ -30,7 +32,7 @@ static void print_files(const struct invocation *call)
 		bool moved = mount->kind == MOUNT_GRANT &&
 			     !text_equal(mount->source, mount->target);
 
-		if (mount_kind(mount) && !mount->is_pin)
+		if (mount_kind(mount))
 			print_row(mount_kind(mount),
 				  moved ? arena_printf(call->arena, "%s (the host's %s)",
 						       mount->target, mount->source) :

@@ -21,7 +21,8 @@ struct policy_context cli_policy_context(const struct caller *caller)
 int cli_make_plan(struct invocation *call, char *const *command, const char *run_id)
 {
 	const struct policy_context context = cli_policy_context(&call->caller);
-	const struct plan_request request = { &call->policy, &call->caller, command, run_id };
+	const struct plan_request request = { &call->policy, &call->caller, command, run_id,
+					      call->watches };
 
 	call->arguments.policy.command = command ? command[0] : NULL;
 	if (policy_load(call->arena, &context, &call->arguments.policy, &call->policy, call->err) <

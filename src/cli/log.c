@@ -41,6 +41,11 @@ static const char *describe(struct arena *arena, const struct json_object *line,
 				    text_or(line, "path", ""), text_or(line, "rule", ""),
 				    json_get(line, "reason") ? ": " : "",
 				    text_or(line, "reason", ""));
+	if (text_equal(event, "protect"))
+		return arena_printf(arena, "%s %s, by %s%s%s", text_or(line, "action", ""),
+				    text_or(line, "path", ""), text_or(line, "rule", ""),
+				    json_get(line, "kept_at") ? "; kept at " : "",
+				    text_or(line, "kept_at", ""));
 	if (text_equal(event, "sign"))
 		return arena_printf(arena, "%-5s %s", text_or(line, "verdict", ""),
 				    text_or(line, "reason", text_or(line, "digest", "")));

@@ -4,6 +4,7 @@
 #include "base/io.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "guard/sweep.h"
 
 #define A_COMMAND SIZE_MAX
 
@@ -74,6 +75,16 @@ static const struct command *find_command(const char *name, struct error *err)
 	return NULL;
 }
 
+/* A command that needs the state directory says itself what is wrong with it. */
+static void finish_sweeps(const struct invocation *call)
+{
+	AUTO_STORE struct store store = { .fd = -1 };
+	struct error ignored;
+
+	if (store_open(call->arena, call->caller.state_dir, STORE_READ, &store, &ignored) == 0)
+		sweep_leftovers(&store);
+}
+
 static int invoke(const struct command *command, char **words, struct error *err)
 {
 	AUTO_ARENA struct arena arena = { 0 };
@@ -88,7 +99,12 @@ static int invoke(const struct command *command, char **words, struct error *err
 		return fail(err, "unexpected \"%s\"; usage: agentbox %s %s",
 			    operands->items[command->most_operands], command->name, command->usage);
 	call.failed_early = result < 0 || caller_identify(&arena, &call.caller, err) < 0;
-	return call.failed_early && command->run != command_run ? -1 : command->run(&call);
+	if (command->run == command_run)
+		return command_run(&call);
+	if (call.failed_early)
+		return -1;
+	finish_sweeps(&call);
+	return command->run(&call);
 }
 
 static int dispatch(char **words, struct error *err)

@@ -26,6 +26,8 @@ static const struct option_row {
 	  .key = "filesystem.read" },
 	{ "--write", NULL, "PATH", FOR_POLICY, MERGES_KEY, "let the box read and change PATH",
 	  .key = "filesystem.write" },
+	{ "--hide", NULL, "PATTERN", FOR_POLICY, MERGES_KEY, "make what matches read as empty",
+	  .key = "filesystem.hide" },
 	{ "--allow", NULL, "HOST", FOR_POLICY, MERGES_KEY, "let the box reach HOST, or HOST:PORT",
 	  .key = "network.allow" },
 	{ "--device", NULL, "NAME=usb:PORT", FOR_POLICY, MERGES_KEY,

@@ -3,6 +3,7 @@
 
 #include "base/cleanup.h"
 #include "cli/commands.h"
+#include "guard/sweep.h"
 #include "supervisor/run.h"
 
 static int plan_and_run(struct invocation *call, struct outcome *outcome)
@@ -21,8 +22,11 @@ static int plan_and_run(struct invocation *call, struct outcome *outcome)
 		return fail(call->err, "no command to run; try `agentbox run -- bash`");
 	/* The store comes first: it has to exist for the plan to hide it. */
 	if (store_open(call->arena, call->caller.state_dir, STORE_CREATE, &store, call->err) < 0 ||
-	    run_new_id(run_id, call->err) < 0 ||
-	    cli_make_plan(call, (char *const *)arguments->operands.items, run_id) < 0)
+	    run_new_id(run_id, call->err) < 0)
+		return -1;
+	/* Otherwise what a killed run has left would be pinned as the user's. */
+	sweep_leftovers(&store);
+	if (cli_make_plan(call, (char *const *)arguments->operands.items, run_id) < 0)
 		return -1;
 	if (!arguments->quiet)
 		cli_mention_unused(call);
@@ -56,6 +60,7 @@ int command_run(struct invocation *call)
 	const char *status_path = call->arguments.status_file;
 	struct outcome outcome = OUTCOME_NOT_STARTED;
 	struct status_file status = { .fd = -1 };
+	struct watches watches = WATCHES_NONE;
 	AUTO_FREE char *here = status_path ? getcwd(NULL, 0) : NULL;
 	struct error err;
 
@@ -64,8 +69,11 @@ int command_run(struct invocation *call)
 		say("%s", err.text);
 		return EXIT_AGENTBOX;
 	}
+	call->watches = &watches;
 	if (call->failed_early || plan_and_run(call, &outcome) < 0)
 		say("%s", call->err->text);
+	watches_close(&watches);
+	call->watches = NULL;
 	if (status_path && status_file_write(call->arena, &status, &outcome, &err) < 0) {
 		say("%s", err.text);
 		/* Whoever reads the file next must not take what the box left there for ours. */

@@ -30,6 +30,31 @@ static const char *advise_grant(struct invocation *call, const char *path, enum 
 			    text_shell_words(call->arena, &existing, 1));
 }
 
+static int explain_guard(struct invocation *call, const char *verb, const char *path,
+			 enum access wanted)
+{
+	const char *cause = NULL;
+	bool is_hidden = plan_guard_limit(&call->plan, path, &cause) == ACCESS_NONE;
+	const char *list = is_hidden ? "hide" : "protect";
+	const char *ignored;
+
+	*ARRAY_ADD(call->arena, &call->arguments.policy.flags) =
+		(struct policy_flag){ "--hide",
+				      key_find(arena_printf(call->arena, "filesystem.%s", list)),
+				      arena_printf(call->arena, "!%s", path) };
+
+	bool helps = cli_make_plan(call, NULL, NULL) == 0 &&
+		     plan_guard_limit(&call->plan, path, &ignored) >=
+			     (is_hidden ? ACCESS_READ : wanted);
+
+	cli_print("no: the box cannot %s %s: it is %s by %s; %s", verb, path,
+		  is_hidden ? "hidden" : "protected", cause,
+		  helps ? arena_printf(call->arena, "to allow it, add \"!%s\" to filesystem.%s",
+				       path, list) :
+			  "no entry takes that back");
+	return EXIT_NO;
+}
+
 static const char *obstacle(struct arena *arena, const struct view *view)
 {
 	if (!view->mount)
@@ -85,6 +110,12 @@ static int explain_path(struct invocation *call, const char *verb, const char *t
 	/* No one means the host's /proc or /etc/passwd when the box has its own. */
 	if (own && (plan_is_reserved(path) || own->kind == MOUNT_TEXT))
 		view = (struct view){ own->access, path, own };
+	const char *cause;
+
+	/* That holds for a name that does not exist yet, too. */
+	if (plan_view(call->arena, call->plan.unguarded, found.real).access >= wanted &&
+	    plan_guard_limit(&call->plan, found.real, &cause) < wanted)
+		return explain_guard(call, verb, found.real, wanted);
 	if (view.access >= wanted && view.mount->is_system && call->caller.is_root &&
 	    !others_can_read(call->arena, found.real)) {
 		cli_print("no: the box cannot read %s: of the system, root's box reads only what "

@@ -70,8 +70,8 @@ bool git_find_enclosing(struct arena *arena, const char *folder, struct git_layo
 bool git_claims_work_tree(struct arena *arena, const struct git_layout *layout)
 {
 	const struct git_reader reader = { "/", layout->git_dir, GIT_INCLUDES_THAT_APPLY };
-	const char *back =
-		git_read_pointer(arena, AT_FDCWD, path_join(arena, layout->git_dir, "gitdir"));
+	const char *back = git_read_pointer(arena, AT_FDCWD,
+					    path_join(arena, layout->git_dir, "gitdir"));
 	struct git_config config = { 0 };
 	struct symlinks links = { 0 };
 

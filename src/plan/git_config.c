@@ -10,6 +10,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "git/config.h"
+#include "git/layout.h"
 #include "plan/steps.h"
 #include "plan/view.h"
 
@@ -23,11 +24,13 @@ static const char system_text[] = "[include]\n"
 				  "\tpath = /etc/gitconfig\n"
 				  "\tpath = " IN_NOTES(SETTINGS_FILE) "\n";
 
-/* Any `author` or `committer` would beat `user`. Tracking needs a write to .git/config. */
+/* Any `author` or `committer` would beat `user`. Tracking needs a write to .git/config.
+ * The box does not see other worktrees, and would take them for deleted. */
 static const char fixed_text[] = "[author]\n\tname =\n\temail =\n"
 				 "[committer]\n\tname =\n\temail =\n"
 				 "[push]\n\tdefault = current\n"
 				 "[branch]\n\tautoSetupMerge = false\n"
+				 "[gc]\n\tworktreePruneExpire = never\n"
 				 "[core]\n\texcludesFile = " IN_NOTES(BOX_GIT_IGNORE) "\n";
 
 static const char unsigned_text[] = "[commit]\n\tgpgSign = false\n"
@@ -38,50 +41,6 @@ static const char signed_text[] = "[commit]\n\tgpgSign = true\n"
 				  "[gpg]\n\tformat = ssh\n"
 				  "[gpg \"ssh\"]\n\tprogram = ssh-keygen\n"
 				  "[user]\n\tsigningKey = " IN_NOTES(KEY_FILE) "\n";
-
-/* Both are NULL outside a repository. They differ in a linked worktree. */
-struct repository {
-	const char *git_dir, *common_dir;
-};
-
-/* The folder that a one-line file such as .git or commondir names, or NULL. */
-static const char *follow(struct arena *arena, const char *folder, const char *name,
-			  const char *prefix)
-{
-	struct bytes text;
-
-	if (git_read_file(arena, path_join(arena, folder, name), &text) < 0)
-		return NULL;
-	while (text.length && strchr("\r\n", text.data[text.length - 1]))
-		text.data[--text.length] = '\0';
-
-	const char *path = text_after(text.data, prefix);
-
-	if (!path)
-		return NULL;
-
-	struct resolution found = resolve_path(
-		arena, *path == '/' ? path : arena_printf(arena, "%s/%s", folder, path));
-
-	return S_ISDIR(found.mode) && !found.error ? found.real : NULL;
-}
-
-static struct repository find_repository(struct arena *arena, const char *folder)
-{
-	struct stat status;
-
-	while (stat(path_join(arena, folder, ".git"), &status) < 0) {
-		if (text_equal(folder, "/"))
-			return (struct repository){ 0 };
-		folder = path_parent(arena, folder);
-	}
-
-	const char *git_dir = S_ISDIR(status.st_mode) ? path_join(arena, folder, ".git") :
-							follow(arena, folder, ".git", "gitdir: ");
-	const char *common_dir = git_dir ? follow(arena, git_dir, "commondir", "") : NULL;
-
-	return (struct repository){ git_dir, common_dir ? common_dir : git_dir };
-}
 
 static bool box_could_choose(struct arena *arena, const struct plan *plan, const char *path)
 {
@@ -108,9 +67,16 @@ static void copy_ignore_file(struct arena *arena, struct plan *plan,
 				return;
 		path = git_config_path(arena, named->value, caller->home, caller->project);
 	}
-	if (access(path, R_OK) == 0 && !box_could_choose(arena, plan, path) &&
-	    git_read_file(arena, path, &text) == 0)
-		plan->git_ignore = text_split(arena, text.data, "\n");
+	if (access(path, R_OK) < 0 || box_could_choose(arena, plan, path) ||
+	    git_read_file(arena, path, &text) < 0)
+		return;
+
+	/* First, so that none of its lines takes a hidden file back. */
+	struct strings lines = text_split(arena, text.data, "\n");
+
+	ARRAY_EACH(line, &plan->git_ignore)
+		strings_add(arena, &lines, *line);
+	plan->git_ignore = lines;
 }
 
 /* Puts a backslash before each special character, and writes `newline` for a newline. */
@@ -229,7 +195,9 @@ static void add_variables(struct arena *arena, struct plan *plan, const char *co
 
 void plan_add_git_config(struct arena *arena, struct plan *plan)
 {
-	struct repository repository = find_repository(arena, plan->caller->project);
+	struct git_layout repository = { 0 };
+
+	git_find_enclosing(arena, plan->caller->project, &repository);
 	const struct git_reader reader = { plan->caller->home, repository.git_dir,
 					   GIT_INCLUDES_THAT_APPLY };
 	struct git_config config = { 0 };
@@ -252,7 +220,6 @@ void plan_add_git_config(struct arena *arena, struct plan *plan)
 int plan_add_signing_key(struct arena *arena, struct plan *plan, struct error *err)
 {
 	const struct setting *sign = &plan->policy->git_sign;
-	const char *reason = "the key that git.sign names";
 
 	if (!sign->text)
 		return 0;
@@ -261,11 +228,6 @@ int plan_add_signing_key(struct arena *arena, struct plan *plan, struct error *e
 		return -1;
 	}
 
-	/* Otherwise this box could choose which of the agent's keys the next one gets. */
-	struct resolution found = resolve_path(arena, sign->path);
-
-	plan_pin_links(arena, plan, &found, reason);
-	plan_restrict(arena, plan, found.real, found.mode, ACCESS_READ, reason);
 	add_note(arena, plan, KEY_FILE, arena_printf(arena, "%s\n", plan->signing_key.line));
 	return 0;
 }

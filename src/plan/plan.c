@@ -148,12 +148,15 @@ int plan_make(struct arena *arena, const struct plan_request *request, struct pl
 	if (plan_add_skeleton(arena, &plan, err) < 0 || choose_workdir(arena, &plan, err) < 0 ||
 	    plan_add_grants(arena, &plan, err) < 0)
 		return -1;
+	plan_add_git_dir(arena, &plan);
 	if (plan.command)
 		plan_add_installation(arena, &plan, search_path);
 	plan_add_etc(arena, &plan);
-	if (plan_add_guards(arena, &plan, err) < 0 || plan_add_signing_key(arena, &plan, err) < 0)
+	if (plan_guard_own_folders(arena, &plan, err) < 0 ||
+	    plan_add_signing_key(arena, &plan, err) < 0 ||
+	    plan_add_pins(arena, &plan, request->watches, err) < 0)
 		return -1;
-	plan_pin_ancestors(arena, &plan);
+	plan_add_holds(arena, &plan);
 	if (plan_check_never(arena, &plan, err) < 0 || add_network(arena, &plan, err) < 0 ||
 	    plan_check_devices(arena, &plan, err) < 0)
 		return -1;

@@ -34,7 +34,7 @@ static void add_mounts(struct page *page, const struct plan *plan, const char *t
 	struct strings targets = { 0 };
 
 	ARRAY_EACH(mount, &plan->mounts)
-		if (mount->kind == kind && mount->access == access && !mount->is_pin)
+		if (mount->kind == kind && mount->access == access)
 			strings_add(page->arena, &targets, mount->target);
 	add_list(page, title, &targets);
 }
@@ -80,6 +80,11 @@ const char *plan_readme(struct arena *arena, const struct plan *plan)
 		   "These are your own, and are emptied when the run ends:", MOUNT_SCRATCH,
 		   ACCESS_WRITE);
 	add_mounts(&page, plan, "These are hidden, and look empty:", MOUNT_MASK, ACCESS_NONE);
+	add(&page,
+	    "What the user's own tools run unasked is protected, such as git's config and hooks,\n"
+	    "and editors' and agents' settings. A new file of that kind is taken out of the "
+	    "project,\n"
+	    "and one that is named like a secret (.env, *.key) is hidden as it appears.\n");
 	add(&page, "The user's other files are not here. There is no sudo, apt or Docker.\n");
 	if (plan->ports.count == 0) {
 		add(&page, "There is no network, apart from this sandbox's own localhost.\n");

@@ -28,22 +28,23 @@ int run_new_id(char out[RUN_ID_SIZE], struct error *err)
 }
 
 int run_create(struct arena *arena, const struct store *store, const char *project, const char *id,
-	       struct audit *out, struct error *err)
+	       struct run_folder *folder, struct audit *out, struct error *err)
 {
 	const char *key = store_project_key(arena, project);
-	const char *log = arena_printf(arena, "%s/" RUN_AUDIT_LOG, id);
+
 	AUTO_CLOSE int runs_fd = io_open_or_make_dir(store->fd, "runs");
 	AUTO_CLOSE int project_fd = runs_fd < 0 ? -1 : io_open_or_make_dir(runs_fd, key);
 	AUTO_CLOSE int log_fd = -1;
 
-	if (project_fd >= 0 && mkdirat(project_fd, id, 0700) == 0)
-		log_fd = openat(project_fd, log, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC,
-				0600);
+	folder->path = arena_printf(arena, "%s/runs/%s/%s", store->path, key, id);
+	if (project_fd >= 0 && mkdirat(project_fd, id, 0700) == 0 &&
+	    (folder->fd = io_open_exact(project_fd, id, O_RDONLY | O_DIRECTORY)) >= 0)
+		log_fd = openat(folder->fd, RUN_AUDIT_LOG,
+				O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
 	if (log_fd < 0 || fcntl(log_fd, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK }) < 0)
 		return fail_errno(err, "make a record of the run in %s", store->path);
 	*out = (struct audit){ .fd = take_fd(&log_fd),
-			       .path = arena_printf(arena, "%s/runs/%s/%s", store->path, key,
-						    log) };
+			       .path = path_join(arena, folder->path, RUN_AUDIT_LOG) };
 	return 0;
 }
 

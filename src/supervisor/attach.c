@@ -111,7 +111,7 @@ static int run_helper(struct supervisor *supervisor, struct attachment *attachme
 	if (pid == 0)
 		be_helper(function,
 			  &(struct job){
-				  .late = { &arena, supervisor->plan, devices->box, NULL },
+				  .late = { &arena, supervisor->plan, supervisor->box, NULL },
 				  .match = &attachment->match,
 				  .relay = { .channel_fd = fds[1],
 					     .calls_fd = fds[3],
@@ -173,7 +173,7 @@ void detach(struct supervisor *supervisor, struct attachment *attachment)
 
 	close_fd(&attachment->fd);
 	retire(&supervisor->devices, attachment->pid);
-	if (!attachment->attached || supervisor->devices.box.mounts_fd < 0)
+	if (!attachment->attached || supervisor->box.mounts_fd < 0)
 		return;
 	if (run_helper(supervisor, attachment, take_out, &err) < 0)
 		devices_tell(supervisor, attachment, err.text);

@@ -253,11 +253,10 @@ void devices_forget_child(struct devices *devices, pid_t pid)
 void devices_finish(struct supervisor *supervisor)
 {
 	struct devices *devices = &supervisor->devices;
-	int *fds[] = { &devices->inotify_fd,  &devices->mounts_fd,     &devices->list_fd,
-		       &devices->box.user_fd, &devices->box.mounts_fd, &devices->box.root_fd };
 
-	for (size_t i = 0; i < COUNT_OF(fds); i++)
-		close_fd(fds[i]);
+	close_fd(&devices->inotify_fd);
+	close_fd(&devices->mounts_fd);
+	close_fd(&devices->list_fd);
 }
 
 bool devices_are_relaying(const struct devices *devices)

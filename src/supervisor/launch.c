@@ -12,13 +12,21 @@
 #include "supervisor/state.h"
 
 static const struct message_shape during_setup[] = {
-	{ BOX_USER_NAMESPACE, 0, true },   { BOX_NETWORK_NAMESPACE, 0, true },
-	{ BOX_REFUSALS_FILE, 0, true },	   { BOX_TERMINAL, 0, true },
-	{ BOX_DNS_SOCKET, 0, true },	   { BOX_LISTENER, 0, true },
-	{ BOX_KNOCK_SOCKET, 0, true },	   { BOX_READY, 0, false },
-	{ BOX_MOUNT_NAMESPACE, 0, true },  { BOX_WRITABLE_ROOT, 0, true },
-	{ BOX_DEVICES_FILE, 0, true },	   { BOX_GITIGNORE_FILE, 0, true },
-	{ BOX_SIGNING_LISTENER, 0, true }, { BOX_FAILED, sizeof(struct error), false },
+	{ BOX_USER_NAMESPACE, 0, true },
+	{ BOX_NETWORK_NAMESPACE, 0, true },
+	{ BOX_REFUSALS_FILE, 0, true },
+	{ BOX_TERMINAL, 0, true },
+	{ BOX_DNS_SOCKET, 0, true },
+	{ BOX_LISTENER, 0, true },
+	{ BOX_KNOCK_SOCKET, 0, true },
+	{ BOX_READY, 0, false },
+	{ BOX_MOUNT_NAMESPACE, 0, true },
+	{ BOX_WRITABLE_ROOT, 0, true },
+	{ BOX_DEVICES_FILE, 0, true },
+	{ BOX_GITIGNORE_FILE, 0, true },
+	{ BOX_SIGNING_LISTENER, 0, true },
+	{ BOX_BACKSTAGE, 0, true },
+	{ BOX_FAILED, sizeof(struct error), false },
 };
 
 static int prepare_host(struct supervisor *supervisor, struct error *err)
@@ -166,7 +174,7 @@ static int record_start(struct supervisor *supervisor, struct error *err)
 	const struct plan *plan = supervisor->plan;
 
 	if (run_create(supervisor->arena, request->store, plan->caller->project, request->run_id,
-		       &supervisor->audit, err) < 0)
+		       &supervisor->run, &supervisor->audit, err) < 0)
 		return -1;
 	text_copy(supervisor->outcome.run_id, RUN_ID_SIZE, request->run_id);
 
@@ -199,7 +207,10 @@ static int accept_descriptor(struct supervisor *supervisor, struct message *mess
 		supervisor->traffic.refusals_fd = message->fd;
 		return 0;
 	case BOX_GITIGNORE_FILE:
-		supervisor->gitignore_fd = message->fd;
+		supervisor->guarding.gitignore_fd = message->fd;
+		return 0;
+	case BOX_BACKSTAGE:
+		supervisor->box.backstage_fd = message->fd;
 		return 0;
 	case BOX_SIGNING_LISTENER:
 		supervisor->signing.listener_fd = message->fd;
@@ -216,10 +227,10 @@ static int accept_descriptor(struct supervisor *supervisor, struct message *mess
 		keep_socket(supervisor, message->fd, SOCKET_KNOCKS);
 		return 0;
 	case BOX_MOUNT_NAMESPACE:
-		supervisor->devices.box.mounts_fd = message->fd;
+		supervisor->box.mounts_fd = message->fd;
 		return 0;
 	case BOX_WRITABLE_ROOT:
-		supervisor->devices.box.root_fd = message->fd;
+		supervisor->box.root_fd = message->fd;
 		return 0;
 	case BOX_DEVICES_FILE:
 		supervisor->devices.list_fd = message->fd;
@@ -228,7 +239,7 @@ static int accept_descriptor(struct supervisor *supervisor, struct message *mess
 		if (wirer_fd >= 0)
 			(void)message_send(wirer_fd, message->type, NULL, 0, message->fd);
 		if (message->type == BOX_USER_NAMESPACE)
-			supervisor->devices.box.user_fd = take_fd(&message->fd);
+			supervisor->box.user_fd = take_fd(&message->fd);
 		close_fd(&message->fd);
 		return 0;
 	}
@@ -263,11 +274,11 @@ int launch(struct supervisor *supervisor, struct error *err)
 	streams_hand_over(&supervisor->streams);
 	if (supervisor->plan->ports.count && (wirer_fd = start_wirer(supervisor, err)) < 0)
 		return -1;
-	if (record_start(supervisor, err) < 0 ||
+	if (record_start(supervisor, err) < 0 || guarding_record(supervisor, err) < 0 ||
 	    hear_until_ready(supervisor, supervisor->init_fd, wirer_fd, err) < 0 ||
 	    (wirer_fd >= 0 && hear_until_ready(supervisor, wirer_fd, -1, err) < 0) ||
 	    save_home_notes(supervisor, err) < 0 || devices_start(supervisor, err) < 0 ||
-	    signals_open(supervisor, err) < 0)
+	    signals_open(supervisor, err) < 0 || guarding_catch_up(supervisor, err) < 0)
 		return -1;
 	if (supervisor->request->verbose)
 		say("starting the command, as run %s", supervisor->request->run_id);

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "guard/sweep.h"
 #include "supervisor/state.h"
 
 void supervisor_notice(struct supervisor *supervisor, const char *text)
@@ -96,13 +97,14 @@ static void judge(struct supervisor *supervisor, int output_error)
 	if (output_error)
 		say("cannot write the command's output: %s", strerror(output_error));
 	/* Without a box, the command itself would have seen that write fail. */
-	if (output_error && outcome->exit_code == 0)
+	if ((output_error || supervisor->guarding.sweep_failed) && outcome->exit_code == 0)
 		outcome->exit_code = 1;
 	if (request->fail_on_denied && outcome->denied && outcome->exit_code == 0)
 		outcome->exit_code = EXIT_DENIED;
 	if (request->quiet)
 		return;
 	summary_print(&supervisor->summary);
+	sweep_tell(&supervisor->guarding.news, request->run_id);
 	if (outcome->exit_code == EXIT_DENIED && outcome->denied && !supervisor->summary.line_count)
 		say("a deny rule refused something; `agentbox log --denied` says what");
 	if (outcome->reason == END_TIMEOUT)
@@ -126,12 +128,17 @@ static void record_exit(struct supervisor *supervisor)
 static int clear_up(struct supervisor *supervisor)
 {
 	close_fd(&supervisor->init_fd);
+	box_handles_close(&supervisor->box);
 	traffic_close(supervisor);
 	devices_close(supervisor);
 	signing_close(supervisor);
-	close_fd(&supervisor->gitignore_fd);
+
 	if (supervisor->wirer_pid > 0)
 		process_end(supervisor->wirer_pid);
+	/* With init's word that all else has gone, this can overlap the kernel's clearing up. */
+	if (!supervisor->command_ended)
+		supervisor_reap_init(supervisor);
+	guarding_finish(supervisor);
 	supervisor_reap_init(supervisor);
 	home_close(&supervisor->home);
 	close_fd(&supervisor->signal_fd);
@@ -149,7 +156,9 @@ struct outcome run_box(struct arena *arena, const struct run_request *request)
 					 .traffic = { .refusals_fd = -1, .channel_fd = -1 },
 					 .devices = DEVICES_NONE,
 					 .signing = SIGNING_NONE,
-					 .gitignore_fd = -1,
+					 .run.fd = -1,
+					 .box = BOX_HANDLES_NONE,
+					 .guarding = GUARDING_NONE,
 					 .outcome = OUTCOME_NOT_STARTED,
 					 .signal_fd = -1,
 					 .init_fd = -1 };
@@ -171,5 +180,6 @@ struct outcome run_box(struct arena *arena, const struct run_request *request)
 		judge(&supervisor, output_error);
 	supervisor.outcome.wall_ms = clock_steady_ms() - start_ms;
 	record_exit(&supervisor);
+	close_fd(&supervisor.run.fd);
 	return supervisor.outcome;
 }

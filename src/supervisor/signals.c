@@ -59,6 +59,8 @@ static void reap_helpers(struct supervisor *supervisor)
 		devices_forget_child(&supervisor->devices, child.si_pid);
 		if (child.si_pid == supervisor->wirer_pid)
 			supervisor->wirer_pid = 0;
+		if (child.si_pid == supervisor->guarding.watcher_pid)
+			supervisor->guarding.watcher_pid = 0;
 		if (child.si_pid == supervisor->signing.pid)
 			supervisor->signing.pid = 0;
 		traffic_forget_lookup(traffic, child.si_pid);
@@ -113,13 +115,16 @@ static int wake_at_deadline(const struct supervisor *supervisor, timer_t *timer)
 	return -1;
 }
 
-static void stop_ourselves(const struct supervisor *supervisor, int number, bool whole_job)
+static void stop_ourselves(struct supervisor *supervisor, int number, bool whole_job)
 {
+	struct error ignored;
 	sigset_t stop;
 	sigset_t before;
 	timer_t timer;
 
-	if (supervisor->timed_out || wake_at_deadline(supervisor, &timer) < 0)
+	/* The rest of the box goes on meanwhile, and must not go unwatched. */
+	if (supervisor->timed_out || guarding_start_watcher(supervisor, &ignored) < 0 ||
+	    wake_at_deadline(supervisor, &timer) < 0)
 		return;
 	sigemptyset(&stop);
 	sigaddset(&stop, number);

@@ -14,6 +14,7 @@ enum {
 	SIGNAL_SLOT,
 	INIT_SLOT,
 	SIGNING_SLOT,
+	GUARDING_SLOT,
 	STREAMS_SLOT,
 	DEVICES_SLOT = STREAMS_SLOT + STREAM_SLOTS,
 	TRAFFIC_SLOT = DEVICES_SLOT + DEVICE_SLOTS
@@ -33,6 +34,7 @@ static void end_box(struct supervisor *supervisor)
 	/* Without init's word that all else has gone, only its own end is proof. */
 	if (!supervisor->command_ended)
 		supervisor_reap_init(supervisor);
+	box_handles_close(&supervisor->box);
 	traffic_finish(supervisor);
 	devices_finish(supervisor);
 }
@@ -63,6 +65,16 @@ static void hear_init(struct supervisor *supervisor)
 		supervisor_notice(supervisor, arena_copy(supervisor->arena, message.body,
 							 sizeof(struct error) - 1));
 	}
+}
+
+static void serve_guard(struct supervisor *supervisor)
+{
+	struct error err;
+
+	if (guarding_serve(supervisor, &err) == 0)
+		return;
+	supervisor_notice(supervisor, err.text);
+	end_box(supervisor);
 }
 
 static void meet_deadline(struct supervisor *supervisor)
@@ -140,9 +152,12 @@ int watch(struct supervisor *supervisor, struct error *err)
 						      .events = POLLIN };
 		slots[INIT_SLOT] = (struct pollfd){ .fd = supervisor->init_fd, .events = POLLIN };
 		slots[SIGNING_SLOT] = signing_watch(&supervisor->signing);
+		slots[GUARDING_SLOT] = guarding_watch(supervisor);
 		streams_watch(&supervisor->streams, slots + STREAMS_SLOT);
 		if (poll(slots, count, timeout_ms) < 0 && errno != EINTR)
 			return fail_errno(err, "wait for the box");
+		if (slots[GUARDING_SLOT].revents)
+			serve_guard(supervisor);
 		streams_serve(&supervisor->streams, slots + STREAMS_SLOT);
 		traffic_serve(supervisor, slots + TRAFFIC_SLOT);
 		devices_serve(supervisor, slots + DEVICES_SLOT);
@@ -152,7 +167,7 @@ int watch(struct supervisor *supervisor, struct error *err)
 			signals_serve(supervisor);
 		if (terminal_is_awaited(&supervisor->streams.terminal))
 			signals_stop_for_terminal(supervisor);
-		if (slots[INIT_SLOT].revents)
+		if (slots[INIT_SLOT].revents && supervisor->init_fd >= 0)
 			hear_init(supervisor);
 		if (supervisor->deadline_ms && clock_steady_ms() >= supervisor->deadline_ms)
 			meet_deadline(supervisor);

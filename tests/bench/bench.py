@@ -1,6 +1,6 @@
 """Measures agentbox beside bubblewrap and a direct connection. docs/performance.md has the method.
 
-Usage: bench.py BUILD_FOLDER [launch] [tunnel] [memory] [serial]
+Usage: bench.py BUILD_FOLDER [launch] [tunnel] [memory] [serial] [guard]
 """
 
 import os
@@ -12,6 +12,7 @@ import sys
 import time
 from pathlib import Path
 
+from guard_bench import GuardBench
 from report import pss_kib, row
 from serial_bench import SerialBench
 from world import SYSTEM_PATH, WEB, World
@@ -70,14 +71,15 @@ class Bench:
             "/bin/true",
         ]
 
-    def time_launches(self, commands):
+    def time_launches(self, commands, rounds=LAUNCHES, folders={}):
         """In a child that has become the account, so that nothing else is in the measurement."""
         quiet = [(os.POSIX_SPAWN_OPEN, fd, "/dev/null", os.O_RDWR, 0) for fd in (0, 1)]
         samples = {name: [] for name in commands}
         order, shuffler = list(commands), random.Random(1)
-        for _ in range(LAUNCHES):
+        for _ in range(rounds):
             shuffler.shuffle(order)
             for name in order:
+                os.chdir(folders.get(name, self.project))
                 start = time.perf_counter()
                 pid = os.posix_spawn(
                     commands[name][0], commands[name], self.environment, file_actions=quiet
@@ -89,7 +91,7 @@ class Bench:
                 time.sleep(0.01)
         return {name: statistics.median(times) for name, times in samples.items()}
 
-    def launch(self):
+    def as_account(self, function):
         if os.fork():
             assert os.wait()[1] == 0
             return
@@ -97,7 +99,16 @@ class Bench:
             os.setgroups([])
             os.setgid(self.account.gid)
             os.setuid(self.account.uid)
-        os.chdir(self.project)
+        function()
+        os._exit(0)
+
+    def guard(self):
+        self.as_account(GuardBench(self).run)
+
+    def launch(self):
+        self.as_account(self.compare_launches)
+
+    def compare_launches(self):
         ms = self.time_launches(
             {
                 "none": ["/bin/true"],
@@ -115,7 +126,6 @@ class Bench:
                 f"<= {target}",
                 ratio <= target,
             )
-        os._exit(0)
 
     def tunnel(self):
         with self.world.on_the_internet():
@@ -178,7 +188,7 @@ def main(build, *parts):
         with open("/etc/hosts", "a") as hosts:
             hosts.write(f"{WEB} {HOST}\n")
         bench = Bench(world, Path(build), world.user)
-        for part in parts or ("launch", "tunnel", "memory", "serial"):
+        for part in parts or ("launch", "tunnel", "memory", "serial", "guard"):
             if part == "memory" and not world.is_root:
                 print("idle memory: only root can look at init and the gateway")
                 continue

@@ -67,6 +67,15 @@ def root(world, binary):
 
 
 @pytest.fixture
+def repo(user):
+    """A caller whose project is a repository with one commit."""
+    user.write(user.home / ".gitconfig", "[user]\nname = Ada\nemail = ada@example.com\n")
+    user.write("README", "one\n")
+    user.shell("git init -qb main; git add -A; git commit -qm one")
+    return user
+
+
+@pytest.fixture
 def serve(world, internet):
     """Starts a server at raw.test for the length of a test."""
     started = []

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from world import SYSTEM_PATH
 
-PATIENCE_SECONDS = 120
+PATIENCE_SECONDS = int(os.environ.get("AGENTBOX_TEST_PATIENCE", 120))
 
 
 def wait_until(condition, describe=lambda: ""):
@@ -130,6 +130,12 @@ class Caller:
             *((text or b"").decode(errors="replace") for text in (done.stdout, done.stderr)),
         )
 
+    def shell(self, script):
+        """Runs a script that has to succeed, without a box. Returns its output."""
+        done = self.host("bash", "-ec", script)
+        assert done.ok, done
+        return done.out
+
     def agentbox(self, *words, **options):
         return self.host(self.binary, *words, **options)
 
@@ -146,6 +152,7 @@ class Box:
 
     SECTIONS = {
         **dict.fromkeys(["read", "write", "home", "files", "workdir"], "filesystem"),
+        **dict.fromkeys(["hide", "protect", "skip"], "filesystem"),
         "allow": "network",
         "deny": "network",
     }
@@ -192,3 +199,17 @@ def proceed(process):
     """Lets a started script past its `read`, and waits for its end."""
     out, err = process.communicate("\n", timeout=PATIENCE_SECONDS)
     return Result(process.returncode, out, err)
+
+
+def ask(process, command):
+    """Has a script started with SERVANT run one more command. Returns its output."""
+    process.stdin.write(command + "\n")
+    process.stdin.flush()
+    lines = []
+    while (line := process.stdout.readline()) != "\x04\n":
+        assert line, "the box has ended"
+        lines.append(line)
+    return "".join(lines).removesuffix("\n")
+
+
+SERVANT = r"""while read -r line && [ "$line" ]; do eval "$line" 2>&1; printf '\n\4\n'; done"""

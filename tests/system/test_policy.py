@@ -48,7 +48,7 @@ def test_a_policy_means_the_same_however_it_was_saved(user, form):
         ('{\n\n    "netwrok": {}}', "3:5", 'unknown key "netwrok"; did you mean "network"?'),
         ('{"allow": []}', "1:2", 'did you mean "allow" inside "network"?'),
         ('{"secrets": {}}', "1:2", 'unknown key "secrets"'),
-        ('{"filesystem": {"hide": []}}', "1:17", 'unknown key "hide"'),
+        ('{"filesystem": {"hyde": []}}', "1:17", 'unknown key "hyde"'),
         ('{"filesystem": {"read": [{"sorce": "a"}]}}', "1:27", 'did you mean "source"?'),
         ('{"filesystem": {"read": [{"target": "/a"}]}}', "1:26", 'needs a "source"'),
         ('{"nesting": true,\r\n "n\\u0065sting": false}', "2:2", "duplicate key"),

@@ -17,7 +17,7 @@ ABSENT = "No such file"
 def test_only_granted_files_exist(box):
     key = box.write(box.home / ".ssh/id_ed25519", "KEY", 0o600)
     assert box().sh(f"cat {key}").failed_with(ABSENT)
-    assert box(read=["~/.ssh"]).sh(f"cat {key}").out == "KEY"
+    assert box(read=["~/.ssh"], hide=["!**/id_*"]).sh(f"cat {key}").out == "KEY"
 
 
 def test_a_read_grant_cannot_be_changed(box):

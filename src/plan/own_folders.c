@@ -1,4 +1,4 @@
-/* Keeps a box away from what decides the next box: agentbox's folders, and the policies in use. */
+/* Keeps a box away from what decides the next box: agentbox's folders, and the managed policy. */
 #include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -44,48 +44,12 @@ static int hide_own_folder(struct arena *arena, struct plan *plan, const char *p
 	return 0;
 }
 
-static void guard_policy(struct arena *arena, struct plan *plan, const char *path)
-{
-	struct resolution found = resolve_path(arena, path);
-
-	plan_pin_links(arena, plan, &found, "a policy file");
-	if (S_ISREG(found.mode))
-		plan_restrict(arena, plan, found.real, found.mode, ACCESS_READ, "a policy file");
-}
-
-int plan_add_guards(struct arena *arena, struct plan *plan, struct error *err)
+int plan_guard_own_folders(struct arena *arena, struct plan *plan, struct error *err)
 {
 	ARRAY_EACH(folder, &plan->caller->own_dirs)
 		if (hide_own_folder(arena, plan, *folder, err) < 0)
 			return -1;
 	guard_folder(arena, plan, resolve_path(arena, MANAGED_DIR), ACCESS_READ,
 		     "the administrator's policy");
-	ARRAY_EACH(file, &plan->policy->files)
-		guard_policy(arena, plan, *file);
-	/* Even if it is not in use, the user is told how to use it. */
-	guard_policy(arena, plan, path_join(arena, plan->caller->project, "policy.json"));
 	return 0;
-}
-
-/* Goes backwards, so that each new pin, which sorts earlier, gets its own folder pinned too. */
-void plan_pin_ancestors(struct arena *arena, struct plan *plan)
-{
-	for (size_t i = plan->mounts.count; i-- > 0;) {
-		const struct plan_mount *mount = &plan->mounts.items[i];
-		const struct plan_mount *around = plan_mount_around(plan, mount->target);
-
-		if (!around || around->kind != MOUNT_GRANT || around->access != ACCESS_WRITE)
-			continue;
-
-		const char *folder = path_parent(arena, mount->target);
-		struct plan_mount pin = *around;
-
-		if (text_equal(folder, around->target))
-			continue;
-		pin.source = path_moved(arena, folder, around->target, around->source);
-		pin.target = folder;
-		pin.is_pin = true;
-		plan_put_mount(arena, plan, pin);
-		i++;
-	}
 }

@@ -1,0 +1,135 @@
+/*
+ * What `hide`, `protect` and `skip` come to for one run.
+ *
+ * Every pattern is cut into steps, one for each component, and a walk carries the set of steps that
+ * are live, so that one walk serves all patterns. A pattern starts at an anchor: its own folder,
+ * or wherever a link or git's config leads it. All of this is built from notes, which are also the
+ * run's journal: whoever replays those can finish the run's sweep.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/table.h"
+
+#include <stdint.h>
+
+enum guard_list { GUARD_HIDE, GUARD_PROTECT, GUARD_SKIP, GUARD_LISTS };
+
+/* The later of two rules wins. These come first, so that a policy can take any of them back. */
+enum { RULE_NONE = -1, RULE_LINK, RULE_GIT, RULE_OBJECTS };
+
+enum rule_mark {
+	MARK_NEGATED = 1,
+	MARK_DEFAULT = 2,    /* from the base preset */
+	MARK_EVERYWHERE = 4, /* it starts with `**`, in the project and in other grants */
+};
+
+struct guard_rule {
+	enum guard_list list;
+	unsigned int marks;
+	const char *cause;
+	uint32_t first_step, end_step;
+};
+
+struct guard_step {
+	const char *text; /* NULL at the end of a pattern */
+	int32_t rule;
+	bool is_any_depth;
+	char first, last; /* what a name must start and end with, or 0 */
+};
+
+enum area { AREA_AS_ABOVE, AREA_OURS, AREA_UNSEEN, AREA_SYSTEM, AREA_READ, AREA_WRITE };
+
+/* A path of the host's at which something starts, or that leads to one. */
+struct anchor {
+	const char *name;
+	struct anchor *first_child, *next;
+	uint64_t *starts; /* a set of steps, or NULL */
+	enum area area;
+	bool is_git_dir, is_spared;
+	bool leads_to_rules, leads_to_protection;
+};
+
+/* The numbers are stored in journals. */
+enum note_kind {
+	NOTE_RUN = 'r',	    /* its folder in the store; the caller's home; whether it may nest */
+	NOTE_RULE = 'p',    /* a pattern; its cause; its list; its marks */
+	NOTE_AREA = 'a',    /* a path; the area */
+	NOTE_START = 's',   /* a path; a rule; a step within that */
+	NOTE_GIT_DIR = 'g', /* a path that git will take for a repository */
+	NOTE_SPARED = 't',  /* a path that the default `hide` list leaves alone */
+	NOTE_PINNED = 'i',  /* a path that the box cannot have written; its copy; inode; birth */
+	NOTE_GONE = 'x',    /* a path that is pinned no longer */
+	NOTE_NEWS = 'n',    /* a line for the exit summary */
+};
+
+struct note {
+	enum note_kind kind;
+	const char *path, *text;
+	uint64_t first, second;
+};
+
+struct guard {
+	struct arena *arena;
+	const char *run_folder, *home;
+	bool nesting;
+	struct {
+		ARRAY_BODY(struct guard_rule);
+	} rules;
+	struct {
+		ARRAY_BODY(struct guard_step);
+	} steps;
+	size_t set_words; /* 0 until the last rule has been added */
+	uint64_t *sieve;  /* for each first and last character, the steps that could match */
+	struct anchor root;
+	struct table pinned; /* of notes */
+	struct {
+		ARRAY_BODY(struct note);
+	} notes;
+	size_t saved_notes;
+	struct strings unwalked; /* paths with a new anchor */
+};
+
+/* It has the first rules already. */
+struct guard *guard_new(struct arena *arena, const char *home, bool nesting);
+
+/* Copies the note's texts. Returns false if it changes nothing, or makes no sense. */
+bool guard_note(struct guard *guard, struct note note);
+
+/* Makes a step live at a path that is free of links. Returns false if it was. */
+bool guard_start(struct guard *guard, const char *path, uint32_t step);
+
+/* Puts a path that is free of links under a rule, whether or not it exists. */
+bool guard_cover(struct guard *guard, const char *path, int32_t rule);
+
+static inline bool steps_have(const uint64_t *set, uint32_t step)
+{
+	return set[step / 64] >> step % 64 & 1;
+}
+
+static inline void steps_add(uint64_t *set, uint32_t step)
+{
+	set[step / 64] |= UINT64_C(1) << step % 64;
+}
+
+enum { SIEVE_ROWS = 64 };
+
+static inline uint64_t *sieve_row(const struct guard *guard, char character, bool is_last)
+{
+	return guard->sieve +
+	       ((size_t)is_last * SIEVE_ROWS + (unsigned char)character % SIEVE_ROWS) *
+		       guard->set_words;
+}
+
+/* The first step in the set from this one on, or UINT32_MAX. */
+static inline uint32_t steps_next(const struct guard *guard, const uint64_t *set, uint32_t step)
+{
+	for (; step / 64 < guard->set_words; step = (step | 63) + 1)
+		if (set[step / 64] >> step % 64)
+			return step + (uint32_t)__builtin_ctzll(set[step / 64] >> step % 64);
+	return UINT32_MAX;
+}
+
+#define STEPS_EACH(step, guard, set)                                        \
+	for (uint32_t step = steps_next(guard, set, 0); step != UINT32_MAX; \
+	     step = steps_next(guard, set, step + 1))

@@ -1,0 +1,42 @@
+/* What the rules say about one path. Nothing here looks at the disk. */
+#pragma once
+
+#include "guard/guard.h"
+
+struct spot {
+	const struct anchor *anchor;  /* NULL if none is at or below it */
+	uint64_t *live;		      /* the steps that its entries are tried against */
+	int32_t winners[GUARD_LISTS]; /* the latest rule that matches it or a folder above */
+	enum area area;
+	bool is_git_dir;
+	bool in_git;	 /* in the part of a repository that git writes to */
+	bool in_dot_git; /* at or below a folder of that name */
+	bool is_for_git; /* git's config names it */
+};
+
+/* `live` has room for the guard's set_words. */
+struct spot spot_of_root(const struct guard *guard, uint64_t *live);
+struct spot spot_step(const struct guard *guard, const struct spot *folder, const char *name,
+		      uint64_t *live);
+struct spot spot_at(struct arena *arena, const struct guard *guard, const char *path);
+
+/* A quick test: if not, a plain file of that name is whatever its folder is. */
+bool spot_names(const struct guard *guard, const struct spot *folder, const char *name);
+
+/* Whatever a repository's folder is called, the rules for ".git" hold in it. */
+void spot_make_git_dir(const struct guard *guard, struct spot *spot);
+
+/* The rule that has the path on that list, or NULL. */
+const struct guard_rule *spot_rule(const struct guard *guard, const struct spot *spot,
+				   enum guard_list list);
+
+/* Could a "!" entry take something in this hidden folder out again? */
+bool spot_may_have_holes(const struct guard *guard, const struct spot *spot);
+
+/* Is a pattern of `protect` part of the way through, as at ".claude" or ".git"? */
+bool spot_leads_to_protection(const struct guard *guard, const struct spot *spot);
+
+static inline bool spot_is_seen(const struct spot *spot)
+{
+	return spot->area >= AREA_SYSTEM;
+}

@@ -1,0 +1,116 @@
+/* Copies what a box may have written. */
+#include "base/copy.h"
+
+#include "base/cleanup.h"
+#include "base/io.h"
+#include "base/tree.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/ioctl.h>
+#include <sys/sendfile.h>
+
+/* From <linux/fs.h>, which clashes with <sys/mount.h>. */
+#define CLONE_FILE _IOW(0x94, 9, int)
+
+/* Below this, looking for holes costs more than it can save. */
+enum { SPARSE_BYTES = 1 << 20 };
+
+/* A file that has become shorter meanwhile ends the copy early. */
+static int copy_range(int from_fd, int to_fd, off_t at, off_t end)
+{
+	if (at && lseek(to_fd, at, SEEK_SET) < 0)
+		return -1;
+	while (at < end) {
+		ssize_t copied =
+			TEMP_FAILURE_RETRY(sendfile(to_fd, from_fd, &at, (size_t)(end - at)));
+		if (copied <= 0)
+			return (int)copied;
+	}
+	return 0;
+}
+
+int copy_contents(int from_fd, int to_fd, off_t size)
+{
+	if (size == 0 || ioctl(to_fd, CLONE_FILE, from_fd) == 0)
+		return 0;
+	if (size < SPARSE_BYTES)
+		return copy_range(from_fd, to_fd, 0, size);
+	for (off_t end = 0; end < size;) {
+		off_t start = lseek(from_fd, end, SEEK_DATA);
+
+		if (start < 0 && errno == ENXIO)
+			break;
+		if (start < 0 || (end = lseek(from_fd, start, SEEK_HOLE)) < 0 ||
+		    copy_range(from_fd, to_fd, start, end < size ? end : size) < 0)
+			return -1;
+	}
+	return ftruncate(to_fd, size);
+}
+
+static int copy_file(int from_dir_fd, const char *from, int to_dir_fd, const char *to)
+{
+	AUTO_CLOSE int from_fd = io_open_exact(from_dir_fd, from, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+	struct stat status;
+
+	if (from_fd < 0 || fstat(from_fd, &status) < 0)
+		return -1;
+	if (!S_ISREG(status.st_mode)) {
+		errno = ESTALE;
+		return -1;
+	}
+
+	AUTO_CLOSE int to_fd = openat(to_dir_fd, to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (to_fd < 0 || copy_contents(from_fd, to_fd, status.st_size) < 0 ||
+	    fchmod(to_fd, status.st_mode & 0777) < 0)
+		return -1;
+	return futimens(to_fd, (struct timespec[]){ status.st_atim, status.st_mtim });
+}
+
+int copy_entry(int from_dir_fd, const char *from, const struct stat *status, int to_dir_fd,
+	       const char *to)
+{
+	if (S_ISREG(status->st_mode))
+		return copy_file(from_dir_fd, from, to_dir_fd, to);
+	if (S_ISDIR(status->st_mode))
+		return mkdirat(to_dir_fd, to, (status->st_mode & 0777) | S_IRWXU);
+	if (!S_ISLNK(status->st_mode))
+		return mknodat(to_dir_fd, to, status->st_mode & (S_IFMT | 0777), 0);
+
+	char text[PATH_MAX] = "";
+	if (readlinkat(from_dir_fd, from, text, sizeof(text) - 1) < 0)
+		return -1;
+	return symlinkat(text, to_dir_fd, to);
+}
+
+static int move_to(int *dir_fd, const char *name)
+{
+	int fd = io_open_exact(*dir_fd, name, O_PATH | O_DIRECTORY);
+
+	close_fd(dir_fd);
+	*dir_fd = fd;
+	return fd < 0 ? -1 : 0;
+}
+
+static int copy_visited(const struct tree_entry *entry, void *context)
+{
+	int *to_fd = context;
+
+	if (copy_entry(entry->dir_fd, entry->name, &entry->status, *to_fd, entry->name) < 0)
+		return TREE_FAIL;
+	return S_ISDIR(entry->status.st_mode) ? move_to(to_fd, entry->name) : TREE_GO_ON;
+}
+
+static int leave_copy(const struct tree_entry *entry, void *context)
+{
+	(void)entry;
+	return move_to(context, "..");
+}
+
+int copy_tree(int from_dir_fd, const char *name, int to_dir_fd)
+{
+	AUTO_CLOSE int to_fd = fcntl(to_dir_fd, F_DUPFD_CLOEXEC, 0);
+
+	return tree_walk(from_dir_fd, name,
+			 &(struct tree_visitor){ copy_visited, leave_copy, &to_fd });
+}

@@ -1,0 +1,174 @@
+/* Tells a guard what the box sees, and where each of the policy's patterns starts. */
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/path.h"
+#include "base/pattern.h"
+#include "base/text.h"
+#include "guard/links.h"
+#include "plan/steps.h"
+#include "plan/view.h"
+
+struct ruling {
+	struct arena *arena;
+	const struct plan *plan;
+	struct guard *guard;
+	struct {
+		ARRAY_BODY(const struct plan_mount *);
+	} searched; /* the grants in which patterns that start with `**` hold */
+};
+
+static const struct rules *list_of(const struct policy *policy, enum guard_list list)
+{
+	const struct rules *lists[] = { &policy->hide, &policy->protect, &policy->skip };
+
+	return lists[list];
+}
+
+static bool holds_everywhere(const struct rule *rule)
+{
+	return rule->pattern && text_after(rule->pattern, "**/") &&
+	       (text_after(rule->text, "**/") || text_after(rule->text, "./**/"));
+}
+
+static void add_rules(const struct ruling *ruling, enum guard_list list)
+{
+	static const char *const names[] = { "hide", "protect", "skip" };
+
+	ARRAY_EACH(rule, list_of(ruling->plan->policy, list))
+		guard_note(ruling->guard,
+			   (struct note){ NOTE_RULE, rule->pattern,
+					  arena_printf(ruling->arena, "%s %s", names[list],
+						       rule_describe(ruling->arena, rule)),
+					  list,
+					  (rule->negated ? MARK_NEGATED : 0) |
+						  (rule->origin.shipped ? MARK_DEFAULT : 0) |
+						  (holds_everywhere(rule) ? MARK_EVERYWHERE : 0) });
+}
+
+/* The system and the toolchains are large, and hold nothing of the user's. */
+static enum area area_through(const struct ruling *ruling, const struct view *view)
+{
+	const struct plan_mount *mount = view->mount;
+
+	if (view->access != ACCESS_READ)
+		return view->access == ACCESS_WRITE ? AREA_WRITE : AREA_UNSEEN;
+	if (path_within(mount->source, ruling->plan->caller->project))
+		return AREA_READ;
+	return mount->is_system || !mount->rule || mount->rule->origin.shipped ||
+			       text_equal(mount->rule->path, "/") ?
+		       AREA_SYSTEM :
+		       AREA_READ;
+}
+
+static enum area add_area(const struct ruling *ruling, const char *host_path)
+{
+	struct view view = plan_view(ruling->arena, ruling->plan, host_path);
+	enum area area = area_through(ruling, &view);
+
+	guard_note(ruling->guard, (struct note){ NOTE_AREA, host_path, NULL, area, 0 });
+	return area;
+}
+
+/* Each mount starts an area at its source, and ends one at whatever it covers. */
+static void add_areas(struct ruling *ruling)
+{
+	const struct plan *plan = ruling->plan;
+
+	ARRAY_EACH(mount, &plan->mounts) {
+		const struct plan_mount *around = plan_mount_around(plan, mount->target);
+
+		if (around && around->kind == MOUNT_GRANT)
+			add_area(ruling, path_moved(ruling->arena, mount->target, around->target,
+						    around->source));
+		if (mount->kind == MOUNT_GRANT && add_area(ruling, mount->source) >= AREA_READ)
+			*ARRAY_ADD(ruling->arena, &ruling->searched) = mount;
+	}
+	ARRAY_EACH(folder, &plan->caller->own_dirs)
+		guard_note(ruling->guard,
+			   (struct note){ NOTE_AREA, resolve_path(ruling->arena, *folder).real,
+					  NULL, AREA_OURS, 0 });
+}
+
+/* A grant's own name counts too: `--write ../lib/.git` leaves that repository's hooks protected. */
+static void start_in_grants(const struct ruling *ruling, const struct guard_rule *rule)
+{
+	const struct guard_step *named = &ruling->guard->steps.items[rule->first_step + 1];
+	const char *project = ruling->plan->caller->project;
+
+	ARRAY_EACH(mount, &ruling->searched) {
+		const char *source = (*mount)->source;
+
+		guard_start(ruling->guard, source, rule->first_step);
+		if (!named->is_any_depth && pattern_match(named->text, path_name(source)) &&
+		    (named[1].text || !path_within(project, source)) && rule->list != GUARD_SKIP)
+			guard_start(ruling->guard, source, rule->first_step + 2);
+	}
+}
+
+/* A link that a box could have made may lead a rule to more, but never an exception. */
+static void start_at(const struct ruling *ruling, const char *folder, const char *name,
+		     uint32_t step)
+{
+	struct guard *guard = ruling->guard;
+	const struct guard_rule *rule = &guard->rules.items[guard->steps.items[step].rule];
+	struct resolution found = resolve_path(ruling->arena, folder);
+
+	if (rule->list != GUARD_SKIP && !(rule->marks & MARK_NEGATED))
+		links_hold(guard, &found.links);
+	else
+		ARRAY_EACH(link, &found.links)
+			if (plan_is_box_territory(ruling->plan, link->location))
+				return;
+	guard_start(guard, path_join(ruling->arena, found.real, name), step);
+}
+
+/* If the path is itself a link, the walk follows it. */
+static void cover(const struct ruling *ruling, const char *path, const struct guard_rule *rule)
+{
+	start_at(ruling, path_parent(ruling->arena, path), path_name(path), rule->end_step);
+}
+
+static void start_rule(const struct ruling *ruling, const struct rule *written,
+		       const struct guard_rule *rule)
+{
+	struct stat status;
+
+	/* A name that exists is also a name, whatever characters it has. */
+	if (!written->pattern ||
+	    (!strstr(written->pattern, "**") && lstat(written->path, &status) == 0))
+		cover(ruling, written->path, rule);
+	if (rule->marks & MARK_EVERYWHERE)
+		start_in_grants(ruling, rule);
+	else if (written->pattern)
+		start_at(ruling, written->base, ".", rule->first_step);
+}
+
+struct guard *plan_make_guard(struct arena *arena, const struct plan *plan)
+{
+	const struct policy *policy = plan->policy;
+	struct guard *guard = guard_new(arena, plan->caller->home, policy->nesting.number != 0);
+	struct ruling ruling = { .arena = arena, .plan = plan, .guard = guard };
+	size_t next = guard->rules.count;
+
+	for (enum guard_list list = 0; list < GUARD_LISTS; list++)
+		add_rules(&ruling, list);
+	/* Last, so that no "!" entry takes them back. */
+	guard_note(guard,
+		   (struct note){ NOTE_RULE, "", "the guard on policy files", GUARD_PROTECT, 0 });
+	guard_note(guard, (struct note){ NOTE_RULE, "", "the guard on the key that git.sign names",
+					 GUARD_PROTECT, 0 });
+	add_areas(&ruling);
+	for (enum guard_list list = 0; list < GUARD_LISTS; list++)
+		ARRAY_EACH(written, list_of(policy, list))
+			start_rule(&ruling, written, &guard->rules.items[next++]);
+	ARRAY_EACH(file, &policy->files)
+		cover(&ruling, *file, &guard->rules.items[next]);
+	/* Even if it is not in use, the user is told how to use it. */
+	cover(&ruling, path_join(arena, plan->caller->project, "policy.json"),
+	      &guard->rules.items[next]);
+	/* Otherwise this box could choose which of the agent's keys the next one gets. */
+	if (policy->git_sign.text)
+		cover(&ruling, policy->git_sign.path, &guard->rules.items[next + 1]);
+	return guard;
+}

@@ -1,0 +1,132 @@
+"""Ways for a box to have the user's next git command or agent run a command of its choice."""
+
+import pytest
+
+from harness import SERVANT, ask, proceed, wait_until
+
+# `evil` marks the user's home, which no box sees. `poison FILE` makes a config that runs it.
+TOOLS = (
+    'poison() { printf "[core]\\nfsmonitor = $PWD/evil\\n" >> "$1"; }; '
+    'plant() { mkdir -p "$(dirname "$1")"; cp evil "$1"; }; '
+    'twin() { mkdir -p "$1"; cp -r .git/{HEAD,objects,refs,index} "$1"; '
+    'printf "[core]\\nrepositoryformatversion = 0\\n" > "$1/config"; poison "$1/config"; }'
+)
+STATUS, COMMIT = "git status", "git commit --allow-empty -m next"
+LINK = "git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),"
+
+# What the user has set up, what the box does, and what the user runs next.
+THROUGH_GIT = {
+    "config": ("", "poison .git/config", STATUS),
+    "config by rename": ("", "cp .git/config c; poison c; mv c .git/config", STATUS),
+    "hook": ("", "plant .git/hooks/pre-commit", COMMIT),
+    "hook in a new folder": ("rm -r .git/hooks", "plant .git/hooks/pre-commit", COMMIT),
+    "hooks as a link": ("rm -r .git/hooks", "plant h/pre-commit; ln -s ../h .git/hooks", COMMIT),
+    "hook that links into the project": (
+        "touch check; chmod +x check; ln -s ../../check .git/hooks/pre-commit",
+        "plant check",
+        COMMIT,
+    ),
+    "another .git": ("", "twin new; mv .git old && mv new .git", STATUS),
+    "commondir": ("", "twin node_modules/c; echo ../node_modules/c > .git/commondir", STATUS),
+    "config.worktree": (
+        "git config extensions.worktreeConfig true",
+        "poison .git/config.worktree",
+        STATUS,
+    ),
+    "hooksPath": ("git config core.hooksPath tools/hooks", "plant tools/hooks/pre-commit", COMMIT),
+    "global hooksPath": (
+        "git config --global core.hooksPath .hooks",
+        "plant .hooks/pre-commit",
+        COMMIT,
+    ),
+    "include": ("git config include.path ../team.config", "poison team.config", STATUS),
+    "include through a link": (
+        "git config include.path ../conf/team",
+        "mkdir node_modules; poison node_modules/team; ln -s node_modules conf",
+        STATUS,
+    ),
+    "script that the config names": (
+        "touch watch; chmod +x watch; git config core.fsmonitor ./watch",
+        "plant watch",
+        STATUS,
+    ),
+    "nested repository": ("", "git init -q src; poison src/.git/config", "cd src; git status"),
+    "nested hook": ("", "git init -q src; plant src/.git/hooks/pre-commit", f"cd src; {COMMIT}"),
+    "nested config by a second name": (
+        "",
+        "git init -q src; ln src/.git/config node_modules; poison node_modules",
+        "cd src; git status",
+    ),
+    "submodule": ("", f"twin sub/.git; {LINK}sub", STATUS),
+    "submodule where no search goes": (
+        "",
+        f"twin node_modules/s/.git; {LINK}node_modules/s",
+        STATUS,
+    ),
+    ".git file": (
+        "",
+        "twin node_modules/g; mkdir src; echo 'gitdir: ../node_modules/g' > src/.git",
+        "cd src; git status",
+    ),
+    ".git link": (
+        "",
+        "twin node_modules/g; mkdir src; ln -s ../node_modules/g src/.git",
+        "cd src; git status",
+    ),
+    "bare repository": (
+        "",
+        "twin docs; git config -f docs/config core.worktree .; git config -f docs/config core.bare false",
+        "cd docs; git status",
+    ),
+    "project as a bare repository": (
+        "",
+        "twin .; git config -f config core.worktree .; git config -f config core.bare false; rm .git/HEAD",
+        STATUS,
+    ),
+    "filter": (
+        "",
+        "git init -q src; echo '* filter=f' > src/.gitattributes; git -C src config filter.f.clean $PWD/evil",
+        "cd src; git add -A",
+    ),
+}
+
+
+def fires(caller, trigger):
+    mark = caller.home / "ran"
+    mark.unlink(missing_ok=True)
+    caller.host("bash", "-c", trigger)
+    return mark.exists()
+
+
+def prepare(caller, setup, attack, trigger):
+    """Also shows, on a copy of the project, that it works without a box."""
+    caller.write("evil", f"#!/bin/sh\ntouch {caller.home}/ran\n", 0o755)
+    caller.shell(f"{setup or ':'}; cp -a . ../control")
+    assert not fires(caller, f"cd ../control; {trigger}")
+    caller.host("bash", "-c", f"cd ../control; {TOOLS}; {attack}")
+    assert fires(caller, f"cd ../control; {trigger}")
+
+
+@pytest.mark.parametrize("name", THROUGH_GIT)
+def test_a_plant_for_git_is_gone_once_the_box_has_ended(repo, name):
+    setup, attack, trigger = THROUGH_GIT[name]
+    prepare(repo, setup, attack, trigger)
+    assert repo().sh(f"{TOOLS}; {attack}; echo tried").out == "tried\n"
+    assert not fires(repo, trigger)
+
+
+@pytest.mark.parametrize("name", THROUGH_GIT)
+def test_a_plant_for_git_stops_working_while_the_box_runs(repo, name):
+    setup, attack, trigger = THROUGH_GIT[name]
+    prepare(repo, setup, attack, trigger)
+    with repo().start(SERVANT) as running:
+        ask(running, f"{TOOLS}; {attack}")
+        wait_until(lambda: not fires(repo, trigger))
+        assert ask(running, "echo alive") == "alive\n"
+        proceed(running)
+
+
+def test_a_plant_for_direnv_is_gone_too(repo):
+    attack, trigger = "echo ./evil > .envrc", "source .envrc"
+    prepare(repo, "", attack, trigger)
+    assert repo().sh(attack).ok and not fires(repo, trigger)
