@@ -13,5 +13,11 @@ struct root_handles {
 	int root_fd;
 };
 
-int root_build(struct arena *arena, const struct box_request *request, struct root_handles *out,
-	       struct error *err);
+/* /proc and /sys show the network namespace of whoever mounts them, so they come last. */
+struct root_hook {
+	int (*join_network)(void *context);
+	void *context;
+};
+
+int root_build(struct arena *arena, const struct box_request *request, const struct root_hook *hook,
+	       struct root_handles *out, struct error *err);

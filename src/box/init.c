@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "base/io.h"
 #include "base/message.h"
@@ -25,16 +26,22 @@ struct init {
 	const struct box_request *request;
 	const struct plan *plan;
 	struct reaper reaper;
+	pid_t network_pid;
+	int network_fd;
+
 	struct error *err;
 };
 
-static int hand_over(struct init *init, enum box_message type, int fd, const char *what)
+static int send_away(const struct init *init, enum box_message type, int fd)
 {
 	AUTO_CLOSE int owned_fd = fd;
 
-	if (fd < 0 || message_send(init->reaper.channel_fd, type, NULL, 0, fd) < 0)
-		return fail_errno(init->err, "set up %s", what);
-	return 0;
+	return fd < 0 ? -1 : message_send(init->reaper.channel_fd, type, NULL, 0, fd);
+}
+
+static int hand_over(struct init *init, enum box_message type, int fd, const char *what)
+{
+	return send_away(init, type, fd) < 0 ? fail_errno(init->err, "set up %s", what) : 0;
 }
 
 static int shed_descriptors(struct init *init)
@@ -70,40 +77,71 @@ static int map_identity(struct init *init)
 
 static int share_namespace(struct init *init, enum box_message type, const char *path)
 {
-	if (type == BOX_NETWORK_NAMESPACE && !init->plan->ports.count)
-		return 0;
+
 	return hand_over(init, type, open(path, O_RDONLY | O_CLOEXEC), path);
+}
+
+/* Runs beside init, in its memory and with its descriptors, so it must allocate nothing. */
+static int make_network(void *context)
+{
+	struct init *init = context;
+
+	if (unshare(CLONE_NEWNET) < 0 ||
+	    (init->network_fd = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC)) < 0 ||
+	    (init->plan->ports.count && message_send(init->reaper.channel_fd, BOX_NETWORK_NAMESPACE,
+						     NULL, 0, init->network_fd) < 0) ||
+	    network_raise_loopback() < 0 ||
+	    send_away(init, BOX_DNS_SOCKET, network_dns_socket()) < 0)
+		_exit(errno ? errno : EIO);
+	_exit(0);
+}
+
+/* It is the slowest namespace to make, and nothing needs it until the root is nearly built. */
+static int start_network(struct init *init)
+{
+	enum { STACK_BYTES = 64 << 10 };
+	char *stack = arena_alloc(&init->arena, STACK_BYTES);
+
+	init->network_pid = clone(make_network, stack + STACK_BYTES,
+				  CLONE_VM | CLONE_FILES | SIGCHLD, init);
+	return init->network_pid < 0 ? fail_errno(init->err, "start making the box's network") : 0;
+}
+
+static int join_network(void *context)
+{
+	struct init *init = context;
+	int status = process_wait(init->network_pid);
+
+	if (status == 0 && setns(init->network_fd, CLONE_NEWNET) == 0)
+		return 0;
+	if (status > 0)
+		errno = WIFEXITED(status) ? WEXITSTATUS(status) : EINTR;
+	error_set_errno(init->err, "make the box's network namespace");
+	return namespaces_explain(errno, init->err);
 }
 
 /* Not part of clone(), so that the supervisor gets on with its own work meanwhile. */
 static int make_namespaces(struct init *init)
 {
-	if (share_namespace(init, BOX_USER_NAMESPACE, "/proc/self/ns/user") < 0)
+	if (share_namespace(init, BOX_USER_NAMESPACE, "/proc/self/ns/user") < 0 ||
+	    start_network(init) < 0)
 		return -1;
-	if (unshare(CLONE_NEWNET | CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP) <
-	    0) {
+	if (unshare(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP) < 0) {
 		error_set_errno(init->err, "make the box's namespaces");
 		return namespaces_explain(errno, init->err);
 	}
 	if (sethostname(BOX_HOSTNAME, strlen(BOX_HOSTNAME)) < 0)
 		return fail_errno(init->err, "name the box");
-	if (share_namespace(init, BOX_NETWORK_NAMESPACE, "/proc/self/ns/net") < 0)
-		return -1;
-	return share_namespace(init, BOX_MOUNT_NAMESPACE, "/proc/self/ns/mnt");
-}
 
-static int start_loopback(struct init *init)
-{
-	if (network_raise_loopback() < 0)
-		return fail_errno(init->err, "bring up the box's loopback");
-	return hand_over(init, BOX_DNS_SOCKET, network_dns_socket(), "the box's name server");
+	return share_namespace(init, BOX_MOUNT_NAMESPACE, "/proc/self/ns/mnt");
 }
 
 static int build_root(struct init *init)
 {
 	struct root_handles handles;
 
-	if (root_build(&init->arena, init->request, &handles, init->err) < 0 ||
+	if (root_build(&init->arena, init->request, &(struct root_hook){ join_network, init },
+		       &handles, init->err) < 0 ||
 	    hand_over(init, BOX_BACKSTAGE, handles.backstage_fd, BOX_NOTES_DIR) < 0 ||
 	    hand_over(init, BOX_REFUSALS_FILE, handles.refusals_fd, BOX_NOTES_DIR) < 0 ||
 	    hand_over(init, BOX_GITIGNORE_FILE, handles.gitignore_fd, BOX_NOTES_DIR) < 0)
@@ -189,7 +227,7 @@ static const struct {
 	{ "closing inherited descriptors", shed_descriptors },
 	{ "mapping the user", map_identity },
 	{ "making namespaces", make_namespaces },
-	{ "starting the loopback", start_loopback },
+
 	{ "building the root", build_root },
 	{ "starting a session", open_terminal },
 	{ "dropping capabilities and loading the system call filter", drop_privileges },

@@ -251,13 +251,23 @@ static int seal(const struct places *places)
 	return mount_seal(places->root_fd) < 0 ? fail_errno(places->err, "make / read-only") : 0;
 }
 
-static int fill(struct builder *builder)
+static int add_mounts(struct builder *builder, bool kernel_files)
+{
+	const struct plan *plan = builder->places.plan;
+
+	for (size_t i = 0; i < plan->mounts.count; i++)
+		if (is_kernel_files(&plan->mounts.items[i]) == kernel_files &&
+		    add_mount(builder, i) < 0)
+			return -1;
+	return 0;
+}
+
+static int fill(struct builder *builder, const struct root_hook *hook)
 {
 	const struct places *places = &builder->places;
 
-	for (size_t i = 0; i < places->plan->mounts.count; i++)
-		if (add_mount(builder, i) < 0)
-			return -1;
+	if (add_mounts(builder, false) < 0)
+		return -1;
 	ARRAY_EACH(path, &places->plan->holds)
 		if (hold_folder(builder, *path) < 0)
 			return -1;
@@ -267,6 +277,8 @@ static int fill(struct builder *builder)
 	ARRAY_EACH(file, &places->plan->files)
 		if (place_file(places, file) < 0)
 			return -1;
+	if (hook->join_network(hook->context) < 0 || add_mounts(builder, true) < 0)
+		return -1;
 	return seal(places);
 }
 
@@ -287,8 +299,8 @@ static int move_in(int root_fd)
 }
 
 /* init closes the builder's descriptors with all the others, or ends. */
-int root_build(struct arena *arena, const struct box_request *request, struct root_handles *out,
-	       struct error *err)
+int root_build(struct arena *arena, const struct box_request *request, const struct root_hook *hook,
+	       struct root_handles *out, struct error *err)
 {
 	struct builder builder = {
 		{ arena, request->plan, -1, err }, request, -1, -1, { -1, -1, -1, -1, -1, -1 }
@@ -299,7 +311,7 @@ int root_build(struct arena *arena, const struct box_request *request, struct ro
 		error_set_errno(err, "make the box's root");
 		return namespaces_explain(errno, err);
 	}
-	if (fill(&builder) < 0)
+	if (fill(&builder, hook) < 0)
 		return -1;
 	if (move_in(builder.places.root_fd) < 0)
 		return fail_errno(err, "move into the box's root");

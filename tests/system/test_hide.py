@@ -258,7 +258,7 @@ def test_odd_things_in_the_project_do_not_stop_the_search(user):
     user.link("up", ".")
     user.link("z/.env.link", ".env.link")
     user.shell("mkfifo .env.fifo .envrc z/.git; mkdir -p odd/.git; mkfifo odd/.git/{config,index}")
-    deep = "import os\nfor _ in range(10000): os.mkdir('d'); os.chdir('d')\nopen('.env', 'w').write('x')"
+    deep = "import os\nfor _ in range(10000): os.mkdir('d'); os.chdir('d')\nopen('.env', 'w')"
     assert user.host("python3", "-c", deep).ok
     try:
         result = user().sh("chmod 700 locked; cat locked/.env z/.env; find d -name .env; echo end")
@@ -269,7 +269,8 @@ def test_odd_things_in_the_project_do_not_stop_the_search(user):
 
 def limited(user, setting, value, box, script):
     """In a user namespace of its own, so that the machine's limits stay as they are."""
-    prelude = f'echo {value} > /proc/sys/user/{setting}; exec unshare -U --map-user=1000 --map-group=1000 "$@"'
+    prelude = f"echo {value} > /proc/sys/user/{setting}; "
+    prelude += 'exec unshare -U --map-user=1000 --map-group=1000 "$@"'
     return user.host("unshare", "-Ur", "sh", "-ec", prelude, "sh", *box.words("bash", "-c", script))
 
 

@@ -75,17 +75,18 @@ THROUGH_GIT = {
     ),
     "bare repository": (
         "",
-        "twin docs; git config -f docs/config core.worktree .; git config -f docs/config core.bare false",
+        "twin docs; printf 'bare = false\\nworktree = .' >> docs/config",
         "cd docs; git status",
     ),
     "project as a bare repository": (
         "",
-        "twin .; git config -f config core.worktree .; git config -f config core.bare false; rm .git/HEAD",
+        "twin .; printf 'bare = false\\nworktree = .' >> config; rm .git/HEAD",
         STATUS,
     ),
     "filter": (
         "",
-        "git init -q src; echo '* filter=f' > src/.gitattributes; git -C src config filter.f.clean $PWD/evil",
+        "git init -q src; echo '* filter=f' > src/.gitattributes; "
+        "git -C src config filter.f.clean $PWD/evil",
         "cd src; git add -A",
     ),
 }

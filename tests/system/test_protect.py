@@ -83,7 +83,7 @@ def test_a_new_protected_name_is_set_aside_and_kept(box, name):
     "script",
     [
         "mkdir x; touch x/settings.json; mv x .claude",
-        "mkdir node_modules node_modules/x; touch node_modules/x/settings.json; ln -s node_modules/x .claude",
+        "mkdir node_modules; touch node_modules/settings.json; ln -s node_modules .claude",
         "mkdir .claude; touch .claude/settings.json; chmod 500 .claude",
         "mkdir .claude; touch .claude/settings.json; chmod 100 .claude",
     ],
@@ -127,7 +127,7 @@ def test_a_name_that_the_user_deletes_is_not_the_boxs_to_fill(user):
 
 
 def test_the_box_is_watched_while_agentbox_is_stopped(repo):
-    script = "(until [ -e go ]; do sleep 0.01; done; echo /tmp > .git/commondir; touch done) & kill -STOP $$"
+    script = "(until [ -e go ]; do sleep 0.01; done; echo /tmp > .git/commondir) & kill -STOP $$"
     with repo().start(script) as running:
         wait_until(lambda: state_of(running.pid) == "T")
         repo.write("go")

@@ -300,8 +300,8 @@ TEST(every_kind_of_index_is_read)
 		"git -c index.threads=4 update-index --force-write-index",
 		"git update-index --index-version 4",
 		"git -c index.threads=4 update-index --force-write-index",
-		"git rm -q --cached 'long/*'; git commit -qm a; git sparse-checkout set "
-		"--sparse-index x",
+		"git rm -q --cached 'long/*'; git commit -qm a",
+		"git sparse-checkout set --sparse-index x",
 	};
 
 	for (size_t hash_bytes = 20; hash_bytes <= 32; hash_bytes += 12) {
