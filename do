@@ -10,7 +10,7 @@ top=$PWD
 python=/usr/bin/python3
 
 build_packages=(gcc libc6-dev meson ninja-build pkg-config python3 libcap-dev libevent-dev
-	libjson-c-dev libnl-3-dev libseccomp-dev libudev-dev)
+	libjson-c-dev libnl-3-dev libseccomp-dev libssl-dev libudev-dev zlib1g-dev)
 bench_packages=(bubblewrap git iproute2 ripgrep socat time)
 vm_packages=(busybox-static cpio dbus dosfstools kmod picocom python3-usb qemu-system-x86 udev udisks2)
 test_packages=(libcmocka-dev python3-pytest python3-jsonschema python3-pexpect python3-pyte

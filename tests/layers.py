@@ -11,6 +11,7 @@ LAYERS = [
     "host",
     "git",
     "guard",
+    "changes",
     "plan",
     "confine",
     "box gateway relay",

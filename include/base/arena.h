@@ -32,9 +32,10 @@ void *array_make_room(struct arena *arena, void *items, size_t count, size_t *ca
 		      size_t item_size) __attribute__((returns_nonnull));
 
 /* Gives a pointer to a new last item. Pointers to earlier items go stale, but never dangle. */
-#define ARRAY_ADD(arena, array)                                                         \
-	((array)->items = array_make_room(arena, (array)->items, (array)->count,        \
-					  &(array)->capacity, sizeof(__typeof__(*(array)->items))), \
+#define ARRAY_ADD(arena, array)                                                  \
+	((array)->items = array_make_room(arena, (array)->items, (array)->count, \
+					  &(array)->capacity,                    \
+					  sizeof(__typeof__(*(array)->items))),  \
 	 &(array)->items[(array)->count++])
 
 /* Visits the items that the array had when the loop began. */

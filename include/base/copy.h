@@ -3,8 +3,8 @@
 
 #include <sys/stat.h>
 
-/* From the start of one regular file into an empty one. Shares blocks and keeps holes if it can. */
-int copy_contents(int from_fd, int to_fd, off_t size);
+/* To the end of another file. Shares blocks and keeps holes if it can. Too few bytes is ESTALE. */
+int copy_contents(int from_fd, off_t from, int to_fd, off_t to, off_t size);
 
 /* A file, link or FIFO with its mode and time, or an empty folder. Set-id bits are left out. */
 int copy_entry(int from_dir_fd, const char *from, const struct stat *status, int to_dir_fd,

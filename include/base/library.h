@@ -9,7 +9,14 @@
 
 #include "base/error.h"
 
-enum library { LIBRARY_SECCOMP, LIBRARY_NETLINK, LIBRARY_EVENT, LIBRARY_UDEV };
+enum library {
+	LIBRARY_SECCOMP,
+	LIBRARY_NETLINK,
+	LIBRARY_EVENT,
+	LIBRARY_UDEV,
+	LIBRARY_CRYPTO,
+	LIBRARY_ZLIB
+};
 
 #define LIBRARY_POINTER(function) __typeof__(function) *function;
 #define LIBRARY_NAME(function) #function,

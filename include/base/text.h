@@ -44,6 +44,9 @@ bool text_is_control(uint32_t character);
 void text_escape(char *out, size_t size, const char *text);
 char *text_shown(struct arena *arena, const char *text);
 
+/* "1.5 MiB" */
+const char *text_size(struct arena *arena, uint64_t bytes);
+
 /* The words as one line for a shell, quoted where they need it. */
 char *text_shell_words(struct arena *arena, const char *const *words, size_t count);
 

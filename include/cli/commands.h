@@ -25,6 +25,11 @@ int command_why(struct invocation *call);
 int command_presets(struct invocation *call);
 int command_log(struct invocation *call);
 int command_runs(struct invocation *call);
+int command_diff(struct invocation *call);
+int command_apply(struct invocation *call);
+int command_discard(struct invocation *call);
+int command_undo(struct invocation *call);
+int command_gc(struct invocation *call);
 int command_homes(struct invocation *call);
 int command_devices(struct invocation *call);
 

@@ -12,12 +12,18 @@ enum option_group {
 	FOR_LOG = 1 << 4,
 	FOR_HOMES = 1 << 5,
 	FOR_ALL = 1 << 6,
+	FOR_DIFF = 1 << 7,
+	FOR_FORCE = 1 << 8,
+	FOR_GC = 1 << 9,
 };
 
 struct arguments {
 	struct policy_request policy;
 	const char *status_file;
 	const char *home_to_remove;
+	const char *resume, *older_than;
+	bool stat, force, all;
+	size_t operands_before_separator;
 	bool fail_on_denied, quiet, verbose, json, schema, denied, serial, follow, help;
 	struct strings operands; /* with a NULL after the last */
 };

@@ -46,6 +46,7 @@ struct anchor {
 	struct anchor *first_child, *next;
 	uint64_t *starts; /* a set of steps, or NULL */
 	enum area area;
+	bool is_held; /* for an area: the box writes to a copy or a layer */
 	bool is_git_dir, is_spared;
 	bool leads_to_rules, leads_to_protection;
 };
@@ -54,7 +55,7 @@ struct anchor {
 enum note_kind {
 	NOTE_RUN = 'r',	    /* its folder in the store; the caller's home; whether it may nest */
 	NOTE_RULE = 'p',    /* a pattern; its cause; its list; its marks */
-	NOTE_AREA = 'a',    /* a path; the area */
+	NOTE_AREA = 'a',    /* a path; the area; whether it is held */
 	NOTE_START = 's',   /* a path; a rule; a step within that */
 	NOTE_GIT_DIR = 'g', /* a path that git will take for a repository */
 	NOTE_SPARED = 't',  /* a path that the default `hide` list leaves alone */

@@ -18,7 +18,8 @@ struct duties {
 };
 
 struct patrol {
-	struct repos repos; /* without watches, this is the sweep */
+	struct repos repos;    /* without watches, this is the sweep */
+	const char *held_root; /* the held tree that is mounted in place of the real one, if any */
 	struct aside aside;
 	struct audit *audit;
 	struct arena *arena; /* for the duties */

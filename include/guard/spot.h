@@ -8,6 +8,7 @@ struct spot {
 	uint64_t *live;		      /* the steps that its entries are tried against */
 	int32_t winners[GUARD_LISTS]; /* the latest rule that matches it or a folder above */
 	enum area area;
+	const struct anchor *held; /* where the held area that it is in starts, if it is in one */
 	bool is_git_dir;
 	bool in_git;	 /* in the part of a repository that git writes to */
 	bool in_dot_git; /* at or below a folder of that name */

@@ -1,16 +1,10 @@
 /* The exit sweep: once a box has ended, sets aside the protected names that it leaves. */
 #pragma once
 
+#include "base/error.h"
 #include "guard/guard.h"
-#include "store/audit.h"
-#include "store/store.h"
+#include "store/runs.h"
 
-/* Sweeps a run from its journal, which it then removes. Adds what there is to say to `news`. */
-int sweep_run(struct arena *arena, const struct store *store, const char *run_id, int journal_fd,
-	      struct strings *news, struct error *err);
-
-/* Does that for each run whose agentbox was killed, and says so. */
-void sweep_leftovers(const struct store *store);
-
-/* Says the first few. */
-void sweep_tell(const struct strings *news, const char *run_id);
+/* Sweeps the `write` grants; or, with `held_root`, the held tree that is mounted there. */
+int sweep_tree(struct guard *guard, const struct run_folder *run, int journal_fd,
+	       const char *held_root, struct error *err);

@@ -5,7 +5,8 @@
 
 struct entry {
 	const struct rule *rule;
-	enum access access; /* of the list that it is in */
+	enum access access;   /* of the list that it is in */
+	enum keeping keeping; /* the same */
 	struct resolution found;
 	/* A link on its way that a box could have made. Such an entry can only take access away. */
 	const struct symlink *planted;

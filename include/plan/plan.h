@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/resolve.h"
+#include "changes/trees.h"
 #include "guard/survey.h"
 #include "host/caller.h"
 #include "host/ssh_key.h"
@@ -35,6 +36,9 @@ struct plan_mount {
 	const char *source; /* has no links before its last component */
 	const char *text;
 	enum access access;
+	enum keeping keeping;
+	const char *layer; /* if changes are held: the copy or the upper layer, once a run has made
+			      it */
 	mode_t mode;
 	bool is_system;		 /* root gets no more of it than others do */
 	bool is_guard;		 /* from `hide` or `protect` */
@@ -58,8 +62,9 @@ struct plan {
 
 	struct {
 		ARRAY_BODY(struct plan_mount);
-	} mounts;		      /* each after those that it lies in */
-	struct strings holds;	      /* the host's folders that the box must not rename */
+	} mounts; /* each after those that it lies in */
+	struct trees trees;
+	struct strings holds;	      /* the box's folders that it must not rename */
 	const struct plan *unguarded; /* before `hide` and `protect`; only its mounts are of use */
 	struct survey survey;
 	struct symlinks links;
@@ -106,6 +111,9 @@ int plan_check_workdir(struct arena *arena, const struct plan *plan, struct erro
 
 /* The most that `hide` and `protect` leave of a host path, whether or not it exists; and why. */
 enum access plan_guard_limit(const struct plan *plan, const char *host_path, const char **cause);
+
+/* Once the trees are prepared: points the mounts at their layers. */
+void plan_use_trees(struct arena *arena, struct plan *plan);
 
 /* Why a mount is there, for people. */
 const char *plan_mount_cause(struct arena *arena, const struct plan_mount *mount);

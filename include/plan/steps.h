@@ -29,6 +29,8 @@ int plan_add_signing_key(struct arena *arena, struct plan *plan, struct error *e
 /* Keeps a box from moving a restriction out of the way by renaming a folder above it. */
 void plan_add_holds(struct arena *arena, struct plan *plan);
 
+int plan_add_trees(struct arena *arena, struct plan *plan, struct error *err);
+
 int plan_check_never(struct arena *arena, const struct plan *plan, struct error *err);
 
 const char *plan_search_path(const struct plan *plan);

@@ -14,6 +14,7 @@ struct policy_request {
 	struct {
 		ARRAY_BODY(struct policy_flag);
 	} flags;
+	bool review;	     /* every `write` grant becomes `review` */
 	const char *command; /* picks the preset if there is no -p; may be NULL */
 };
 

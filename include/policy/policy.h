@@ -57,6 +57,9 @@ struct device {
 	struct rules nodes;
 };
 
+/* Where what a box writes to a grant goes. The numbers are stored. */
+enum keeping { KEEP_DIRECT, KEEP_REVIEW, KEEP_APPEND };
+
 struct policy {
 	struct policy_context context;
 	struct strings sources; /* the names of all that was merged, in order */
@@ -64,8 +67,8 @@ struct policy {
 	struct strings files; /* absolute */
 	size_t rule_count;
 
-	struct rules read, write, hide, protect, skip, home_files;
-	struct setting home, workdir;
+	struct rules read, write, review, append, hide, protect, skip, home_files;
+	struct setting undo, home, workdir;
 	struct rules allow, deny;
 	struct rules pass, set;
 	struct {
@@ -75,7 +78,7 @@ struct policy {
 	struct setting timeout;
 	struct rules syscalls_allow, syscalls_deny;
 	struct setting nesting;
-	struct rules never_read, never_write, never_reach;
+	struct rules never_read, never_write, never_delete, never_reach;
 };
 
 /* Is this the last word on its name in a list of names or a map, and a positive one? */

@@ -17,6 +17,10 @@ struct run_folder {
 int run_create(struct arena *arena, const struct store *store, const char *project, const char *id,
 	       struct run_folder *folder, struct audit *out, struct error *err);
 
+/* The log's first line. `command` ends with NULL. */
+struct json_object *run_new_start_event(const char *id, const char *project,
+					const char *const *command, const struct strings *policies);
+
 #define RUN_AUDIT_LOG "audit.jsonl"
 #define RUN_SERIAL_LOG "serial.log"
 

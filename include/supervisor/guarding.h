@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/types.h>
 
+#include "changes/finish.h"
 #include "guard/checkouts.h"
 #include "guard/patrol.h"
 
@@ -16,7 +17,7 @@ struct guarding {
 	pid_t watcher_pid;
 	bool has_started_watcher;
 	struct checkouts checkouts;
-	struct strings news; /* for the exit summary */
+	struct ending ending;
 	bool sweep_failed;
 };
 
@@ -36,7 +37,7 @@ int guarding_start_watcher(struct supervisor *supervisor, struct error *err);
 /* Failure means that the box must end. */
 int guarding_serve(struct supervisor *supervisor, struct error *err);
 
-/* Once nothing in the box is left: the sweep. */
+/* Once nothing in the box is left: the sweep, and the list of changes. */
 void guarding_finish(struct supervisor *supervisor);
 
 /* The rest is shared by the files that do this. */

@@ -16,7 +16,7 @@ struct outcome {
 	enum end_reason reason;
 	int64_t wall_ms, cpu_ms;
 	int64_t peak_memory_bytes;
-	uint64_t denied;
+	uint64_t denied, changed, held;
 	/* If Ctrl-C ended the command: who else has had that signal. */
 	enum { INTERRUPT_NONE, INTERRUPT_BOX_ALONE, INTERRUPT_WHOLE_JOB } interrupt;
 };

@@ -1,6 +1,7 @@
 /* The life of one run, from a plan to an outcome. */
 #pragma once
 
+#include "changes/resume.h"
 #include "confine/confine.h"
 #include "plan/plan.h"
 #include "store/store.h"
@@ -11,6 +12,7 @@ struct run_request {
 	const struct store *store;
 	const char *run_id;
 	struct box_filters filters;
+	const struct resumption *resumption; /* may be NULL */
 	bool quiet, verbose, fail_on_denied;
 };
 

@@ -70,6 +70,11 @@ void supervisor_log(struct supervisor *supervisor, struct json_object *line,
 /* Ends the box if it has not ended, waits for that, and notes what it used. */
 void supervisor_reap_init(struct supervisor *supervisor);
 
+int keeping_prepare(struct supervisor *supervisor, struct error *err);
+
+/* If the command never started, whatever has changed is not its doing. */
+void keeping_abandon(struct supervisor *supervisor);
+
 /* Builds the box, records the run, and lets the command start. */
 int launch(struct supervisor *supervisor, struct error *err);
 

@@ -7,45 +7,48 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <sys/ioctl.h>
+#include <sys/param.h>
 #include <sys/sendfile.h>
-
-/* From <linux/fs.h>, which clashes with <sys/mount.h>. */
-#define CLONE_FILE _IOW(0x94, 9, int)
 
 /* Below this, looking for holes costs more than it can save. */
 enum { SPARSE_BYTES = 1 << 20 };
 
-/* A file that has become shorter meanwhile ends the copy early. */
-static int copy_range(int from_fd, int to_fd, off_t at, off_t end)
+/* copy_file_range() shares blocks where the filesystem can, but does not cross from one to another.
+ */
+static int copy_range(int from_fd, off_t from, int to_fd, off_t to, off_t size)
 {
-	if (at && lseek(to_fd, at, SEEK_SET) < 0)
-		return -1;
-	while (at < end) {
-		ssize_t copied =
-			TEMP_FAILURE_RETRY(sendfile(to_fd, from_fd, &at, (size_t)(end - at)));
-		if (copied <= 0)
-			return (int)copied;
+	for (off_t end = from + size; from < end;) {
+		ssize_t copied = copy_file_range(from_fd, &from, to_fd, &to, (size_t)(end - from),
+						 0);
+
+		if (copied < 0 &&
+		    (errno == EXDEV || errno == EINVAL || errno == EOPNOTSUPP || errno == ENOSYS) &&
+		    lseek(to_fd, to, SEEK_SET) >= 0 &&
+		    (copied = sendfile(to_fd, from_fd, &from, (size_t)(end - from))) > 0)
+			to += copied;
+		if (copied == 0)
+			errno = ESTALE;
+		if (copied <= 0 && errno != EINTR)
+			return -1;
 	}
 	return 0;
 }
 
-int copy_contents(int from_fd, int to_fd, off_t size)
+int copy_contents(int from_fd, off_t from, int to_fd, off_t to, off_t size)
 {
-	if (size == 0 || ioctl(to_fd, CLONE_FILE, from_fd) == 0)
-		return 0;
 	if (size < SPARSE_BYTES)
-		return copy_range(from_fd, to_fd, 0, size);
-	for (off_t end = 0; end < size;) {
+		return copy_range(from_fd, from, to_fd, to, size);
+	for (off_t end = from; end < from + size;) {
 		off_t start = lseek(from_fd, end, SEEK_DATA);
 
 		if (start < 0 && errno == ENXIO)
 			break;
 		if (start < 0 || (end = lseek(from_fd, start, SEEK_HOLE)) < 0 ||
-		    copy_range(from_fd, to_fd, start, end < size ? end : size) < 0)
+		    copy_range(from_fd, start, to_fd, to + start - from,
+			       MIN(end, from + size) - start) < 0)
 			return -1;
 	}
-	return ftruncate(to_fd, size);
+	return ftruncate(to_fd, to + size);
 }
 
 static int copy_file(int from_dir_fd, const char *from, int to_dir_fd, const char *to)
@@ -61,7 +64,7 @@ static int copy_file(int from_dir_fd, const char *from, int to_dir_fd, const cha
 	}
 
 	AUTO_CLOSE int to_fd = openat(to_dir_fd, to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	if (to_fd < 0 || copy_contents(from_fd, to_fd, status.st_size) < 0 ||
+	if (to_fd < 0 || copy_contents(from_fd, 0, to_fd, 0, status.st_size) < 0 ||
 	    fchmod(to_fd, status.st_mode & 0777) < 0)
 		return -1;
 	return futimens(to_fd, (struct timespec[]){ status.st_atim, status.st_mtim });

@@ -12,6 +12,8 @@ static const struct {
 	[LIBRARY_NETLINK] = { "libnl-3.so.200", "libnl-3" },
 	[LIBRARY_EVENT] = { "libevent_core-2.1.so.7", "libevent 2.1" },
 	[LIBRARY_UDEV] = { "libudev.so.1", "libudev" },
+	[LIBRARY_CRYPTO] = { "libcrypto.so.3", "OpenSSL 3" },
+	[LIBRARY_ZLIB] = { "libz.so.1", "zlib" },
 };
 
 int library_load(enum library library, const char *const *names, void *calls, struct error *err)

@@ -137,6 +137,17 @@ char *text_shown(struct arena *arena, const char *text)
 	return shown;
 }
 
+const char *text_size(struct arena *arena, uint64_t bytes)
+{
+	static const char *const units[] = { "KiB", "MiB", "GiB", "TiB" };
+	double amount = (double)bytes / 1024;
+	size_t unit = 0;
+
+	for (; amount >= 1024 && unit + 1 < COUNT_OF(units); unit++)
+		amount /= 1024;
+	return arena_printf(arena, "%.1f %s", amount, units[unit]);
+}
+
 static const char *shell_word(struct arena *arena, const char *word)
 {
 	if (text_made_of(word, TEXT_LETTERS TEXT_DIGITS "_-+=.,/:@%"))

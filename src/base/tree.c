@@ -65,7 +65,7 @@ static struct tree_entry entry_at(struct walk *walk, const char *name)
 	size_t room = strlen(name) + 2;
 
 	walk->path = must_have(realloc(walk->path, length + room));
-	text_format(walk->path + length, room, "%s%s", length ? "/" : "", name);
+	stpcpy(stpcpy(walk->path + length, length ? "/" : ""), name);
 	return (struct tree_entry){ .dir_fd = walk->dir_fd, .name = name, .path = walk->path };
 }
 
@@ -80,8 +80,12 @@ static int visit_next(struct walk *walk)
 
 	if (verdict != TREE_GO_ON || !S_ISDIR(entry.status.st_mode))
 		return verdict == TREE_FAIL ? -1 : 0;
-	if (move_to(walk, entry.name) < 0)
-		return errno == ENOENT ? 0 : -1;
+	if (move_to(walk, entry.name) < 0) {
+		if (errno != ENOENT && errno != ENOTDIR)
+			return -1;
+		return walk->visitor->leave ? walk->visitor->leave(&entry, walk->visitor->context) :
+					      0;
+	}
 	if (push_level(walk, strlen(walk->path)) < 0)
 		return -1;
 	return io_list_dir(&walk->level->arena, walk->dir_fd, ".", &walk->level->names);
@@ -137,7 +141,7 @@ static int remove_file(const struct tree_entry *entry, void *context)
 static int remove_folder(const struct tree_entry *entry, void *context)
 {
 	(void)context;
-	return unlinkat(entry->dir_fd, entry->name, AT_REMOVEDIR);
+	return unlinkat(entry->dir_fd, entry->name, AT_REMOVEDIR) < 0 && errno != ENOENT ? -1 : 0;
 }
 
 int tree_remove(int dir_fd, const char *name)

@@ -5,7 +5,7 @@
 
 #include "base/cleanup.h"
 #include "base/io.h"
-#include "box/mount.h"
+#include "base/mount.h"
 
 int backstage_make(int stage_fd)
 {

@@ -8,8 +8,8 @@
 #include <sys/statvfs.h>
 
 #include "base/io.h"
+#include "base/mount.h"
 #include "base/text.h"
-#include "box/mount.h"
 
 /* Where /sys keeps what only root may read: firmware tables, serial numbers, side channels. */
 static const char *const private_in_sys[] = { "firmware", "devices/virtual/dmi",

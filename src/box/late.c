@@ -6,10 +6,10 @@
 #include <sys/statvfs.h>
 
 #include "base/io.h"
+#include "base/mount.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "box/backstage.h"
-#include "box/mount.h"
 #include "box/places.h"
 #include "plan/view.h"
 

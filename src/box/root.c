@@ -14,10 +14,10 @@
 #include <sys/un.h>
 
 #include "base/io.h"
+#include "base/mount.h"
 #include "base/text.h"
 #include "box/backstage.h"
 #include "box/kernel_files.h"
-#include "box/mount.h"
 #include "box/places.h"
 #include "host/namespaces.h"
 
@@ -69,7 +69,8 @@ static int open_stage(struct builder *builder)
 /* The plan found no link in the source's path. If there is one now, someone is racing us. */
 static int copy_from_host(const struct plan_mount *mount, uint64_t attributes)
 {
-	AUTO_CLOSE int fd = io_open_exact(AT_FDCWD, mount->source, O_PATH | O_NOFOLLOW);
+	const char *source = mount->keeping == KEEP_REVIEW ? mount->layer : mount->source;
+	AUTO_CLOSE int fd = io_open_exact(AT_FDCWD, source, O_PATH | O_NOFOLLOW);
 	struct stat status;
 
 	if (fd < 0 || fstat(fd, &status) < 0)
@@ -78,7 +79,8 @@ static int copy_from_host(const struct plan_mount *mount, uint64_t attributes)
 		errno = ESTALE;
 		return -1;
 	}
-	return mount_copy(fd, "", attributes);
+	return mount->keeping == KEEP_APPEND ? mount_overlay(fd, mount->layer) :
+					       mount_copy(fd, "", attributes);
 }
 
 static int listen_at(int dir_fd, const char *name)
@@ -180,6 +182,12 @@ static int explain(const struct places *places, const struct plan_mount *mount)
 	else if (errno == EACCES && places->plan->caller->is_root)
 		error_append(places->err,
 			     "; in a box, root cannot enter other users' private folders");
+	else if (errno != ENOSPC && mount->keeping == KEEP_APPEND)
+		error_append(
+			places->err,
+			"; that needs an overlay, so it may hold no other mount, and the state "
+			"directory (XDG_STATE_HOME) must be outside it, on a local disk that is no "
+			"overlay itself");
 	else if (errno == ENOSPC)
 		error_append(places->err, MOUNTS_ADVICE);
 	return -1;
@@ -192,7 +200,7 @@ static bool has_vanished(const struct plan_mount *mount)
 
 static int hold_folder(const struct builder *builder, const char *path)
 {
-	AUTO_CLOSE int fd = io_open_exact(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int fd = io_open_exact(builder->places.root_fd, path + 1, O_PATH | O_DIRECTORY);
 
 	if ((fd >= 0 && backstage_hold(builder->handles.backstage_fd, fd) == 0) ||
 	    errno == ENOENT || errno == ENOTDIR)

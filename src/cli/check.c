@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "confine/confine.h"
+#include "plan/view.h"
 #include "policy/devices.h"
 #include "policy/export.h"
 
@@ -17,7 +18,7 @@ static const char *mount_kind(const struct plan_mount *mount)
 	if (mount->is_guard && mount->access == ACCESS_READ)
 		return "protected";
 	if (mount->kind == MOUNT_GRANT)
-		return mount->access == ACCESS_WRITE ? "write" : "read";
+		return plan_grant_list(mount);
 	if (mount->kind == MOUNT_MASK)
 		return "hidden";
 	return mount->kind == MOUNT_HOME || mount->kind == MOUNT_SCRATCH ? "private" : NULL;

@@ -25,10 +25,15 @@ const char *describe_ending(struct arena *arena, const struct json_object *exit)
 	const char *reason = json_get_text(exit, "reason");
 	int64_t denied = json_object_get_int64(json_get(exit, "denied"));
 
+	int64_t changed = json_object_get_int64(json_get(exit, "changed"));
+	int64_t held = json_object_get_int64(json_get(exit, "held"));
+
 	if (!reason)
 		return "";
-	return arena_printf(arena, "%s %d after %.1fs%s", reason,
+	return arena_printf(arena, "%s %d after %.1fs%s%s%s", reason,
 			    json_object_get_int(json_get(exit, "exit_code")),
 			    json_object_get_double(json_get(exit, "wall_seconds")),
-			    denied ? arena_printf(arena, ", %" PRId64 " refused", denied) : "");
+			    denied ? arena_printf(arena, ", %" PRId64 " refused", denied) : "",
+			    changed ? arena_printf(arena, ", %" PRId64 " changed", changed) : "",
+			    held ? arena_printf(arena, ", %" PRId64 " held", held) : "");
 }

@@ -2,18 +2,8 @@
 #include "store/homes.h"
 
 #include "base/cleanup.h"
+#include "base/text.h"
 #include "cli/commands.h"
-
-static const char *size_text(struct arena *arena, const struct home_summary *home)
-{
-	static const char *const units[] = { "KiB", "MiB", "GiB", "TiB" };
-	double amount = (double)home->bytes / 1024;
-	size_t unit = 0;
-
-	for (; amount >= 1024 && unit + 1 < COUNT_OF(units); unit++)
-		amount /= 1024;
-	return arena_printf(arena, "%s%.1f %s", home->partial ? "over " : "", amount, units[unit]);
-}
 
 int command_homes(struct invocation *call)
 {
@@ -36,7 +26,9 @@ int command_homes(struct invocation *call)
 	ARRAY_EACH(name, &names) {
 		struct home_summary home = home_summarise(call->arena, &store, *name);
 
-		cli_print("%-36s %14s  %s", *name, size_text(call->arena, &home),
+		cli_print("%-36s %14s  %s", *name,
+			  arena_printf(call->arena, "%s%s", home.partial ? "over " : "",
+				       text_size(call->arena, home.bytes)),
 			  home.project ? home.project : "(shared by name)");
 	}
 	if (names.count == 0)

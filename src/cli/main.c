@@ -3,10 +3,11 @@
 
 #include "base/io.h"
 #include "base/text.h"
+#include "changes/finish.h"
 #include "cli/commands.h"
-#include "guard/sweep.h"
 
 #define A_COMMAND SIZE_MAX
+#define ANY_NUMBER (SIZE_MAX - 1)
 
 static const struct command {
 	const char *name;
@@ -25,6 +26,15 @@ static const struct command {
 	{ "presets", "[NAME]", "List the presets, or print one", command_presets, 0, 1 },
 	{ "log", "[OPTIONS] [RUN]", "Show a run's audit log", command_log, FOR_JSON | FOR_LOG, 1 },
 	{ "runs", "[OPTIONS]", "List this project's runs", command_runs, FOR_JSON, 0 },
+	{ "diff", "[OPTIONS] [RUN] [-- PATH...]", "Show what a run changed or holds, as a patch",
+	  command_diff, FOR_DIFF, ANY_NUMBER },
+	{ "apply", "[OPTIONS] [RUN] [-- PATH...]", "Take the changes that a run holds",
+	  command_apply, FOR_FORCE, ANY_NUMBER },
+	{ "discard", "[RUN] [-- PATH...]", "Drop the changes that a run holds", command_discard, 0,
+	  ANY_NUMBER },
+	{ "undo", "[OPTIONS] [RUN] [-- PATH...]", "Put things back as they were before a run",
+	  command_undo, FOR_FORCE, ANY_NUMBER },
+	{ "gc", "[OPTIONS]", "Free old runs and snapshots", command_gc, FOR_GC, 0 },
 	{ "homes", "[OPTIONS]", "List the boxes' lasting homes, or remove one", command_homes,
 	  FOR_HOMES, 0 },
 	{ "devices", "[OPTIONS]", "List USB devices, each with the policy that grants it",
@@ -82,7 +92,7 @@ static void finish_sweeps(const struct invocation *call)
 	struct error ignored;
 
 	if (store_open(call->arena, call->caller.state_dir, STORE_READ, &store, &ignored) == 0)
-		sweep_leftovers(&store);
+		finish_leftovers(&store);
 }
 
 static int invoke(const struct command *command, char **words, struct error *err)

@@ -38,6 +38,10 @@ static const struct option_row {
 	  "the box's home: temporary, project, or a name to share", .key = "filesystem.home" },
 	{ "--timeout", NULL, "DURATION", FOR_POLICY, MERGES_KEY,
 	  "end the box after 90s, 30m, 1h30m...", .key = "limits.timeout" },
+	{ "--review", NULL, NULL, FOR_POLICY, SETS_FLAG,
+	  "hold back all changes until `agentbox apply`", AT(policy.review) },
+	{ "--resume", NULL, "RUN", FOR_RUN, SETS_TEXT, "go on from that run's held changes",
+	  AT(resume) },
 	{ "--status", NULL, "FILE", FOR_RUN, SETS_TEXT, "write how the run ended, as JSON",
 	  AT(status_file) },
 	{ "--fail-on-denied", NULL, NULL, FOR_RUN, SETS_FLAG,
@@ -52,6 +56,13 @@ static const struct option_row {
 	  AT(serial) },
 	{ "--follow", "-f", NULL, FOR_LOG, SETS_FLAG, "go on until the run ends", AT(follow) },
 	{ "--remove", NULL, "NAME", FOR_HOMES, SETS_TEXT, "delete that home", AT(home_to_remove) },
+	{ "--stat", NULL, NULL, FOR_DIFF, SETS_FLAG, "print a line for each file", AT(stat) },
+	{ "--force", NULL, NULL, FOR_FORCE, SETS_FLAG, "also replace what you have changed since",
+	  AT(force) },
+	{ "--older-than", NULL, "DURATION", FOR_GC, SETS_TEXT,
+	  "free what is older than this, and not 7d", AT(older_than) },
+	{ "--all", NULL, NULL, FOR_GC, SETS_FLAG, "free all that is not held, however new",
+	  AT(all) },
 	{ "--help", "-h", NULL, FOR_ALL, SETS_FLAG, "print this", AT(help) },
 };
 
@@ -153,6 +164,7 @@ int options_parse(struct arena *arena, char **words, unsigned int groups, bool c
 			in_options &= !command_follows ||
 				      (result < 0 && has_separator(parser.words));
 			strings_add(arena, &out->operands, word);
+			out->operands_before_separator += in_options;
 		}
 	}
 	strings_add(arena, &out->operands, NULL);

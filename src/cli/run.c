@@ -2,18 +2,41 @@
 #include <signal.h>
 
 #include "base/cleanup.h"
-#include "cli/commands.h"
-#include "guard/sweep.h"
+#include "changes/finish.h"
+#include "cli/recorded.h"
 #include "supervisor/run.h"
+
+/* What was held for review is reviewed again, without a second flag to say so. */
+static int load_resumed(struct invocation *call, struct recorded *earlier, struct resumption *out)
+{
+	struct changes held;
+
+	if (store_open(call->arena, call->caller.state_dir, STORE_READ, &earlier->store,
+		       call->err) < 0 ||
+	    recorded_open(call, call->arguments.resume, earlier) < 0 ||
+	    changes_load(call->arena, earlier->run_fd, RUN_HELD, &held, call->err) < 0)
+		return -1;
+	*out = (struct resumption){ earlier->id, earlier->packs_fd,
+				    changes_select(call->arena, &held, &(struct strings){ 0 }) };
+	if (out->held.count == 0)
+		return fail(call->err, "the run %s holds no changes; leave out --resume",
+			    earlier->id);
+	ARRAY_EACH(change, &out->held)
+		call->arguments.policy.review |= !(change->marks & CHANGE_APPENDED);
+	return 0;
+}
 
 static int plan_and_run(struct invocation *call, struct outcome *outcome)
 {
 	const struct arguments *arguments = &call->arguments;
 	AUTO_STORE struct store store = { .fd = -1 };
+	AUTO_RECORDED struct recorded earlier = RECORDED_NONE;
+	struct resumption resumption;
 	char run_id[RUN_ID_SIZE];
 	struct run_request request = { .plan = &call->plan,
 				       .store = &store,
 				       .run_id = run_id,
+				       .resumption = arguments->resume ? &resumption : NULL,
 				       .quiet = arguments->quiet,
 				       .verbose = arguments->verbose,
 				       .fail_on_denied = arguments->fail_on_denied };
@@ -25,8 +48,9 @@ static int plan_and_run(struct invocation *call, struct outcome *outcome)
 	    run_new_id(run_id, call->err) < 0)
 		return -1;
 	/* Otherwise what a killed run has left would be pinned as the user's. */
-	sweep_leftovers(&store);
-	if (cli_make_plan(call, (char *const *)arguments->operands.items, run_id) < 0)
+	finish_leftovers(&store);
+	if ((arguments->resume && load_resumed(call, &earlier, &resumption) < 0) ||
+	    cli_make_plan(call, (char *const *)arguments->operands.items, run_id) < 0)
 		return -1;
 	if (!arguments->quiet)
 		cli_mention_unused(call);

@@ -124,10 +124,13 @@ static int explain_path(struct invocation *call, const char *verb, const char *t
 		return EXIT_NO;
 	}
 	if (view.access >= wanted) {
-		cli_print("yes: the box can %s %s%s%s, by %s", verb, found.real,
+		cli_print("yes: the box can %s %s%s%s, by %s%s", verb, found.real,
 			  text_equal(view.inside, found.real) ? "" : " as ",
 			  text_equal(view.inside, found.real) ? "" : view.inside,
-			  plan_mount_cause(call->arena, view.mount));
+			  plan_mount_cause(call->arena, view.mount),
+			  wanted == ACCESS_WRITE && view.mount->keeping ?
+				  "; changes to what exists are held back" :
+				  "");
 		return 0;
 	}
 

@@ -33,6 +33,7 @@ struct index {
 	bool in_shared;
 
 	int fd;
+	off_t base;	    /* where the index starts in its file */
 	off_t offset, size; /* of the next byte to parse; and of the file, without its checksum */
 	size_t start, end;  /* the buffer's bytes from `offset` on */
 	uint32_t version;
@@ -63,7 +64,7 @@ static const uint8_t *peek(struct index *index, size_t wanted, size_t *available
 
 		ssize_t got = pread(index->fd, index->buffer + held,
 				    unread < (off_t)room ? (size_t)unread : room,
-				    index->offset + (off_t)held);
+				    index->base + index->offset + (off_t)held);
 
 		index->start = 0;
 		index->end = held + (got > 0 ? (size_t)got : 0);
@@ -137,6 +138,9 @@ static bool read_entry(struct index *index)
 		.path = index->name,
 		.may_be_submodule = index->in_shared ||
 				    (number_at(start + MODE_AT) & S_IFMT) == SUBMODULE_MODE,
+		.mode = number_at(start + MODE_AT),
+		.flags = number_at(start + flags_at) &
+			 (flags & HAS_MORE_FLAGS ? 0xf000ffff : 0xf0000000),
 		.size = number_at(start + SIZE_AT),
 		.mtime_seconds = number_at(start + MTIME_AT),
 	};
@@ -167,7 +171,8 @@ static off_t stated_end(const struct index *index)
 	uint8_t tail[12];
 	off_t at = index->size - (off_t)(sizeof(tail) + index->hash_bytes);
 
-	if (at < HEADER_BYTES || pread(index->fd, tail, sizeof(tail), at) != sizeof(tail) ||
+	if (at < HEADER_BYTES ||
+	    pread(index->fd, tail, sizeof(tail), index->base + at) != sizeof(tail) ||
 	    memcmp(tail, "EOIE", 4) != 0)
 		return 0;
 	return number_at(tail + 8);
@@ -216,7 +221,8 @@ static bool enter_block(struct index *index, struct blocks *blocks)
 {
 	uint8_t pair[8];
 
-	if (blocks->end - blocks->next_at < 8 || pread(index->fd, pair, 8, blocks->next_at) != 8)
+	if (blocks->end - blocks->next_at < 8 ||
+	    pread(index->fd, pair, 8, index->base + blocks->next_at) != 8)
 		return false;
 	blocks->next_at += 8;
 	blocks->left = number_at(pair + 4);
@@ -237,16 +243,13 @@ static bool read_entries(struct index *index, uint32_t count, struct blocks *blo
 	return !blocks || (!blocks->left && blocks->end - blocks->next_at < 8);
 }
 
-static bool read_file(struct index *index, int fd)
+static bool read_part(struct index *index, int fd, off_t size)
 {
 	struct blocks blocks = { 0 };
-	struct stat status;
 	size_t available;
 
-	if (fstat(fd, &status) < 0)
-		return false;
 	index->fd = fd;
-	index->size = status.st_size - (off_t)index->hash_bytes;
+	index->size = size - (off_t)index->hash_bytes;
 	rewind_to(index, 0);
 
 	const uint8_t *header = peek(index, HEADER_BYTES, &available);
@@ -269,6 +272,28 @@ static bool read_file(struct index *index, int fd)
 	if (!read_entries(index, count, blocks.end ? &blocks : NULL))
 		return false;
 	return extensions_at ? extensions_at == index->offset : read_extensions(index, &blocks);
+}
+
+static bool read_file(struct index *index, int fd)
+{
+	struct stat status;
+
+	return fstat(fd, &status) == 0 && read_part(index, fd, status.st_size);
+}
+
+int git_index_read_part(int fd, off_t start, off_t size, size_t hash_bytes,
+			git_index_visitor *visit, void *context)
+{
+	AUTO_FREE struct index *index = must_have(calloc(1, sizeof(*index)));
+
+	index->hash_bytes = hash_bytes;
+	index->visit = visit;
+	index->context = context;
+	index->base = start;
+	return hash_bytes <= GIT_MAX_HASH_BYTES && read_part(index, fd, size) &&
+			       !index->shared_name[0] ?
+		       0 :
+		       -1;
 }
 
 int git_index_read(const char *git_dir, size_t hash_bytes, git_index_visitor *visit, void *context)

@@ -126,6 +126,7 @@ static bool apply(struct guard *guard, struct note *note)
 		return add_rule(guard, note);
 	case NOTE_AREA:
 		anchor_at(guard, note->path, false, false)->area = (enum area)note->first;
+		anchor_at(guard, note->path, false, false)->is_held = note->second;
 		return true;
 	case NOTE_START:
 		return add_start(guard, note);

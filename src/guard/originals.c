@@ -35,6 +35,9 @@ static int keep(struct guard *guard, int run_fd, const char *path, size_t number
 	struct note pin = { .kind = NOTE_PINNED, .path = path };
 	struct stat status;
 
+	/* Nothing at a pinned path is ever applied. */
+	if (spot_at(&arena, guard, path).held)
+		return 0;
 	if (lstat(path, &status) < 0 || identify(AT_FDCWD, path, &pin) < 0)
 		return errno == ENOENT ? 0 : -1;
 	if (S_ISREG(status.st_mode) || S_ISLNK(status.st_mode)) {

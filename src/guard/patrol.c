@@ -175,11 +175,22 @@ static void see_to_hiding(struct patrol *patrol, const struct walk_entry *entry)
 		add_duty(patrol, entry, GUARD_HIDE);
 }
 
+/* In a held area, the real files are the user's alone. */
+static bool is_boxs_work(const struct patrol *patrol, const struct walk_entry *entry)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+
+	if (entry->spot->area != AREA_WRITE || !patrol->held_root)
+		return entry->spot->area == AREA_WRITE && !entry->spot->held;
+	return entry->spot->held &&
+	       entry->spot->held == spot_at(&arena, patrol->repos.guard, patrol->held_root).held;
+}
+
 static int visit(const struct walk_entry *entry, void *context)
 {
 	struct patrol *patrol = context;
 	struct guard *guard = patrol->repos.guard;
-	bool is_writable = entry->spot->area == AREA_WRITE;
+	bool is_writable = is_boxs_work(patrol, entry);
 
 	if (entry->obstacle)
 		return is_writable && !table_get(&guard->pinned, entry->path) ?

@@ -46,8 +46,10 @@ static void take_up_anchor(const struct guard *guard, struct spot *spot)
 {
 	const struct anchor *anchor = spot->anchor;
 
-	if (anchor->area != AREA_AS_ABOVE)
+	if (anchor->area != AREA_AS_ABOVE) {
 		spot->area = anchor->area;
+		spot->held = anchor->is_held ? anchor : NULL;
+	}
 	if (!anchor->starts)
 		return;
 	STEPS_EACH(step, guard, anchor->starts)

@@ -123,6 +123,7 @@ int plan_check_arrival(struct arena *arena, const struct plan *plan, const struc
 	if ((arrival->status.st_mode && check_type(arena, arrival, err) < 0) ||
 	    (arrival->kind == KIND_VOLUME && check_volume(arena, plan, source, err) < 0) ||
 	    check_never(arena, &plan->policy->never_read, source, err) < 0 ||
+	    check_never(arena, &plan->policy->never_delete, source, err) < 0 ||
 	    check_never(arena, &plan->policy->never_write, source, err) < 0)
 		return -1;
 	return check_target(arena, plan, arrival->target, err);

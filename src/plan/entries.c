@@ -36,11 +36,12 @@ static bool add_matches(struct arena *arena, struct entries *entries, struct ent
 }
 
 static int look_up(struct arena *arena, const struct rules *rules, enum access access,
-		   struct entries *entries, struct error *err)
+		   enum keeping keeping, struct entries *entries, struct error *err)
 {
 	ARRAY_EACH(rule, rules) {
 		struct entry entry = { .rule = rule,
 				       .access = access,
+				       .keeping = keeping,
 				       .found = resolve_path(arena, rule->path) };
 
 		/* A name that exists is a name, whatever characters it has. */
@@ -131,7 +132,8 @@ static const struct symlink *planted_link(const struct plan *plan, const struct 
 static bool is_idle(const struct entries *entries, const struct entry *cut)
 {
 	for (const struct entry *earlier = entries->items; earlier < cut; earlier++)
-		if (earlier->access == cut->access && !earlier->rule->negated &&
+		if (earlier->access == cut->access && earlier->keeping == cut->keeping &&
+		    !earlier->rule->negated &&
 		    (path_within(cut->found.real, earlier->found.real) ||
 		     path_within(earlier->found.real, cut->found.real)))
 			return false;
@@ -144,8 +146,10 @@ int entries_find(struct arena *arena, const struct plan *plan, struct entries *o
 	struct entries all = { 0 };
 	struct entries kept = { 0 };
 
-	if (look_up(arena, &plan->policy->read, ACCESS_READ, &all, err) < 0 ||
-	    look_up(arena, &plan->policy->write, ACCESS_WRITE, &all, err) < 0)
+	if (look_up(arena, &plan->policy->read, ACCESS_READ, KEEP_DIRECT, &all, err) < 0 ||
+	    look_up(arena, &plan->policy->review, ACCESS_WRITE, KEEP_REVIEW, &all, err) < 0 ||
+	    look_up(arena, &plan->policy->append, ACCESS_WRITE, KEEP_APPEND, &all, err) < 0 ||
+	    look_up(arena, &plan->policy->write, ACCESS_WRITE, KEEP_DIRECT, &all, err) < 0)
 		return -1;
 	if (all.count)
 		qsort(all.items, all.count, sizeof(*all.items), compare_order);
@@ -172,7 +176,8 @@ bool entry_is_cut(const struct entries *entries, const struct entry *entry, cons
 {
 	ARRAY_EACH(later, entries)
 		if (later->rule->negated && !later->planted && later->access == entry->access &&
-		    later->rule->order > entry->rule->order && path_within(path, later->found.real))
+		    later->keeping == entry->keeping && later->rule->order > entry->rule->order &&
+		    path_within(path, later->found.real))
 			return true;
 	return false;
 }

@@ -105,6 +105,15 @@ static const char *callers(const struct git_config *config, const char *name, co
 	return setting && setting->value && *setting->value ? setting->value : fallback;
 }
 
+/* In a copy, every file has another inode, and git would read them all to see that none differs. */
+static const char *copy_text(const struct plan *plan)
+{
+	ARRAY_EACH(tree, &plan->trees)
+		if (tree->keeping == KEEP_REVIEW)
+			return "[core]\n\tcheckStat = minimal\n\ttrustCtime = false\n";
+	return "";
+}
+
 static const char *settings_text(struct arena *arena, const struct plan *plan,
 				 const struct git_config *config)
 {
@@ -119,9 +128,9 @@ static const char *settings_text(struct arena *arena, const struct plan *plan,
 		name = arena_printf(arena, "%s" SUFFIX, name);
 	if (policy->git_email.text)
 		email = policy->git_email.text;
-	return arena_printf(arena, "[user]\n\tname = \"%s\"\n\temail = \"%s\"\n%s%s",
+	return arena_printf(arena, "[user]\n\tname = \"%s\"\n\temail = \"%s\"\n%s%s%s",
 			    escaped(arena, name, "\"\\", "\\n"),
-			    escaped(arena, email, "\"\\", "\\n"), fixed_text,
+			    escaped(arena, email, "\"\\", "\\n"), fixed_text, copy_text(plan),
 			    plan->signing_key.length ? signed_text : unsigned_text);
 }
 

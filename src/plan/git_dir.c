@@ -38,7 +38,8 @@ void plan_add_git_dir(struct arena *arena, struct plan *plan)
 	    !S_ISDIR(resolve_path(arena, layout.common_dir).mode))
 		return;
 
-	enum access access = plan_view(arena, plan, project).access;
+	struct view view = plan_view(arena, plan, project);
+	enum access access = view.access;
 
 	/* Whatever the policy itself says of that folder stands. */
 	if (!access || plan_view(arena, plan, layout.common_dir).access ||
@@ -60,6 +61,7 @@ void plan_add_git_dir(struct arena *arena, struct plan *plan)
 					    .source = layout.common_dir,
 					    .target = layout.common_dir,
 					    .access = access,
+					    .keeping = view.mount->keeping,
 					    .mode = S_IFDIR,
 					    .reason = "the project's git directory" });
 }

@@ -66,7 +66,8 @@ static enum area add_area(const struct ruling *ruling, const char *host_path)
 	struct view view = plan_view(ruling->arena, ruling->plan, host_path);
 	enum area area = area_through(ruling, &view);
 
-	guard_note(ruling->guard, (struct note){ NOTE_AREA, host_path, NULL, area, 0 });
+	guard_note(ruling->guard, (struct note){ NOTE_AREA, host_path, NULL, area,
+						 area == AREA_WRITE && view.mount->keeping });
 	return area;
 }
 

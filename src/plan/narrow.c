@@ -17,7 +17,7 @@ static const struct plan_mount *still_shown(struct arena *arena, const struct pl
 		if (!mount->rule || !plan_seen_through(arena, plan, mount, path))
 			continue;
 		if (entry->rule->negated ?
-			    mount->access == entry->access &&
+			    mount->access == entry->access && mount->keeping == entry->keeping &&
 				    mount->rule->order < entry->rule->order :
 			    mount->access == ACCESS_WRITE && !text_equal(mount->source, path))
 			return mount;
@@ -61,14 +61,15 @@ static int apply_cut(struct arena *arena, struct plan *plan, const struct entrie
 
 	if (view.access == ACCESS_NONE)
 		*ARRAY_ADD(arena, &plan->taken_out) = cut->found;
-	else if (cut->is_idle && view.access != cut->access)
+	else if (cut->is_idle &&
+		 (view.access != cut->access || view.mount->keeping != cut->keeping))
 		strings_add(arena, &plan->alerts,
 			    arena_printf(arena,
 					 "%s takes nothing out, since that path comes from %s; put "
 					 "it in the \"%s\" list",
 					 rule_describe(arena, cut->rule),
 					 plan_mount_cause(arena, view.mount),
-					 view.access == ACCESS_WRITE ? "write" : "read"));
+					 plan_grant_list(view.mount)));
 	return 0;
 }
 
@@ -78,7 +79,10 @@ static int apply_planted(struct arena *arena, struct plan *plan, const struct en
 {
 	const struct rule *rule = entry->rule;
 
-	if (!rule->target && plan_view(arena, plan, entry->found.real).access >= entry->access) {
+	struct view view = plan_view(arena, plan, entry->found.real);
+
+	if (!rule->target && view.access >= entry->access &&
+	    (!entry->keeping || view.mount->keeping == entry->keeping)) {
 		if (entry->access == ACCESS_READ)
 			plan_restrict(arena, plan, entry->found.real, entry->found.mode,
 				      ACCESS_READ, rule_describe(arena, rule));

@@ -4,21 +4,32 @@
 #include "plan/steps.h"
 #include "plan/view.h"
 
+struct ban {
+	const char *verb;
+	enum access access;
+	bool spares_held; /* changes that wait for `apply` lose nothing */
+	const char *advice;
+};
+
+static bool breaks(const struct plan_mount *mount, const struct ban *ban)
+{
+	return mount->access >= ban->access && !(ban->spares_held && mount->keeping);
+}
+
 /* Names that do not exist yet count: the rule has to hold for the whole run. */
 static const struct plan_mount *allowing_mount(struct arena *arena, const struct plan *plan,
 					       const char *base, const char *pattern,
-					       enum access access)
+					       const struct ban *ban)
 {
 	struct view view = plan_view(arena, plan, base);
 
-	if (view.access >= access)
+	if (view.access && breaks(view.mount, ban))
 		return view.mount;
 	ARRAY_EACH(mount, &plan->mounts) {
 		const char *rest = mount->kind == MOUNT_GRANT ? path_below(mount->source, base) :
 								NULL;
 
-		if (rest && mount->access >= access &&
-		    (!pattern || pattern_overlaps(pattern, rest)))
+		if (rest && breaks(mount, ban) && (!pattern || pattern_overlaps(pattern, rest)))
 			return mount;
 	}
 	return NULL;
@@ -27,7 +38,7 @@ static const struct plan_mount *allowing_mount(struct arena *arena, const struct
 /* A listed folder often holds links to elsewhere, but only those on the way to it are known. */
 static const struct plan_mount *breaking_mount(struct arena *arena, const struct plan *plan,
 					       const char *path, const char *pattern,
-					       enum access access)
+					       const struct ban *ban)
 {
 	struct resolution found = resolve_path(arena, path);
 
@@ -35,37 +46,44 @@ static const struct plan_mount *breaking_mount(struct arena *arena, const struct
 	ARRAY_EACH(link, &found.links) {
 		struct view view = plan_view(arena, plan, link->location);
 
-		if (access == ACCESS_WRITE && view.access == ACCESS_WRITE)
+		if (ban->access == ACCESS_WRITE && view.access && breaks(view.mount, ban))
 			return view.mount;
 	}
-	return allowing_mount(arena, plan, found.real, pattern, access);
+	return allowing_mount(arena, plan, found.real, pattern, ban);
 }
 
 static int check_list(struct arena *arena, const struct plan *plan, const struct rules *rules,
-		      enum access access, struct error *err)
+		      const struct ban *ban, struct error *err)
 {
-	const char *verb = access == ACCESS_READ ? "read" : "write";
 
 	ARRAY_EACH(rule, rules) {
-		const struct plan_mount *mount = breaking_mount(arena, plan, rule->path, NULL,
-								access);
+		const struct plan_mount *mount = breaking_mount(arena, plan, rule->path, NULL, ban);
 
 		if (!mount && rule->pattern)
-			mount = breaking_mount(arena, plan, rule->base, rule->pattern, access);
+			mount = breaking_mount(arena, plan, rule->base, rule->pattern, ban);
 		if (mount)
-			return fail(
-				err,
-				"%s lets the box %s what never.%s %s forbids; grant less, or take "
-				"that path out with a \"!\" entry",
-				plan_mount_cause(arena, mount), verb, verb,
-				rule_describe(arena, rule));
+			return fail(err, "%s lets the box %s what never.%s %s forbids; %s",
+				    plan_mount_cause(arena, mount), ban->verb, ban->verb,
+				    rule_describe(arena, rule), ban->advice);
 	}
 	return 0;
 }
 
 int plan_check_never(struct arena *arena, const struct plan *plan, struct error *err)
 {
-	if (check_list(arena, plan, &plan->policy->never_read, ACCESS_READ, err) < 0)
-		return -1;
-	return check_list(arena, plan, &plan->policy->never_write, ACCESS_WRITE, err);
+	static const char grant_less[] = "grant less, or take that path out with a \"!\" entry";
+	static const struct ban bans[] = {
+		{ "read", ACCESS_READ, false, grant_less },
+		{ "write", ACCESS_WRITE, false, grant_less },
+		{ "delete", ACCESS_WRITE, true,
+		  "put that path under \"append\", \"review\" or \"read\"" }
+	};
+	const struct policy *policy = plan->policy;
+	const struct rules *lists[] = { &policy->never_read, &policy->never_write,
+					&policy->never_delete };
+
+	for (size_t i = 0; i < sizeof(bans) / sizeof(bans[0]); i++)
+		if (check_list(arena, plan, lists[i], &bans[i], err) < 0)
+			return -1;
+	return 0;
 }

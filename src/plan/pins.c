@@ -77,16 +77,18 @@ static void apply_finding(struct arena *arena, struct plan *plan, const struct f
 		enum access now = inside ? plan_mount_at(plan, inside)->access : access;
 
 		if (finding->covers ? access < now : access > now)
-			plan_put_mount(
-				arena, plan,
-				(struct plan_mount){ .kind = access ? MOUNT_GRANT : MOUNT_MASK,
-						     .target = inside,
-						     .source = finding->path,
-						     .access = access,
-						     .mode = finding->type,
-						     .is_guard = true,
-						     .may_vanish = true,
-						     .reason = cause });
+			plan_put_mount(arena, plan,
+				       (struct plan_mount){
+					       .kind = access ? MOUNT_GRANT : MOUNT_MASK,
+					       .target = inside,
+					       .source = finding->path,
+					       .access = access,
+					       .keeping = access == ACCESS_WRITE ? grant->keeping :
+										   KEEP_DIRECT,
+					       .mode = finding->type,
+					       .is_guard = true,
+					       .may_vanish = true,
+					       .reason = cause });
 	}
 }
 
@@ -169,9 +171,9 @@ void plan_add_holds(struct arena *arena, struct plan *plan)
 		if (!around || around->kind != MOUNT_GRANT || around->access != ACCESS_WRITE)
 			continue;
 
-		const char *path = path_moved(arena, mount->target, around->target, around->source);
+		const char *path = mount->target;
 
-		while (!text_equal(path = path_parent(arena, path), around->source) &&
+		while (!text_equal(path = path_parent(arena, path), around->target) &&
 		       !table_get(&held, path)) {
 			table_put(arena, &held, path, plan);
 			strings_add(arena, &plan->holds, path);

@@ -157,8 +157,8 @@ int plan_make(struct arena *arena, const struct plan_request *request, struct pl
 	    plan_add_pins(arena, &plan, request->watches, err) < 0)
 		return -1;
 	plan_add_holds(arena, &plan);
-	if (plan_check_never(arena, &plan, err) < 0 || add_network(arena, &plan, err) < 0 ||
-	    plan_check_devices(arena, &plan, err) < 0)
+	if (plan_add_trees(arena, &plan, err) < 0 || plan_check_never(arena, &plan, err) < 0 ||
+	    add_network(arena, &plan, err) < 0 || plan_check_devices(arena, &plan, err) < 0)
 		return -1;
 	add_home_files(arena, &plan);
 	follow_search_path(arena, &plan, search_path);

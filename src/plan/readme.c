@@ -34,7 +34,18 @@ static void add_mounts(struct page *page, const struct plan *plan, const char *t
 	struct strings targets = { 0 };
 
 	ARRAY_EACH(mount, &plan->mounts)
-		if (mount->kind == kind && mount->access == access)
+		if (mount->kind == kind && mount->access == access && !mount->keeping)
+			strings_add(page->arena, &targets, mount->target);
+	add_list(page, title, &targets);
+}
+
+static void add_held(struct page *page, const struct plan *plan, const char *title,
+		     enum keeping keeping)
+{
+	struct strings targets = { 0 };
+
+	ARRAY_EACH(mount, &plan->mounts)
+		if (mount->keeping == keeping)
 			strings_add(page->arena, &targets, mount->target);
 	add_list(page, title, &targets);
 }
@@ -73,6 +84,11 @@ const char *plan_readme(struct arena *arena, const struct plan *plan)
 	add_mounts(&page, plan,
 		   "You can read and change these, and the changes are real:", MOUNT_GRANT,
 		   ACCESS_WRITE);
+	add_held(&page, plan,
+		 "You can change these, and the user then decides which changes to take:",
+		 KEEP_REVIEW);
+	add_held(&page, plan,
+		 "New files here are kept; changes to the others wait for the user:", KEEP_APPEND);
 	add_mounts(&page, plan, "You can only read these:", MOUNT_GRANT, ACCESS_READ);
 	add_mounts(&page, plan, "This home is your own, and is kept for the next run:", MOUNT_HOME,
 		   ACCESS_WRITE);

@@ -104,6 +104,13 @@ struct view plan_view(struct arena *arena, const struct plan *plan, const char *
 	return view;
 }
 
+const char *plan_grant_list(const struct plan_mount *grant)
+{
+	static const char *const lists[] = { "write", "review", "append" };
+
+	return grant->access == ACCESS_WRITE ? lists[grant->keeping] : "read";
+}
+
 bool plan_shows_in_place(const struct plan *plan, const char *host_path)
 {
 	const struct plan_mount *mount = plan_mount_at(plan, host_path);

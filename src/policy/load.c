@@ -243,6 +243,23 @@ static int load_chosen(struct loader *loader, const struct policy_request *reque
 	return 0;
 }
 
+static void turn_write_into_review(struct arena *arena, struct policy *policy)
+{
+	struct rules merged = { 0 };
+	size_t next = 0;
+
+	ARRAY_EACH(rule, &policy->write) {
+		while (next < policy->review.count &&
+		       policy->review.items[next].order < rule->order)
+			*ARRAY_ADD(arena, &merged) = policy->review.items[next++];
+		*ARRAY_ADD(arena, &merged) = *rule;
+	}
+	while (next < policy->review.count)
+		*ARRAY_ADD(arena, &merged) = policy->review.items[next++];
+	policy->review = merged;
+	policy->write = (struct rules){ 0 };
+}
+
 int policy_load(struct arena *arena, const struct policy_context *context,
 		const struct policy_request *request, struct policy *out, struct error *err)
 {
@@ -260,6 +277,8 @@ int policy_load(struct arena *arena, const struct policy_context *context,
 	if (load_managed(&loader) < 0 || reach_check_never(arena, &policy, err) < 0 ||
 	    devices_check(&policy, err) < 0)
 		return -1;
+	if (request->review)
+		turn_write_into_review(arena, &policy);
 	*out = policy;
 	return 0;
 }

@@ -48,6 +48,24 @@ int run_create(struct arena *arena, const struct store *store, const char *proje
 	return 0;
 }
 
+struct json_object *run_new_start_event(const char *id, const char *project,
+					const char *const *command, const struct strings *policies)
+{
+	struct json_object *line = audit_event("start");
+
+	json_set_text(line, "run", id);
+	json_set_text(line, "project", project);
+
+	struct json_object *words = json_set(line, "command", json_new_array());
+	struct json_object *sources = json_set(line, "policies", json_new_array());
+
+	for (; *command; command++)
+		json_append(words, json_new_text(*command));
+	ARRAY_EACH(source, policies)
+		json_append(sources, json_new_text(*source));
+	return line;
+}
+
 int run_create_serial_log(struct arena *arena, const struct audit *audit, struct error *err)
 {
 	const char *path = path_join(arena, audit->path, "../" RUN_SERIAL_LOG);

@@ -1,10 +1,10 @@
 /* Puts one device into the running box, or takes it out, through a helper that enters the box. */
 #include "base/io.h"
 #include "base/message.h"
+#include "base/mount.h"
 #include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
-#include "box/mount.h"
 #include "supervisor/state.h"
 
 /* A dead drive can hang whoever touches it. */

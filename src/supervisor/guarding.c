@@ -7,9 +7,9 @@
 #include "base/message.h"
 #include "base/path.h"
 #include "base/process.h"
+#include "changes/finish.h"
 #include "guard/journal.h"
 #include "guard/originals.h"
-#include "guard/sweep.h"
 #include "store/hidden.h"
 #include "supervisor/state.h"
 
@@ -164,15 +164,20 @@ void guarding_finish(struct supervisor *supervisor)
 	bool wants_sweep = needs_sweep(supervisor);
 
 	watches_close(supervisor->plan->survey.repos.watches);
-	if (guarding->journal_fd >= 0 && !wants_sweep) {
+	if (guarding->journal_fd >= 0 && !wants_sweep && !supervisor->plan->trees.count) {
 		journal_remove(request->store, request->run_id);
 	} else if (guarding->journal_fd >= 0) {
-		guarding->sweep_failed = sweep_run(supervisor->arena, request->store,
-						   request->run_id, guarding->journal_fd,
-						   &guarding->news, &err) < 0;
+		if (!supervisor->started)
+			keeping_abandon(supervisor);
+		guarding->sweep_failed = finish_run(supervisor->arena, request->store,
+						    request->run_id, guarding->journal_fd,
+						    wants_sweep, &guarding->ending, &err) < 0;
 		if (guarding->sweep_failed)
 			supervisor_notice(supervisor, err.text);
-		checkouts_explain(&guarding->checkouts, &supervisor->plan->survey, &guarding->news);
+		checkouts_explain(&guarding->checkouts, &supervisor->plan->survey,
+				  &guarding->ending.news);
 	}
+	supervisor->outcome.changed = guarding->ending.changed;
+	supervisor->outcome.held = guarding->ending.held;
 	close_fd(&guarding->journal_fd);
 }

@@ -178,20 +178,12 @@ static int record_start(struct supervisor *supervisor, struct error *err)
 		return -1;
 	text_copy(supervisor->outcome.run_id, RUN_ID_SIZE, request->run_id);
 
-	struct json_object *line = audit_event("start");
-
-	json_set_text(line, "run", request->run_id);
-	json_set_text(line, "project", plan->caller->project);
-
-	struct json_object *command = json_set(line, "command", json_new_array());
-	struct json_object *policies = json_set(line, "policies", json_new_array());
-
-	for (char *const *word = plan->command; *word; word++)
-		json_append(command, json_new_text(*word));
-	ARRAY_EACH(source, &plan->policy->sources)
-		json_append(policies, json_new_text(*source));
-	supervisor_log(supervisor, line, AUDIT_ALWAYS);
-	return 0;
+	supervisor_log(supervisor,
+		       run_new_start_event(request->run_id, plan->caller->project,
+					   (const char *const *)plan->command,
+					   &plan->policy->sources),
+		       AUDIT_ALWAYS);
+	return guarding_record(supervisor, err);
 }
 
 static void keep_socket(struct supervisor *supervisor, int fd, enum socket_role role)
@@ -268,13 +260,18 @@ int launch(struct supervisor *supervisor, struct error *err)
 {
 	AUTO_CLOSE int wirer_fd = -1;
 
+	/* Without trees, the record is made while init is at work. */
+	bool records_first = supervisor->plan->trees.count || supervisor->request->resumption;
+
 	if (signing_open(supervisor, err) < 0 || prepare_host(supervisor, err) < 0 ||
+	    (records_first &&
+	     (record_start(supervisor, err) < 0 || keeping_prepare(supervisor, err) < 0)) ||
 	    start_init(supervisor, err) < 0)
 		return -1;
 	streams_hand_over(&supervisor->streams);
 	if (supervisor->plan->ports.count && (wirer_fd = start_wirer(supervisor, err)) < 0)
 		return -1;
-	if (record_start(supervisor, err) < 0 || guarding_record(supervisor, err) < 0 ||
+	if ((!records_first && record_start(supervisor, err) < 0) ||
 	    hear_until_ready(supervisor, supervisor->init_fd, wirer_fd, err) < 0 ||
 	    (wirer_fd >= 0 && hear_until_ready(supervisor, wirer_fd, -1, err) < 0) ||
 	    save_home_notes(supervisor, err) < 0 || devices_start(supervisor, err) < 0 ||

@@ -26,9 +26,8 @@ void outcome_to_json(const struct outcome *outcome, struct json_object *object)
 	json_set_seconds(object, "cpu_seconds", outcome->cpu_ms);
 	json_set_number(object, "peak_memory_bytes", outcome->peak_memory_bytes);
 	json_set_number(object, "denied", (int64_t)outcome->denied);
-	/* Writes go straight to their grants: none is recorded, and none held back. */
-	json_set_number(object, "changed", 0);
-	json_set_number(object, "held", 0);
+	json_set_number(object, "changed", (int64_t)outcome->changed);
+	json_set_number(object, "held", (int64_t)outcome->held);
 }
 
 static int open_folder(struct arena *arena, const char *project, const char *path,

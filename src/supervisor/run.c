@@ -6,7 +6,8 @@
 #include "base/clock.h"
 #include "base/process.h"
 #include "base/text.h"
-#include "guard/sweep.h"
+#include "changes/finish.h"
+#include "changes/tidy.h"
 #include "supervisor/state.h"
 
 void supervisor_notice(struct supervisor *supervisor, const char *text)
@@ -104,7 +105,7 @@ static void judge(struct supervisor *supervisor, int output_error)
 	if (request->quiet)
 		return;
 	summary_print(&supervisor->summary);
-	sweep_tell(&supervisor->guarding.news, request->run_id);
+	finish_tell(&supervisor->guarding.ending, request->run_id);
 	if (outcome->exit_code == EXIT_DENIED && outcome->denied && !supervisor->summary.line_count)
 		say("a deny rule refused something; `agentbox log --denied` says what");
 	if (outcome->reason == END_TIMEOUT)
@@ -181,5 +182,6 @@ struct outcome run_box(struct arena *arena, const struct run_request *request)
 	supervisor.outcome.wall_ms = clock_steady_ms() - start_ms;
 	record_exit(&supervisor);
 	close_fd(&supervisor.run.fd);
+	tidy_now_and_then(request->store, request->run_id, supervisor.guarding.ending.is_large);
 	return supervisor.outcome;
 }

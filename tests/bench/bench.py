@@ -1,6 +1,6 @@
 """Measures agentbox beside bubblewrap and a direct connection. docs/performance.md has the method.
 
-Usage: bench.py BUILD_FOLDER [launch] [tunnel] [memory] [serial] [guard]
+Usage: bench.py BUILD_FOLDER [launch] [tunnel] [memory] [serial] [guard] [snapshot]
 """
 
 import os
@@ -15,6 +15,7 @@ from pathlib import Path
 from guard_bench import GuardBench
 from report import pss_kib, row
 from serial_bench import SerialBench
+from snapshot_bench import SnapshotBench
 from world import SYSTEM_PATH, WEB, World
 
 LAUNCHES = 400
@@ -102,6 +103,9 @@ class Bench:
         function()
         os._exit(0)
 
+    def snapshot(self):
+        self.as_account(SnapshotBench(self).run)
+
     def guard(self):
         self.as_account(GuardBench(self).run)
 
@@ -188,7 +192,7 @@ def main(build, *parts):
         with open("/etc/hosts", "a") as hosts:
             hosts.write(f"{WEB} {HOST}\n")
         bench = Bench(world, Path(build), world.user)
-        for part in parts or ("launch", "tunnel", "memory", "serial", "guard"):
+        for part in parts or ("launch", "tunnel", "memory", "serial", "guard", "snapshot"):
             if part == "memory" and not world.is_root:
                 print("idle memory: only root can look at init and the gateway")
                 continue

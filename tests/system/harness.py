@@ -142,6 +142,14 @@ class Caller:
     def __call__(self, *flags, **policy):
         return Box(self, *flags, **policy)
 
+    def wait_for_leftovers(self):
+        """Until a killed agentbox's helpers have gone too, and a later command has finished its run."""
+        journals = self.state / "unswept"
+        wait_until(
+            lambda: self.agentbox("runs").ok
+            and not any(path.stat().st_size for path in journals.iterdir())
+        )
+
     def events(self, *kinds):
         lines = self.agentbox("log", "--json").out.splitlines()
         return [event for event in map(json.loads, lines) if not kinds or event["event"] in kinds]
@@ -152,7 +160,7 @@ class Box:
 
     SECTIONS = {
         **dict.fromkeys(["read", "write", "home", "files", "workdir"], "filesystem"),
-        **dict.fromkeys(["hide", "protect", "skip"], "filesystem"),
+        **dict.fromkeys(["hide", "protect", "skip", "review", "append", "undo"], "filesystem"),
         "allow": "network",
         "deny": "network",
     }

@@ -17,8 +17,13 @@ int mount_copy(int dir_fd, const char *path, uint64_t attributes);
 /* The same for one mount alone, which from then on follows nothing that the host mounts. */
 int mount_copy_alone(int source_fd, uint64_t attributes);
 
-/* A new, detached filesystem. `options` holds keys and values in turn, then NULL. */
+/* A new, detached filesystem. `options` holds keys and values ("" for a flag) in turn, then NULL.
+ */
 int mount_new(const char *type, const char *const *options, unsigned int attributes);
+
+/* A detached overlay. What is written to it goes into the folder `layer`, which is made if need be.
+ */
+int mount_overlay(int lower_fd, const char *layer);
 
 /* Attaches a detached tree onto `path` below `dir_fd`; onto a link there, not what it leads to. */
 int mount_attach(int tree_fd, int dir_fd, const char *path);

@@ -1,9 +1,10 @@
 /* The kernel's mount calls, by descriptor. */
-#include "box/mount.h"
+#include "base/mount.h"
 
 #include <fcntl.h>
 
 #include "base/cleanup.h"
+#include "base/io.h"
 
 int mount_copy(int dir_fd, const char *path, uint64_t attributes)
 {
@@ -39,11 +40,32 @@ int mount_new(const char *type, const char *const *options, unsigned int attribu
 	if (context_fd < 0 || fsconfig(context_fd, FSCONFIG_SET_STRING, "source", type, 0) < 0)
 		return -1;
 	for (; options && *options; options += 2)
-		if (fsconfig(context_fd, FSCONFIG_SET_STRING, options[0], options[1], 0) < 0)
+		if (fsconfig(context_fd, *options[1] ? FSCONFIG_SET_STRING : FSCONFIG_SET_FLAG,
+			     options[0], *options[1] ? options[1] : NULL, 0) < 0)
 			return -1;
 	if (fsconfig(context_fd, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
 		return -1;
 	return fsmount(context_fd, FSMOUNT_CLOEXEC, attributes);
+}
+
+/* By descriptor, since a path could hold a comma. "volatile" spares the unmount a sync of the disk.
+ */
+int mount_overlay(int lower_fd, const char *layer)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	const char *work = arena_printf(&arena, "%s%s", layer, io_draft_name(&arena));
+	AUTO_CLOSE int layer_fd = io_open_or_make_dir(AT_FDCWD, layer);
+	AUTO_CLOSE int work_fd = layer_fd < 0 ? -1 : io_open_or_make_dir(AT_FDCWD, work);
+	const char *const options[] = {
+		"lowerdir",  arena_printf(&arena, "/proc/self/fd/%d", lower_fd),
+		"upperdir",  arena_printf(&arena, "/proc/self/fd/%d", layer_fd),
+		"workdir",   arena_printf(&arena, "/proc/self/fd/%d", work_fd),
+		"userxattr", "",
+		"volatile",  "",
+		NULL
+	};
+
+	return lower_fd < 0 || work_fd < 0 ? -1 : mount_new("overlay", options, MOUNT_WRITABLE);
 }
 
 int mount_attach(int tree_fd, int dir_fd, const char *path)

@@ -1,0 +1,26 @@
+/*
+ * The one applier. It follows no link, and puts each file in place whole, by a rename. Whatever is
+ * as it should be already is passed over, so a job that was cut short can be started again.
+ */
+#pragma once
+
+#include "changes/list.h"
+#include "changes/packs.h"
+
+/* What applying a list would come to now. */
+struct rehearsal {
+	struct changes steps; /* `before` is what is there; it is unread unless the list had it */
+	struct strings conflicts; /* paths that are not as the list expects; they have steps too */
+	struct strings lost;	  /* paths whose wanted contents were never stored */
+};
+
+/* Changes nothing. `packs_fd` has the contents of both sides. */
+int apply_rehearse(struct arena *arena, const struct changes *changes, int packs_fd,
+		   struct rehearsal *out, struct error *err);
+
+/* Stores in `packs` all that the steps would overwrite, and takes up all that they would write. */
+int apply_keep_contents(struct changes *steps, int from_fd, struct packs *packs, struct error *err);
+
+/* A folder that is to go, but has gained other files, stays; it is added to `kept_folders`. */
+int apply_steps(struct arena *arena, const struct changes *steps, int packs_fd,
+		struct strings *kept_folders, struct error *err);

@@ -1,0 +1,17 @@
+/* Turns a run's work folder, and what was set aside, into its two lists of changes. */
+#pragma once
+
+#include "changes/trees.h"
+
+/* What the work folder is called once both lists are written. */
+#define RUN_SPENT "spent"
+
+struct collection {
+	const struct store *store;
+	struct run_folder run;
+	struct guard *guard;
+	int journal_fd;
+};
+
+/* A job for rights_run(), whose context is a struct collection. */
+int collect_changes(void *context, struct error *err);

@@ -1,0 +1,16 @@
+/* Opens the folders of paths that come in order, following no link, and each only once. */
+#pragma once
+
+#include <limits.h>
+
+struct cursor {
+	int fd;
+	char folder[PATH_MAX];
+};
+
+void cursor_close(struct cursor *cursor);
+
+#define AUTO_CURSOR(name) __attribute__((cleanup(cursor_close))) struct cursor name = { .fd = -1 }
+
+/* Returns a borrowed descriptor of the folder that `path` is in, or -1 with errno. */
+int cursor_folder_of(struct cursor *cursor, const char *path);

@@ -1,0 +1,21 @@
+/* Ends a run on disk: sweeps it, lists its changes, and lets new files arrive. */
+#pragma once
+
+#include "base/arena.h"
+#include "store/runs.h"
+
+struct ending {
+	struct strings news; /* for the exit summary */
+	uint64_t changed, held, set_aside;
+	bool is_large; /* its changes take much room */
+};
+
+/* Works from the journal alone, which it removes when all is done. It can be started again. */
+int finish_run(struct arena *arena, const struct store *store, const char *run_id, int journal_fd,
+	       bool needs_sweep, struct ending *out, struct error *err);
+
+/* Says the first few pieces of news, and what is held. */
+void finish_tell(const struct ending *ending, const char *run_id);
+
+/* Does both for each run whose agentbox was killed. */
+void finish_leftovers(const struct store *store);

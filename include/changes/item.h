@@ -1,0 +1,44 @@
+/* What is at one path at one moment. docs/changes.md describes how these are stored. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
+/* A deeper folder is opaque. The guard hides shallower ones than that from every box. */
+#define ITEM_MAX_FOLDER_PATH 3700
+
+enum item_flag {
+	ITEM_OPAQUE = 1,  /* neither kept nor compared */
+	ITEM_SKIPPED = 2, /* opaque because of `skip` */
+	ITEM_RECENT = 4,  /* it could change again within the same tick of the clock */
+	ITEM_UNREAD = 8,  /* its contents are not stored */
+};
+
+struct item {
+	uint32_t mode; /* 0 if nothing is there */
+	uint32_t flags;
+	uint32_t uid, gid;
+	uint64_t size, inode;
+	uint64_t mtime_ns, ctime_ns;
+	uint64_t pack, offset;
+};
+
+struct item item_of(const struct stat *status);
+
+/* Nothing, if it is not there. Returns 0, or -1 with errno. */
+int item_look(int dir_fd, const char *name, struct item *out);
+
+static inline bool item_has_contents(const struct item *item)
+{
+	return S_ISREG(item->mode) || S_ISLNK(item->mode);
+}
+
+/* Is it the same file, untouched? No one but root can set a ctime. */
+bool item_is_untouched(const struct item *earlier, const struct item *now);
+
+/* No file has a later time than this, and one that changes now may have up to a tick less. */
+uint64_t item_clock_ns(void);
+
+/* The order of a walk: a folder, all that is in it, then the next name. */
+int item_compare_paths(const char *left, const char *right);

@@ -1,0 +1,67 @@
+/* A list of changes between two trees. Undoing, reviewing and appending all come down to one. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "changes/item.h"
+#include "changes/records.h"
+
+/* In a run's folder: what it did change, what it wants to, and the packs of both. */
+#define RUN_CHANGED "changed"
+#define RUN_HELD "held"
+#define RUN_PACKS "packs"
+#define RUN_PENDING                                                                            \
+	"pending" /* while an undo or an apply is unfinished: its verb, and the run that it is \
+		     about */
+
+enum change_mark {
+	CHANGE_PROTECTED = 1,
+	CHANGE_ASIDE = 2,     /* taken only when it is named */
+	CHANGE_QUIET = 4,     /* git's index, with other times and the same files */
+	CHANGE_APPENDED = 8,  /* in an `append` grant */
+	CHANGE_ARRIVING = 16, /* a new file there, which has yet to be put in place */
+	CHANGE_STALE = 32,    /* the user changed it too, during the run */
+};
+
+struct change {
+	const char *path; /* the host's, free of links */
+	struct item before, after;
+	uint64_t marks;
+};
+
+struct changes {
+	ARRAY_BODY(struct change); /* in the order of item_compare_paths() */
+	struct records_header header;
+};
+
+/* Copies the path. */
+struct change *changes_add(struct arena *arena, struct changes *changes, struct change change);
+
+/* Of two for one path, the one that was not set aside is kept. */
+void changes_sort(struct changes *changes);
+struct change *changes_find(const struct changes *changes, const char *path);
+
+/* A missing list is empty, and an empty one is removed. */
+int changes_load(struct arena *arena, int run_fd, const char *name, struct changes *out,
+		 struct error *err);
+int changes_save(const struct changes *changes, int run_fd, const char *name, struct error *err);
+
+/* As people count: a folder only if nothing in it is listed. */
+bool changes_is_counted(const struct changes *changes, const struct change *change);
+uint64_t changes_count(const struct changes *changes);
+
+/* Those at or below `paths`; with none, all but what was set aside. */
+struct changes changes_select(struct arena *arena, const struct changes *changes,
+			      const struct strings *paths);
+
+struct changes changes_without(struct arena *arena, const struct changes *changes,
+			       const struct changes *taken);
+
+/* What a box has made never gets a set-id bit for real. */
+static inline void change_drop_set_id(struct change *change)
+{
+	if (!S_ISDIR(change->after.mode))
+		change->after.mode &= ~(uint32_t)(S_ISUID | S_ISGID);
+}
+
+bool change_is_index(const struct change *change);

@@ -1,0 +1,37 @@
+/*
+ * Takes a snapshot of a tree that a box may have written: a folder with a "manifest" of items, and
+ * their packs. What is untouched since the base snapshot is not read again.
+ */
+#pragma once
+
+#include "changes/list.h"
+#include "changes/packs.h"
+#include "guard/guard.h"
+
+#define MANIFEST "manifest"
+
+struct scan {
+	const char *root;	      /* the path that it is recorded under */
+	const char *place;	      /* where it is now */
+	int base_fd;		      /* -1 if there is none */
+	struct packs *packs;	      /* the new snapshot's */
+	const struct guard *guard;    /* for `skip`; may be NULL */
+	const struct table *excluded; /* paths; may be NULL */
+	bool is_private;	      /* ours, and about to be deleted */
+	const char *activity;	      /* for a line of progress; may be NULL */
+
+	/* Optional: gets the differences from the base, whose opaque paths then stay opaque. */
+	struct changes *changes;
+	struct arena *arena;
+};
+
+int scan_tree(const struct scan *scan, struct error *err);
+
+/* Says how far a long job has come: after a second, and then now and then. */
+struct progress {
+	const char *activity;
+	int64_t next_ms;
+	uint64_t files, bytes;
+};
+
+void progress_add(struct progress *progress, uint64_t bytes);

@@ -1,0 +1,28 @@
+/* Keeps the state directory bounded. It never frees a held change, or a run that is not finished.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "store/store.h"
+
+#define DAY_SECONDS (24 * 3600L)
+
+/* The bounds that hold without `gc`. */
+#define TIDY_RUN_SECONDS (90 * DAY_SECONDS)
+#define TIDY_SNAPSHOT_SECONDS (14 * DAY_SECONDS)
+#define TIDY_RUNS_PER_PROJECT 1000
+#define TIDY_SNAPSHOT_BYTES (10ULL << 30)
+
+struct tidying {
+	int64_t run_seconds, snapshot_seconds; /* what is older goes */
+	uint64_t freed_runs, freed_snapshots, freed_bytes;
+	uint64_t held_runs;
+};
+
+/* Needs rights_gain(). */
+int tidy_store(const struct store *store, struct tidying *tidying, struct error *err);
+
+/* After a run: applies the bounds once a day, after every few hundred runs, and after a large one.
+ */
+void tidy_now_and_then(const struct store *store, const char *run_id, bool was_large);

@@ -1,0 +1,20 @@
+/* Carries out an `apply` or an `undo`. Each is itself a run, whose changes can be undone. */
+#pragma once
+
+#include "cli/recorded.h"
+
+struct operation {
+	const char *verb;
+	struct run_folder run; /* its own record; -1 if nothing had to be done */
+	const char *id;
+	uint64_t count;
+};
+
+/* Returns 0, EXIT_NO for conflicts, or -1. It stays pending until operation_complete(). */
+int operation_perform(struct invocation *call, const struct recorded *source,
+		      const struct changes *changes, struct operation *operation);
+
+int operation_complete(struct invocation *call, struct operation *operation);
+
+/* The run that an unfinished operation of this kind is about, or NULL. */
+const char *operation_source(struct arena *arena, int run_fd, const char *verb);

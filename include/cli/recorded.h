@@ -1,0 +1,38 @@
+/* Finds the run that `diff`, `apply`, `discard`, `undo` and `--resume` are about. */
+#pragma once
+
+#include "changes/list.h"
+#include "cli/commands.h"
+#include "store/runs.h"
+
+enum wanted_changes { WANT_CHANGED = 1, WANT_HELD = 2 };
+
+struct recorded {
+	struct store store;
+	int lock_fd;
+	struct strings paths; /* absolute */
+	const char *id;	      /* NULL if no run has such changes */
+	const char *project;
+	int run_fd, packs_fd;
+};
+
+#define RECORDED_NONE \
+	((struct recorded){ .store.fd = -1, .lock_fd = -1, .run_fd = -1, .packs_fd = -1 })
+
+void recorded_close(struct recorded *recorded);
+#define AUTO_RECORDED __attribute__((cleanup(recorded_close)))
+
+/* Reads "[RUN] [-- PATH...]". With `locks`, no other command changes that project's runs meanwhile.
+ */
+int recorded_find(struct invocation *call, enum wanted_changes wanted, bool locks,
+		  struct recorded *out);
+
+/* For a store that is open. */
+int recorded_open(struct invocation *call, const char *id, struct recorded *recorded);
+
+/* Opens the folder of another run of the same project; -1 if there is none. */
+int recorded_sibling(const struct recorded *recorded, const char *id);
+
+/* Says that there is nothing to do, and returns the exit status. */
+int recorded_nothing(const struct invocation *call, const struct recorded *recorded,
+		     const char *what);

@@ -1,0 +1,128 @@
+/* Carries out steps: first all that goes, from the leaves up, then all that comes. */
+#include "changes/apply.h"
+
+#include <inttypes.h>
+
+#include "base/cleanup.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "base/tree.h"
+#include "changes/cursor.h"
+
+static int keep_live(struct cursor *cursor, struct change *step, struct packs *packs)
+{
+	AUTO_CONTENTS(live);
+
+	if (cursor_folder_of(cursor, step->path) < 0 ||
+	    contents_open_live(&live, cursor->fd, path_name(step->path), &step->before) < 0)
+		return -1;
+	return packs_add(packs, &live, false, &step->before);
+}
+
+int apply_keep_contents(struct changes *steps, int from_fd, struct packs *packs, struct error *err)
+{
+	AUTO_CURSOR(cursor);
+
+	ARRAY_EACH(step, steps) {
+		if (item_has_contents(&step->after) && !packs_adopt(packs, from_fd, &step->after))
+			return fail(err,
+				    "the stored contents of %s are missing or cut short; name "
+				    "other paths",
+				    step->path);
+		if (item_has_contents(&step->before) &&
+		    !packs_adopt(packs, from_fd, &step->before) &&
+		    keep_live(&cursor, step, packs) < 0)
+			return fail_errno(err, "keep a copy of %s before changing it", step->path);
+	}
+	return packs_flush(packs) < 0 ? fail_errno(err, "keep copies of what would be changed") : 0;
+}
+
+/* Returns 1 for a folder that is not empty, 0, or -1. */
+static int take_away(struct cursor *cursor, const struct change *step)
+{
+	bool is_folder = S_ISDIR(step->before.mode);
+
+	if (!step->before.mode || (step->after.mode && is_folder == S_ISDIR(step->after.mode)))
+		return 0;
+	if (cursor_folder_of(cursor, step->path) >= 0 &&
+	    unlinkat(cursor->fd, path_name(step->path), is_folder ? AT_REMOVEDIR : 0) == 0)
+		return 0;
+	if (errno == ENOTEMPTY && !step->after.mode)
+		return 1;
+	return errno == ENOENT ? 0 : -1;
+}
+
+static int make_draft(int packs_fd, const struct item *item, int dir_fd, const char *draft)
+{
+	if (!S_ISDIR(item->mode))
+		return contents_put(packs_fd, item, dir_fd, draft);
+	if (mkdirat(dir_fd, draft, 0700) < 0 ||
+	    (fchownat(dir_fd, draft, item->uid, item->gid, AT_SYMLINK_NOFOLLOW) < 0 &&
+	     errno != EPERM && errno != EINVAL))
+		return -1;
+	return fchmodat(dir_fd, draft, item->mode & 07777, AT_SYMLINK_NOFOLLOW);
+}
+
+static int rename_into_place(int dir_fd, const char *draft, const char *name, bool replaces)
+{
+	if (!replaces && renameat2(dir_fd, draft, dir_fd, name, RENAME_NOREPLACE) == 0)
+		return 0;
+	/* Not every filesystem knows that flag. */
+	return replaces || errno == EINVAL ? renameat(dir_fd, draft, dir_fd, name) : -1;
+}
+
+/* Even a file's mode changes by a new copy: the old one may have a second name outside the grant.
+ */
+static int bring(struct cursor *cursor, const struct change *step, int packs_fd, const char *draft)
+{
+	const char *name = path_name(step->path);
+	int dir_fd = cursor_folder_of(cursor, step->path);
+
+	if (dir_fd < 0)
+		return -1;
+	if (S_ISDIR(step->before.mode) && S_ISDIR(step->after.mode)) {
+		AUTO_CLOSE int fd = io_open_exact(dir_fd, name, O_RDONLY | O_DIRECTORY);
+
+		return fd < 0 ? -1 : fchmod(fd, step->after.mode & 07777);
+	}
+
+	int made = make_draft(packs_fd, &step->after, dir_fd, draft);
+
+	if (made < 0 && errno == EEXIST && tree_remove(dir_fd, draft) == 0)
+		made = make_draft(packs_fd, &step->after, dir_fd, draft);
+	if (made == 0 && rename_into_place(dir_fd, draft, name,
+					   step->before.mode && !S_ISDIR(step->before.mode) &&
+						   !S_ISDIR(step->after.mode)) == 0)
+		return 0;
+
+	int cause = errno;
+
+	(void)tree_remove(dir_fd, draft);
+	errno = cause;
+	return -1;
+}
+
+int apply_steps(struct arena *arena, const struct changes *steps, int packs_fd,
+		struct strings *kept_folders, struct error *err)
+{
+	/* The same for every try at one list, so that the next finds what a SIGKILL has left. */
+	const char *draft = arena_printf(arena, ".agentbox-%016" PRIx64, steps->header.token);
+	AUTO_CURSOR(going);
+	AUTO_CURSOR(coming);
+
+	for (size_t i = steps->count; i-- > 0;) {
+		const char *path = steps->items[i].path;
+		int result = take_away(&going, &steps->items[i]);
+
+		if (result < 0)
+			return fail_errno(err, "remove %s", path);
+		if (result > 0 &&
+		    (!kept_folders->count ||
+		     !path_within(kept_folders->items[kept_folders->count - 1], path)))
+			strings_add(arena, kept_folders, path);
+	}
+	ARRAY_EACH(step, steps)
+		if (step->after.mode && bring(&coming, step, packs_fd, draft) < 0)
+			return fail_errno(err, "write %s", step->path);
+	return 0;
+}

@@ -1,0 +1,213 @@
+/* Sorts changes into those that a patch can carry and those that are summed up above it. */
+#include "changes/patch.h"
+
+#include <inttypes.h>
+#include <strings.h>
+
+#include "base/cleanup.h"
+#include "base/path.h"
+#include "base/text.h"
+
+void patch_colour(const struct patch *patch, const char *code)
+{
+	if (patch->has_colour)
+		fprintf(patch->out, "\033[%sm", code);
+}
+
+/* Where the first component ends that git takes for its own folder, on any system; or NULL. */
+static const char *end_of_git_dir(const char *path)
+{
+	for (const char *at = path; *at; at++) {
+		if (*at != '/' && *at != '\\')
+			continue;
+
+		size_t length = strncasecmp(at + 1, ".git", 4) == 0  ? 5 :
+				strncasecmp(at + 1, "git~1", 5) == 0 ? 6 :
+								       0;
+		const char *end = at + length + strspn(at + length, ". ");
+
+		if (length && (!*end || strchr("/\\:", *end)))
+			return end + strcspn(end, "/");
+	}
+	return NULL;
+}
+
+static const char *shown_path(const struct patch *patch, const char *path)
+{
+	const char *rest = path_below(path, patch->project);
+
+	return !rest ? path : *rest ? rest : ".";
+}
+
+static const char *git_dir_end(const struct patch *patch, const struct change *change)
+{
+	const char *rest = path_below(change->path, patch->project);
+
+	return end_of_git_dir(rest && *rest ? rest - 1 : rest ? "" : change->path);
+}
+
+static const char *why_left_out(const struct patch *patch, const struct change *change)
+{
+	if (change->marks & CHANGE_ASIDE && !patch->has_named_paths)
+		return "set aside; name it to see it, or to apply it";
+	if (git_dir_end(patch, change) && !(change->marks & CHANGE_ASIDE))
+		return "git's own";
+	if (!path_within(change->path, patch->project) && !patch->has_named_paths)
+		return "outside the project; name it to see it";
+	if (change->before.size > PATCH_MAX_BYTES || change->after.size > PATCH_MAX_BYTES)
+		return "too large for a patch";
+	if (S_ISLNK(change->after.mode) && strcasecmp(path_name(change->path), ".gitmodules") == 0)
+		return "a link that git refuses";
+	return NULL;
+}
+
+static const char *kind_of(const struct item *item)
+{
+	if (item_has_contents(item))
+		return S_ISREG(item->mode) ? "file" : "link";
+	return S_ISDIR(item->mode) ? "folder" : S_ISFIFO(item->mode) ? "FIFO" : "socket";
+}
+
+static const char *describe(struct arena *arena, const struct change *change)
+{
+	const struct item *before = &change->before;
+	const struct item *after = &change->after;
+
+	if (!before->mode || !after->mode)
+		return arena_printf(arena, "%s %s", after->mode ? "new" : "deleted",
+				    kind_of(after->mode ? after : before));
+	if ((before->mode ^ after->mode) & S_IFMT)
+		return arena_printf(arena, "%s, now a %s", kind_of(before), kind_of(after));
+	return before->mode == after->mode ?
+		       "changed" :
+		       arena_printf(arena, "mode %o, now %o", before->mode & 07777,
+				    after->mode & 07777);
+}
+
+/* A patch knows only whether a file can be run. */
+static bool has_odd_mode(const struct change *change)
+{
+	uint32_t turned = change->before.mode ^ change->after.mode;
+
+	if (!S_ISREG(change->after.mode))
+		return false;
+	return S_ISREG(change->before.mode) ? turned && (turned & ~0111U || !(turned & S_IXUSR)) :
+					      change->after.mode & 07000;
+}
+
+static bool is_all_carried(const struct changes *changes, const struct change *change)
+{
+	if ((change->before.mode && !item_has_contents(&change->before)) ||
+	    (change->after.mode && !item_has_contents(&change->after)))
+		return !changes_is_counted(changes, change);
+	return !has_odd_mode(change);
+}
+
+static void print_remark(const struct patch *patch, const char *path, const char *text)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+
+	patch_colour(patch, "33");
+	fprintf(patch->out, "# %s: %s", text_shown(&arena, shown_path(patch, path)), text);
+	patch_colour(patch, "");
+	fputc('\n', patch->out);
+}
+
+/* Returns the last change in the same git directory. */
+static const struct change *sum_up_git_dir(const struct patch *patch, const struct changes *changes,
+					   const struct change *first)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	const char *folder = arena_copy(&arena, first->path,
+					(size_t)(git_dir_end(patch, first) - first->path));
+	const struct change *change = first;
+	uint64_t count = 0;
+
+	for (; change < changes->items + changes->count && path_within(change->path, folder);
+	     change++) {
+		count += changes_is_counted(changes, change);
+		if (change->marks & CHANGE_PROTECTED &&
+		    !S_ISDIR(change->before.mode | change->after.mode) &&
+		    !text_ends_with(change->path, ".sample"))
+			print_remark(
+				patch, change->path,
+				arena_printf(&arena, "%s; protected%s", describe(&arena, change),
+					     change->marks & CHANGE_ASIDE ? "; set aside" : ""));
+	}
+	if (count)
+		print_remark(patch, folder,
+			     arena_printf(&arena, "%" PRIu64 " change%s in git's own files", count,
+					  count == 1 ? "" : "s"));
+	return change - 1;
+}
+
+static void sum_up(const struct patch *patch, const struct changes *changes)
+{
+	for (const struct change *change = changes->items; change < changes->items + changes->count;
+	     change++) {
+		AUTO_ARENA struct arena arena = { 0 };
+		const char *reason = why_left_out(patch, change);
+		bool is_protected = change->marks & CHANGE_PROTECTED;
+
+		if (git_dir_end(patch, change))
+			change = sum_up_git_dir(patch, changes, change);
+		else if (changes_is_counted(changes, change) &&
+			 (reason || is_protected || !is_all_carried(changes, change)))
+			print_remark(patch, change->path,
+				     arena_printf(&arena, "%s%s%s%s", describe(&arena, change),
+						  is_protected ? "; protected" : "",
+						  reason ? "; " : "", reason ? reason : ""));
+	}
+}
+
+static int print_pair(struct patch *patch, const char *path, const struct item *before,
+		      const struct item *after)
+{
+	struct patch_side sides[] = { { .item = before, .contents.fd = -1 },
+				      { .item = after, .contents.fd = -1 } };
+	const char *name = shown_path(patch, path);
+	int result = 0;
+
+	if ((before->mode &&
+	     contents_open(&sides[0].contents, patch->packs_fd, path, before) < 0) ||
+	    (after->mode && contents_open_stored(&sides[1].contents, patch->packs_fd, after) < 0))
+		print_remark(patch, path,
+			     errno == ESTALE ? "has changed since, and cannot be compared" :
+					       "cannot be read");
+	else
+		result = patch_print_file(patch, name + (*name == '/'), &sides[0], &sides[1]);
+	contents_close(&sides[0].contents);
+	contents_close(&sides[1].contents);
+	return result;
+}
+
+static int print_change(struct patch *patch, const struct change *change)
+{
+	static const struct item nothing;
+	const struct item *before = item_has_contents(&change->before) ? &change->before : &nothing;
+	const struct item *after = item_has_contents(&change->after) ? &change->after : &nothing;
+
+	if ((!before->mode && !after->mode) || why_left_out(patch, change))
+		return 0;
+	if (!before->mode || !after->mode || !((before->mode ^ after->mode) & S_IFMT))
+		return print_pair(patch, change->path, before, after);
+	return print_pair(patch, change->path, before, &nothing) < 0 ?
+		       -1 :
+		       print_pair(patch, change->path, &nothing, after);
+}
+
+int patch_print(struct patch *patch, const struct changes *changes)
+{
+	if (changes->count)
+		sum_up(patch, changes);
+	ARRAY_EACH(change, changes)
+		if (!ferror(patch->out) && print_change(patch, change) < 0)
+			return -1;
+	if (patch->is_stat && patch->files)
+		fprintf(patch->out,
+			" %" PRIu64 " file%s changed, %" PRIu64 " insertions(+), %" PRIu64
+			" deletions(-)\n",
+			patch->files, patch->files == 1 ? "" : "s", patch->insertions,
+			patch->deletions);
+	return 0;
+}

@@ -1,0 +1,210 @@
+/* Gets a grant ready for `undo`, `review` or `append`. */
+#include "changes/trees.h"
+
+#include <inttypes.h>
+
+#include "base/cleanup.h"
+#include "base/mount.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "base/tree.h"
+#include "changes/checkout.h"
+#include "changes/rights.h"
+#include "changes/scan.h"
+
+/* Records of the root, then of each uncopied folder. It is written last. */
+#define TREE_FILE "tree"
+
+struct preparation {
+	struct arena *arena;
+	const struct tree_keeper *keeper;
+	struct tree *tree;
+};
+
+int trees_make_folder(const struct tree *tree, const char *name)
+{
+	AUTO_CLOSE int fd = io_open_exact(AT_FDCWD, tree->folder, O_PATH | O_DIRECTORY);
+
+	return fd < 0 || tree_remove(fd, name) < 0 ? -1 : io_open_or_make_dir(fd, name);
+}
+
+void trees_publish(const struct store *store, const struct tree *tree, const char *name)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	AUTO_CLOSE int fd = io_open_or_make_dir(store->fd, LATEST_SNAPSHOTS);
+	const char *path = path_join(&arena, tree->folder, name);
+	const char *key = store_project_key(&arena, tree->root);
+
+	/* The one before goes with the work folder. */
+	if (renameat2(AT_FDCWD, path, fd, key, RENAME_EXCHANGE) < 0 && tree_remove(fd, key) == 0)
+		(void)renameat(AT_FDCWD, path, fd, key);
+}
+
+static int take_snapshot(const struct preparation *job, int fd, struct error *err)
+{
+	const struct tree *tree = job->tree;
+	const struct tree_keeper *keeper = job->keeper;
+	const char *latest = arena_printf(job->arena, LATEST_SNAPSHOTS "/%s",
+					  store_project_key(job->arena, tree->root));
+	AUTO_CLOSE int latest_fd = io_open_exact(keeper->store->fd, latest, O_PATH | O_DIRECTORY);
+	AUTO_PACKS struct packs packs = PACKS_IN(fd);
+
+	if (fd < 0)
+		return fail_errno(err, "make a folder in %s", tree->folder);
+	return scan_tree(&(struct scan){ .root = tree->root,
+					 .place = tree->root,
+					 .base_fd = latest_fd,
+					 .packs = &packs,
+					 .guard = keeper->guard,
+					 .excluded = &tree->excluded,
+					 .activity = keeper->quiet ?
+							     NULL :
+							     arena_printf(job->arena,
+									  "taking a snapshot of %s",
+									  tree->root) },
+			 err);
+}
+
+static int prepare_undo(const struct preparation *job, struct error *err)
+{
+	AUTO_CLOSE int base_fd = trees_make_folder(job->tree, TREE_BASE);
+
+	return take_snapshot(job, base_fd, err);
+}
+
+static int prepare_review(const struct preparation *job, struct error *err)
+{
+	struct tree *tree = job->tree;
+	AUTO_CLOSE int base_fd = trees_make_folder(tree, TREE_BASE);
+	AUTO_CLOSE int real_fd = base_fd < 0 ? -1 : trees_make_folder(tree, "real");
+	const struct checkout checkout = {
+		tree->root, path_join(job->arena, tree->folder, TREE_LAYER), real_fd, base_fd,
+		job->keeper->quiet ? NULL :
+				     arena_printf(job->arena, "copying %s for review", tree->root)
+	};
+
+	if (take_snapshot(job, real_fd, err) < 0 ||
+	    checkout_tree(job->arena, &checkout, &tree->uncopied, err) < 0)
+		return -1;
+	trees_publish(job->keeper->store, tree, "real");
+	return 0;
+}
+
+static int prepare_append(const struct preparation *job, struct error *err)
+{
+	const struct tree *tree = job->tree;
+	AUTO_CLOSE int layer_fd = trees_make_folder(tree, TREE_LAYER);
+	struct stat real;
+
+	if (layer_fd < 0 || lstat(tree->root, &real) < 0 ||
+	    fchmod(layer_fd, real.st_mode & 07777) < 0)
+		return fail_errno(err, "make a layer over %s", tree->root);
+	return 0;
+}
+
+static int describe(const struct tree *tree, int folder_fd)
+{
+	AUTO_RECORDS struct records records = { 0 };
+	uint64_t keeping = tree->keeping;
+
+	if (records_create(&records, folder_fd, NULL) < 0 ||
+	    records_write(&records, tree->root, &keeping, sizeof(keeping)) < 0)
+		return -1;
+	ARRAY_EACH(path, &tree->uncopied)
+		if (records_write(&records, *path, &keeping, sizeof(keeping)) < 0)
+			return -1;
+	return records_commit(&records, folder_fd, TREE_FILE);
+}
+
+static int prepare(void *context, struct error *err)
+{
+	static int (*const ways[])(const struct preparation *job,
+				   struct error *err) = { [KEEP_DIRECT] = prepare_undo,
+							  [KEEP_REVIEW] = prepare_review,
+							  [KEEP_APPEND] = prepare_append };
+	const struct preparation *job = context;
+	const struct tree *tree = job->tree;
+	AUTO_CLOSE int fd = io_make_dirs(tree->folder) < 0 ?
+				    -1 :
+				    io_open_exact(AT_FDCWD, tree->folder, O_PATH);
+
+	if (fd < 0)
+		return fail_errno(err, "make %s", tree->folder);
+	if (ways[tree->keeping](job, err) < 0)
+		return -1;
+	return describe(tree, fd) < 0 ? fail_errno(err, "write in %s", tree->folder) : 0;
+}
+
+/* Returns 1, 0 if it was never ready, or -1. */
+static int load(struct arena *arena, struct tree *tree, struct error *err)
+{
+	AUTO_RECORDS struct records records;
+	uint64_t keeping = 0;
+	int got = records_open(&records, AT_FDCWD, path_join(arena, tree->folder, TREE_FILE));
+
+	if (got < 0 && errno == ENOENT)
+		return 0;
+	if (got == 0 && (got = records_read(&records, &keeping, sizeof(keeping))) > 0)
+		tree->root = arena_text(arena, records.path);
+	tree->keeping = (enum keeping)keeping;
+	tree->started_ns = records.header.time_ns;
+	while (got > 0 && (got = records_read(&records, &keeping, sizeof(keeping))) > 0)
+		strings_add(arena, &tree->uncopied, arena_text(arena, records.path));
+	return got < 0 || !tree->root || keeping > KEEP_APPEND ?
+		       fail_errno(err, "read %s/" TREE_FILE, tree->folder) :
+		       1;
+}
+
+int trees_prepare(struct arena *arena, const struct tree_keeper *keeper, struct tree *tree,
+		  size_t number, struct error *err)
+{
+	tree->folder = arena_printf(arena, "%s/" RUN_WORK "/%zu", keeper->run->path, number);
+	if (rights_run(prepare, &(struct preparation){ arena, keeper, tree }, err) == 0)
+		return load(arena, tree, err) < 0 ? -1 : 0;
+	if (strstr(err->text, strerror(ENOSPC)) || strstr(err->text, strerror(EDQUOT)))
+		error_append(err,
+			     "; make room in %s (`agentbox gc` may), or put large folders into "
+			     "filesystem.skip%s",
+			     keeper->store->path,
+			     tree->keeping ? "" : ", or set filesystem.undo to false");
+	return -1;
+}
+
+int trees_load(struct arena *arena, const struct run_folder *run, struct trees *out,
+	       struct error *err)
+{
+	struct strings names = { 0 };
+
+	*out = (struct trees){ 0 };
+	if (io_list_dir(arena, run->fd, RUN_WORK, &names) < 0 && errno != ENOENT)
+		return fail_errno(err, "list %s/" RUN_WORK, run->path);
+	ARRAY_EACH(name, &names) {
+		struct tree tree = { .folder = arena_printf(arena, "%s/" RUN_WORK "/%s", run->path,
+							    *name) };
+		int found = text_made_of(*name, TEXT_DIGITS) ? load(arena, &tree, err) : 0;
+
+		if (found < 0)
+			return -1;
+		if (found)
+			*ARRAY_ADD(arena, out) = tree;
+	}
+	return 0;
+}
+
+int trees_mount(const struct tree *tree, struct error *err)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	const char *layer = path_join(&arena, tree->folder, TREE_LAYER);
+
+	if (rights_take_mounts(err) < 0)
+		return -1;
+
+	AUTO_CLOSE int real_fd = io_open_exact(AT_FDCWD, tree->root, O_PATH);
+	AUTO_CLOSE int tree_fd = tree->keeping == KEEP_REVIEW ?
+					 mount_copy(AT_FDCWD, layer, MOUNT_WRITABLE) :
+					 mount_overlay(real_fd, layer);
+
+	if (real_fd < 0 || tree_fd < 0 || mount_attach(tree_fd, real_fd, "") < 0)
+		return fail_errno(err, "look at what the box made of %s", tree->root);
+	return 0;
+}

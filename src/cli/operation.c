@@ -1,0 +1,184 @@
+/* What will be overwritten is recorded first. After a SIGKILL, the same command takes that record
+ * up. */
+#include "cli/operation.h"
+
+#include <inttypes.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/json.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "changes/apply.h"
+#include "supervisor/outcome.h"
+
+enum { MAX_LISTED = 20 };
+
+const char *operation_source(struct arena *arena, int run_fd, const char *verb)
+{
+	struct bytes text;
+
+	return io_read_file(arena, run_fd, RUN_PENDING, 256, &text) < 0 ?
+		       NULL :
+		       text_after(text.data, arena_printf(arena, "%s ", verb));
+}
+
+static void list_paths(const struct recorded *source, const struct strings *paths,
+		       const char *remark)
+{
+	for (size_t i = 0; i < paths->count && i < MAX_LISTED; i++) {
+		const char *rest = path_below(paths->items[i], source->project);
+
+		say("%s %s", rest && *rest ? rest : paths->items[i], remark);
+	}
+	if (paths->count > MAX_LISTED)
+		say("and the same for %zu more", paths->count - MAX_LISTED);
+}
+
+static int find_pending(struct invocation *call, const struct recorded *source,
+			struct operation *operation)
+{
+	struct strings ids = { 0 };
+
+	if (runs_list(call->arena, &source->store, source->project, &ids, call->err) < 0)
+		return -1;
+	for (size_t i = ids.count; i-- > 0 && !text_equal(ids.items[i], source->id);) {
+		AUTO_CLOSE int fd = recorded_sibling(source, ids.items[i]);
+		const char *about = operation_source(call->arena, fd, operation->verb);
+
+		if (about && text_equal(about, source->id)) {
+			operation->id = ids.items[i];
+			operation->run.fd = take_fd(&fd);
+			break;
+		}
+	}
+	return 0;
+}
+
+static int create_record(struct invocation *call, const struct recorded *source,
+			 struct operation *operation)
+{
+	char *id = arena_alloc(call->arena, RUN_ID_SIZE);
+	const char *const words[] = { "agentbox", operation->verb, source->id, NULL };
+	struct audit audit = { .fd = -1 };
+
+	if (run_new_id(id, call->err) < 0 ||
+	    run_create(call->arena, &source->store, source->project, id, &operation->run, &audit,
+		       call->err) < 0)
+		return -1;
+
+	AUTO_CLOSE int log_fd = audit.fd;
+	AUTO_JSON struct json_object *line = run_new_start_event(id, source->project, words,
+								 &(struct strings){ 0 });
+
+	operation->id = id;
+	if (audit_write(&audit, line, AUDIT_ALWAYS, call->err) < 0)
+		return -1;
+	if (io_replace_file(operation->run.fd, RUN_PENDING,
+			    arena_printf(call->arena, "%s %s", operation->verb, source->id),
+			    0600) < 0)
+		return fail_errno(call->err, "record the %s", operation->verb);
+	return 0;
+}
+
+/* What an earlier try has recorded stands, unless the user has put something else there since. */
+static int record_steps(struct invocation *call, const struct changes *steps,
+			struct operation *operation)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	struct changes earlier;
+
+	if (changes_load(&arena, operation->run.fd, RUN_CHANGED, &earlier, call->err) < 0)
+		return -1;
+
+	struct changes all = earlier.count ? earlier : *steps;
+
+	for (size_t i = 0; earlier.count && i < steps->count; i++) {
+		struct change *known = changes_find(
+			&(struct changes){ .items = all.items, .count = earlier.count },
+			steps->items[i].path);
+
+		if (!known)
+			*ARRAY_ADD(&arena, &all) = steps->items[i];
+		else if (steps->items[i].before.mode)
+			*known = steps->items[i];
+	}
+	changes_sort(&all);
+	all.header = (struct records_header){ 0 };
+	operation->count = changes_count(&all);
+	return changes_save(&all, operation->run.fd, RUN_CHANGED, call->err);
+}
+
+static int carry_out(struct invocation *call, const struct recorded *source, struct changes *steps,
+		     struct operation *operation)
+{
+	AUTO_CLOSE int packs_fd = io_open_or_make_dir(operation->run.fd, RUN_PACKS);
+	AUTO_PACKS struct packs packs = PACKS_IN(packs_fd);
+	struct strings kept_folders = { 0 };
+
+	if (packs_fd < 0)
+		return fail_errno(call->err, "record the %s", operation->verb);
+	if (apply_keep_contents(steps, source->packs_fd, &packs, call->err) < 0 ||
+	    record_steps(call, steps, operation) < 0) {
+		error_append(call->err, "; nothing was changed");
+		return -1;
+	}
+	if (apply_steps(call->arena, steps, packs_fd, &kept_folders, call->err) < 0) {
+		error_append(call->err,
+			     "; once that is put right, the same command finishes the job");
+		return -1;
+	}
+	list_paths(source, &kept_folders, "stays, since it holds other files");
+	return 0;
+}
+
+int operation_perform(struct invocation *call, const struct recorded *source,
+		      const struct changes *changes, struct operation *operation)
+{
+	struct rehearsal rehearsal;
+
+	operation->run.fd = -1;
+	if (apply_rehearse(call->arena, changes, source->packs_fd, &rehearsal, call->err) < 0 ||
+	    find_pending(call, source, operation) < 0)
+		return -1;
+	if (rehearsal.conflicts.count && !call->arguments.force) {
+		list_paths(source, &rehearsal.conflicts, "has changed since the run");
+		say("nothing was changed; name other paths after --, or add --force, which can be "
+		    "undone too");
+		close_fd(&operation->run.fd);
+		return EXIT_NO;
+	}
+	list_paths(source, &rehearsal.lost, "could not be read at the time, and is left as it is");
+	if (!operation->id && rehearsal.steps.count == 0)
+		return 0;
+	if ((!operation->id && create_record(call, source, operation) < 0) ||
+	    carry_out(call, source, &rehearsal.steps, operation) < 0) {
+		close_fd(&operation->run.fd);
+		return -1;
+	}
+	return 0;
+}
+
+int operation_complete(struct invocation *call, struct operation *operation)
+{
+	AUTO_CLOSE int run_fd = take_fd(&operation->run.fd);
+	AUTO_CLOSE int log_fd = openat(run_fd, RUN_AUDIT_LOG, O_WRONLY | O_APPEND | O_CLOEXEC);
+	AUTO_JSON struct json_object *line = audit_event("exit");
+	struct outcome outcome = { .reason = END_EXIT, .changed = operation->count };
+
+	if (run_fd < 0) {
+		say("all is as it should be already");
+		return 0;
+	}
+	text_copy(outcome.run_id, sizeof(outcome.run_id), operation->id);
+	outcome_to_json(&outcome, line);
+	if (audit_write(&(struct audit){ .fd = log_fd, .path = operation->id }, line, AUDIT_ALWAYS,
+			call->err) < 0)
+		return -1;
+	say("%s %" PRIu64 " change%s; `agentbox undo %s` takes that back",
+	    text_equal(operation->verb, "undo") ? "undid" : "applied", operation->count,
+	    operation->count == 1 ? "" : "s", operation->id);
+	return unlinkat(run_fd, RUN_PENDING, 0) < 0 ?
+		       fail_errno(call->err, "record the %s", operation->verb) :
+		       0;
+}

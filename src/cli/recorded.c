@@ -1,0 +1,155 @@
+/* Finds the run that a command is about. */
+#include "cli/recorded.h"
+
+#include <sys/file.h>
+
+#include "base/cleanup.h"
+#include "base/io.h"
+#include "base/json.h"
+#include "base/path.h"
+#include "base/resolve.h"
+#include "base/text.h"
+#include "changes/trees.h"
+#include "guard/journal.h"
+
+void recorded_close(struct recorded *recorded)
+{
+	close_fd(&recorded->packs_fd);
+	close_fd(&recorded->run_fd);
+	close_fd(&recorded->lock_fd);
+	store_close(&recorded->store);
+}
+
+int recorded_sibling(const struct recorded *recorded, const char *id)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+
+	return text_made_of(id, TEXT_DIGITS "abcdef-") ?
+		       io_open_exact(recorded->run_fd, arena_printf(&arena, "../%s", id),
+				     O_PATH | O_DIRECTORY) :
+		       -1;
+}
+
+int recorded_open(struct invocation *call, const char *id, struct recorded *recorded)
+{
+	close_fd(&recorded->run_fd);
+	close_fd(&recorded->packs_fd);
+
+	int found = run_open(call->arena, &recorded->store, call->caller.project, id,
+			     &recorded->run_fd, call->err);
+
+	if (found != 0)
+		return found < 0 ? -1 :
+				   fail(call->err,
+					"there is no run \"%s\"; `agentbox runs` lists this "
+					"project's, and paths go after --",
+					id);
+
+	AUTO_CLOSE int log_fd = io_open_exact(recorded->run_fd, RUN_AUDIT_LOG, O_RDONLY);
+	AUTO_JSON struct json_object *start = run_start_event(log_fd);
+	const char *project = json_get_text(start, "project");
+
+	if (faccessat(recorded->store.fd, arena_printf(call->arena, JOURNALS "/%s", id), F_OK, 0) ==
+	    0)
+		return fail(call->err, "the run %s has not ended; wait for it, or name another run",
+			    id);
+	recorded->id = id;
+	/* The log has a path only as far as it is UTF-8. */
+	recorded->project = project && !strstr(project, "\xef\xbf\xbd") ?
+				    arena_text(call->arena, project) :
+				    call->caller.project;
+	recorded->packs_fd = io_open_exact(recorded->run_fd, RUN_PACKS, O_PATH | O_DIRECTORY);
+	return 0;
+}
+
+static bool has_changes(int run_fd, const char *name, const struct strings *paths)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	struct changes changes;
+	struct error ignored;
+
+	/* A damaged list is not passed over for an older one. */
+	if (changes_load(&arena, run_fd, name, &changes, &ignored) < 0)
+		return true;
+	ARRAY_EACH(change, &changes)
+		ARRAY_EACH(path, paths)
+			if (path_within(change->path, *path))
+				return true;
+	return !paths->count && changes.count;
+}
+
+static int find_latest(struct invocation *call, enum wanted_changes wanted, struct recorded *out)
+{
+	struct strings ids = { 0 };
+
+	if (runs_list(call->arena, &out->store, call->caller.project, &ids, call->err) < 0)
+		return -1;
+	for (size_t i = ids.count; i-- > 0;) {
+		AUTO_ARENA struct arena arena = { 0 };
+		AUTO_CLOSE int fd = -1;
+
+		if (run_open(&arena, &out->store, call->caller.project, ids.items[i], &fd,
+			     call->err) < 0)
+			return -1;
+		/* An undo would otherwise reach past a running box, to an older run. */
+		if ((wanted == WANT_CHANGED && faccessat(fd, RUN_WORK, F_OK, 0) == 0) ||
+		    (wanted & WANT_CHANGED && has_changes(fd, RUN_CHANGED, &out->paths)) ||
+		    (wanted & WANT_HELD && has_changes(fd, RUN_HELD, &out->paths)))
+			return recorded_open(call, ids.items[i], out);
+	}
+	return 0;
+}
+
+/* The path is taken as it is written, and also with the links on the way to it followed. */
+static void add_path(struct invocation *call, struct recorded *out, const char *text)
+{
+	const struct caller *caller = &call->caller;
+	const char *path = path_moved(call->arena, path_join(call->arena, caller->project, text),
+				      caller->project_spelling, caller->project);
+	const char *real = path_join(call->arena,
+				     resolve_path(call->arena, path_parent(call->arena, path)).real,
+				     path_name(path));
+
+	strings_add(call->arena, &out->paths, path);
+	if (!text_equal(path, real))
+		strings_add(call->arena, &out->paths, real);
+}
+
+static int lock(const struct invocation *call, struct recorded *out)
+{
+	out->lock_fd = io_open_exact(out->run_fd, "..", O_RDONLY | O_DIRECTORY);
+	return out->lock_fd < 0 || flock(out->lock_fd, LOCK_EX) < 0 ?
+		       fail_errno(call->err, "lock the project's runs") :
+		       0;
+}
+
+int recorded_find(struct invocation *call, enum wanted_changes wanted, bool locks,
+		  struct recorded *out)
+{
+	const struct strings *operands = &call->arguments.operands;
+	size_t before_paths = call->arguments.operands_before_separator;
+
+	if (before_paths > 1)
+		return fail(call->err, "unexpected \"%s\"; paths go after --", operands->items[1]);
+	for (size_t i = before_paths; i < operands->count; i++)
+		add_path(call, out, operands->items[i]);
+	if (store_open(call->arena, call->caller.state_dir, STORE_READ, &out->store, call->err) <
+		    0 ||
+	    (before_paths ? recorded_open(call, operands->items[0], out) :
+			    find_latest(call, wanted, out)) < 0)
+		return -1;
+	return locks && out->id ? lock(call, out) : 0;
+}
+
+int recorded_nothing(const struct invocation *call, const struct recorded *recorded,
+		     const char *what)
+{
+	const char *where = recorded->paths.count ? " at those paths" : "";
+
+	if (recorded->id)
+		say("the run %s has no %s%s", recorded->id, what, where);
+	else
+		say("no run of this project has %s%s", what, where);
+	/* A job that was finished before is no failure. */
+	return call->arguments.operands_before_separator && !recorded->paths.count ? 0 : EXIT_NO;
+}

@@ -1,0 +1,40 @@
+/* `agentbox undo` */
+#include "changes/objects.h"
+#include "changes/rights.h"
+#include "cli/operation.h"
+
+int command_undo(struct invocation *call)
+{
+	AUTO_RECORDED struct recorded source = RECORDED_NONE;
+	struct operation operation = { .verb = "undo" };
+	struct changes changes = { 0 };
+
+	rights_gain();
+	if (recorded_find(call, WANT_CHANGED, true, &source) < 0)
+		return -1;
+
+	/* The latest run may be an undo that was cut short. That one is to be finished. */
+	const char *unfinished = source.id && !call->arguments.operands_before_separator ?
+					 operation_source(call->arena, source.run_fd, "undo") :
+					 NULL;
+
+	if ((unfinished && recorded_open(call, unfinished, &source) < 0) ||
+	    (source.id &&
+	     changes_load(call->arena, source.run_fd, RUN_CHANGED, &changes, call->err) < 0))
+		return -1;
+	ARRAY_EACH(change, &changes)
+		*change = (struct change){ change->path, change->after, change->before,
+					   change->marks };
+	if (source.paths.count)
+		changes = changes_select(call->arena, &changes, &source.paths);
+	if (changes.count == 0) {
+		recorded_nothing(call, &source, "changes on record");
+		say("runs record them where filesystem.undo is true, as in the agents' presets");
+		return EXIT_NO;
+	}
+	objects_spare(&changes, source.paths.count > 0);
+
+	int result = operation_perform(call, &source, &changes, &operation);
+
+	return result != 0 ? result : operation_complete(call, &operation);
+}

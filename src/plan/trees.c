@@ -1,0 +1,113 @@
+/* Finds the writable grants whose changes are kept: for `undo`, `review` or `append`. */
+#include <sys/stat.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "plan/steps.h"
+#include "plan/view.h"
+
+static bool is_writable(const struct plan_mount *mount)
+{
+	return mount->kind == MOUNT_GRANT && mount->access == ACCESS_WRITE;
+}
+
+static struct tree *plan_tree_of(const struct plan *plan, const struct plan_mount *mount)
+{
+	ARRAY_EACH(tree, &plan->trees)
+		if (is_writable(mount) && text_equal(tree->root, mount->source))
+			return tree;
+	return NULL;
+}
+
+/* Otherwise what the box wrote in one place would be missing in the other, or be real after all. */
+static int check_alone(struct arena *arena, const struct plan *plan, const struct plan_mount *mount,
+		       struct error *err)
+{
+	if (mount->keeping == KEEP_APPEND && !S_ISDIR(mount->mode))
+		return fail(err, "%s is a single file; `append` takes folders",
+			    plan_mount_cause(arena, mount));
+	ARRAY_EACH(other, &plan->mounts)
+		if (other != mount && is_writable(other) && (mount->keeping || other->keeping) &&
+		    plan_seen_through(arena, plan, other, mount->source))
+			return fail(
+				err,
+				"%s and %s both let the box write %s, and changes can be held back "
+				"through one only; remove the other",
+				plan_mount_cause(arena, mount), plan_mount_cause(arena, other),
+				mount->source);
+	return 0;
+}
+
+static void exclude(struct arena *arena, struct plan *plan, const char *path, bool is_root)
+{
+	ARRAY_EACH(tree, &plan->trees)
+		if (path_within(path, tree->root) && !text_equal(path, tree->root) &&
+		    (is_root || plan_view(arena, plan, path).access != ACCESS_WRITE))
+			table_put(arena, &tree->excluded, path, tree);
+}
+
+static void plan_exclude_from_trees(struct arena *arena, struct plan *plan)
+{
+	ARRAY_EACH(mount, &plan->mounts) {
+		const struct plan_mount *around = plan_mount_around(plan, mount->target);
+
+		if (is_writable(mount))
+			exclude(arena, plan, mount->source, true);
+		if (around && is_writable(around))
+			exclude(arena, plan,
+				path_moved(arena, mount->target, around->target, around->source),
+				false);
+	}
+}
+
+int plan_add_trees(struct arena *arena, struct plan *plan, struct error *err)
+{
+	ARRAY_EACH(mount, &plan->mounts) {
+		if (!is_writable(mount))
+			continue;
+		if (check_alone(arena, plan, mount, err) < 0)
+			return -1;
+		if ((mount->keeping || plan->policy->undo.number) && !plan_tree_of(plan, mount))
+			*ARRAY_ADD(arena, &plan->trees) =
+				(struct tree){ .root = mount->source, .keeping = mount->keeping };
+	}
+	if (plan->trees.count)
+		plan_exclude_from_trees(arena, plan);
+	return 0;
+}
+
+/* What the box does to a skipped folder goes into a layer that nothing reads. */
+static void add_overlays(struct arena *arena, struct plan *plan, const struct plan_mount *grant,
+			 const struct tree *tree)
+{
+	ARRAY_EACH(path, &tree->uncopied)
+		plan_put_mount(
+			arena, plan,
+			(struct plan_mount){
+				.kind = MOUNT_GRANT,
+				.source = *path,
+				.target = path_moved(arena, *path, grant->source, grant->target),
+				.access = ACCESS_WRITE,
+				.keeping = KEEP_APPEND,
+				.mode = S_IFDIR,
+				.layer = arena_printf(arena, "%s/skipped-%td", tree->folder,
+						      path - tree->uncopied.items),
+				.reason = "a skipped folder under `review`" });
+}
+
+void plan_use_trees(struct arena *arena, struct plan *plan)
+{
+	/* Backwards, since what is added sorts later. */
+	for (size_t i = plan->mounts.count; i-- > 0;) {
+		struct plan_mount *mount = &plan->mounts.items[i];
+		const struct tree *tree = mount->keeping ? plan_tree_of(plan, mount) : NULL;
+
+		if (!tree)
+			continue;
+		mount->layer = path_join(arena, tree->folder, TREE_LAYER);
+
+		const struct plan_mount grant = *mount;
+
+		add_overlays(arena, plan, &grant, tree);
+	}
+}
