@@ -100,7 +100,7 @@ void finish_tell(const struct ending *ending, const char *run_id)
 		say("to take back what was set aside, name it: agentbox apply %s -- PATH", run_id);
 	if (held)
 		say("held back %" PRIu64 " change%s; `agentbox diff` shows them, and `agentbox "
-					 "apply` or `agentbox discard` settles them",
+		    "apply` or `agentbox discard` settles them",
 		    held, held == 1 ? "" : "s");
 }
 

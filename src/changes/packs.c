@@ -9,8 +9,7 @@
 
 enum {
 	BLOCK_BYTES = 4096,
-	SHARED_BYTES =
-		16 << 10, /* from here on, a file starts on a block, so that it can be reflinked */
+	SHARED_BYTES = 16 << 10, /* from here on, a file starts on a block, for reflinks */
 	BUFFER_BYTES = 256 << 10,
 	LARGE_BYTES = 1 << 20, /* from here on, it is a pack by itself */
 	PACK_BYTES = 64 << 20,
@@ -69,8 +68,10 @@ int packs_flush(struct packs *packs)
 {
 	size_t size = packs->buffered;
 
+	if (!packs->filling || size == 0)
+		return 0;
 	packs->buffered = 0;
-	if (size && lseek(packs->filling_fd, (off_t)(packs->filling->size - size), SEEK_SET) < 0)
+	if (lseek(packs->filling_fd, (off_t)(packs->filling->size - size), SEEK_SET) < 0)
 		return -1;
 	return io_write_all(packs->filling_fd, packs->buffer, size);
 }

@@ -36,6 +36,11 @@ static int read_exactly(struct records *records, void *out, size_t size)
 	return -1;
 }
 
+static int write_exactly(struct records *records, const void *bytes, size_t size)
+{
+	return size == 0 || fwrite_unlocked(bytes, size, 1, records->file) == 1 ? 0 : -1;
+}
+
 int records_open(struct records *records, int dir_fd, const char *name)
 {
 	if (attach(records, io_open_exact(dir_fd, name, O_RDONLY), "r") < 0 ||
@@ -75,9 +80,7 @@ int records_create(struct records *records, int dir_fd, const struct records_hea
 			return -1;
 	}
 	memcpy(records->header.magic, MAGIC, sizeof(records->header.magic));
-	return fwrite_unlocked(&records->header, sizeof(records->header), 1, records->file) == 1 ?
-		       0 :
-		       -1;
+	return write_exactly(records, &records->header, sizeof(records->header));
 }
 
 int records_write(struct records *records, const char *path, const void *body, size_t size)
@@ -96,17 +99,17 @@ int records_write(struct records *records, const char *path, const void *body, s
 
 	memcpy(records->path + shared, path + shared, length - shared + 1);
 	records->length = length;
-	fwrite_unlocked(&lengths, sizeof(lengths), 1, records->file);
-	fwrite_unlocked(path + shared, 1, length - shared, records->file);
-	fwrite_unlocked(body, size, 1, records->file);
-	return ferror_unlocked(records->file) ? -1 : 0;
+	if (write_exactly(records, &lengths, sizeof(lengths)) < 0 ||
+	    write_exactly(records, path + shared, length - shared) < 0)
+		return -1;
+	return write_exactly(records, body, size);
 }
 
 int records_commit(struct records *records, int dir_fd, const char *name)
 {
 	const struct lengths end = { 0, 0 };
 
-	if (fwrite_unlocked(&end, sizeof(end), 1, records->file) != 1 || fflush(records->file) != 0)
+	if (write_exactly(records, &end, sizeof(end)) < 0 || fflush(records->file) != 0)
 		return -1;
 	return renameat(dir_fd, DRAFT, dir_fd, name);
 }

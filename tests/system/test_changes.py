@@ -33,7 +33,8 @@ def test_undo_brings_back_a_days_work(repo):
     repo.write(".gitignore", "build\nnode_modules\n")
     repo.write("node_modules/p/index.js")
     repo.shell(
-        "git add -A; git commit -qm two; echo staged >> README; git add README; echo more >> README;"
+        "git add -A; git commit -qm two; echo staged >> README; git add README;"
+        "echo more >> README;"
         "mkdir -p new/empty build; echo untracked > new/file; chmod 750 new/file; echo o > build/o;"
         "ln -s new/file link; mkfifo pipe; git branch node_modules; touch -d 2020-01-01 build/o"
     )
@@ -168,9 +169,10 @@ def test_one_folder_cannot_be_both_written_and_held(user):
 
 @pytest.mark.parametrize("way", ["write", "review", "append"])
 def test_what_was_set_aside_is_applied_only_when_named(repo, way):
-    script = "mkdir .vscode; echo task > .vscode/tasks.json; git init -q sub; echo ../.. > sub/.git/commondir"
     repo(**{way: ["."]}).sh(
-        script + "; echo /etc > .git/commondir; touch plain; echo two >> README"
+        "mkdir .vscode; echo task > .vscode/tasks.json;"
+        "git init -q sub; echo ../.. > sub/.git/commondir;"
+        "echo /etc > .git/commondir; touch plain; echo two >> README"
     )
     run, shown = latest(repo), repo.agentbox("diff").out
     assert "# .vscode/tasks.json: new file; protected; set aside" in shown and "+task" not in shown
@@ -210,7 +212,8 @@ def test_append_lets_new_files_arrive_and_holds_the_rest(box):
     box.shell(f"head -c 8M /dev/urandom > '{data}/large'")
     before = describe(data)
     script = f"""cd '{data}'; echo x >> edited; : >> opened; rm -r deleted old again large
-        mkdir -p again new/node_modules; echo n > again/b; echo n > new/node_modules/c; chmod u+s again/b"""
+        mkdir -p again new/node_modules; echo n > again/b; echo n > new/node_modules/c
+        chmod u+s again/b"""
     assert counts(box(append=[data]), script) == (2, 5)
     assert before.items() <= describe(data).items() and stored_bytes(box) < 1 << 20
     assert (data / "new/node_modules/c").read_text() == "n\n"

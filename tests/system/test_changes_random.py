@@ -69,7 +69,8 @@ def many_files(text):
             open(f"d{{n % 7}}/f{{n}}", "w").write("{text}" * 200 * n)
             open(f"gone-{'new' if text == 'old' else 'old'}-{{n}}", "w").write("{text}")
             if n % 2 == {int(text == "old")}: os.mkdir(f"swap{{n}}")
-            open(f"swap{{n}}/x" if os.path.isdir(f"swap{{n}}") else f"swap{{n}}", "w").write("{text}")
+            swapped = f"swap{{n}}/x" if os.path.isdir(f"swap{{n}}") else f"swap{{n}}"
+            open(swapped, "w").write("{text}")
     """
 
 
