@@ -109,7 +109,6 @@ static bool is_unused(struct arena *arena, const struct tree *tree)
 static int collect_tree(struct collector *collector, const struct tree *tree, struct error *err)
 {
 	collector->tree = tree;
-	/* If the real tree has gone, nothing of this can be applied before it is back. */
 	if (tree->keeping != KEEP_DIRECT && !is_unused(collector->arena, tree) &&
 	    rights_run(sweep_held, collector, err) < 0)
 		return -1;

@@ -13,6 +13,7 @@ struct director {
 	struct rehearsal *out;
 	struct cursor cursor;
 	struct changes extras; /* steps that the list does not have */
+	struct table remade;   /* the missing folders among them */
 	const char *folder;
 	struct error *err;
 };
@@ -92,12 +93,12 @@ static int find_missing_folders(struct director *director, const char *path)
 				    "is behind a link; "
 				    "put that right, or name other paths",
 				    path, folder);
-		if (!director->extras.count ||
-		    !path_within(director->extras.items[director->extras.count - 1].path, folder))
-			add_extra(director, folder, (struct item){ 0 },
-				  (struct item){ .mode = S_IFDIR | 0755,
-						 .uid = geteuid(),
-						 .gid = getegid() });
+		if (table_get(&director->remade, folder))
+			return 0;
+		table_put(director->arena, &director->remade, folder, director);
+		add_extra(director, folder, (struct item){ 0 },
+			  (struct item){
+				  .mode = S_IFDIR | 0755, .uid = geteuid(), .gid = getegid() });
 	}
 	return 0;
 }

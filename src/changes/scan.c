@@ -223,7 +223,7 @@ static int walk(struct scanner *scanner)
 		AT_FDCWD, path_parent(&scanner->arena, scan->place), O_PATH | O_DIRECTORY);
 	struct item unused;
 
-	if (parent_fd < 0 && errno != ENOENT)
+	if (parent_fd < 0 && errno != ENOENT && errno != ENOTDIR && errno != ELOOP)
 		return -1;
 	if (scan->base_fd >= 0 &&
 	    (records_open(&scanner->base, scan->base_fd, MANIFEST) == 0 ? read_base(scanner) < 0 :

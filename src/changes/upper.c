@@ -120,6 +120,9 @@ static int visit(const struct tree_entry *entry, void *context)
 		return TREE_FAIL;
 	if (item_has_contents(&item) && (differs = keep_contents(reader, entry, &real, &item)) < 0)
 		return TREE_FAIL;
+	/* If the user has moved or deleted the real tree, nothing arrives in its place. */
+	if (!real.mode && text_equal(reader->path, upper->root))
+		reader->held_length = strlen(reader->path);
 	if (differs || real.mode != item.mode)
 		add(reader, reader->path, real, &item);
 	if (S_ISDIR(item.mode))

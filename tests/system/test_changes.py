@@ -413,3 +413,61 @@ def test_the_stored_format_still_opens(user, mount):
     )
     assert user("--home", "shared", undo=True).sh("cat ~/note").out == "kept\n"
     shutil.rmtree("/var/tmp/fixture")
+
+
+@pytest.mark.parametrize("way", ["review", "append"])
+@pytest.mark.parametrize("since", ["true", "touch work", "ln -s moved work"])
+def test_work_on_a_project_that_has_gone_is_held_and_swept(box, way, since):
+    box.project = box.mkdir(box.home / "work/project")
+    box.write("old", "first\n")
+    with box(**{way: ["."]}).start(SERVANT) as running:
+        ask(running, "echo box > new; touch .envrc")
+        run, project, box.project = latest(box), box.project, box.home
+        box.shell(f"mv work moved; {since}")
+        result = proceed(running)
+    assert result.ok and "held back" in result.err and "set aside" in result.err
+    assert "cut short" not in box.agentbox("runs").err and not (project / "new").exists()
+    box.shell("rm -f work; mv moved work")
+    assert box.agentbox("apply", run).ok and sorted(os.listdir(project)) == ["new", "old"]
+
+
+@pytest.mark.parametrize("way", ["write", "review"])
+def test_a_killed_run_whose_project_has_gone_is_finished_once(user, way):
+    user.project = user.mkdir(user.home / "work/project")
+    with user(**{way: ["."]}, undo=True).start(SERVANT) as running:
+        ask(running, "echo box > new")
+        user.project = user.home
+        user.shell("rm -r work; touch work")
+    user.wait_for_leftovers()
+    assert "cut short" not in user.agentbox("runs").err
+
+
+def test_force_makes_all_the_folders_that_have_gone_since(user):
+    user.write("a/b/c/one", "first"), user.write("a/b/d/two", "first")
+    user("--review").sh("echo 1 > a/b/c/one; echo 2 > a/b/d/two")
+    user.shell("rm -r a")
+    assert user.agentbox("apply").code == 1 and os.listdir(user.project) == []
+    assert user.agentbox("apply", "--force").ok and user.shell("cat a/b/*/*") == "1\n2\n"
+    assert user.agentbox("undo").ok and os.listdir(user.project) == []
+
+
+@pytest.mark.parametrize("way", ["write", "review", "append"])
+@pytest.mark.parametrize("top", ["deep", "node_modules"])
+def test_a_tree_10000_deep_stops_nothing(user, way, top):
+    program = f"""
+        import os
+        open("plain", "w")
+        for name in ["{top}"] + ["d"] * 10000:
+            os.mkdir(name); os.chdir(name)
+    """
+    try:
+        assert user(**{way: ["."]}, undo=True).py(program).ok
+        run = latest(user)
+        assert user.agentbox("diff").ok and user.agentbox("runs").err == ""
+        assert way != "review" or user.agentbox("apply").ok
+        assert (user.project / "plain").exists()
+        assert user.agentbox("undo").ok and not (user.project / "plain").exists()
+        assert user.agentbox("discard", run).ok and user.agentbox("gc", "--all").ok
+        assert stored_bytes(user) < 100 << 10
+    finally:
+        user.shell(f"rm -rf {top} {user.state}")

@@ -1,5 +1,6 @@
 """Random trees and random changes: every way to the same change gives the same tree."""
 
+import itertools
 import os
 import random
 import subprocess
@@ -13,6 +14,8 @@ from forest import as_git_sees, describe
 
 SEEDS = range(int(os.environ.get("AGENTBOX_TEST_SEEDS", 12)))
 KILLS = 100
+# LeakSanitizer needs ptrace for itself.
+TRACED = {"ASAN_OPTIONS": "detect_leaks=0"}
 
 
 def shuffler(seed, locks):
@@ -118,3 +121,19 @@ def test_a_run_that_is_killed_at_any_moment_can_be_undone(user):
             time.sleep(dice.uniform(0, longest))
             process.kill()
         user.wait_for_leftovers()
+
+
+@pytest.mark.parametrize("call", ["write", "unlinkat", "renameat", "renameat2"])
+def test_a_second_undo_is_finished_whichever_call_it_is_killed_at(user, call):
+    user.write("edited", "first"), user.write("deleted", "first")
+    assert user(undo=True).sh("echo box | tee edited > new; rm deleted").ok
+    changed = describe(user.project)
+    for number in itertools.count(1):
+        assert user.agentbox("undo").ok and describe(user.project) != changed
+        kill = f"inject={call}:signal=KILL:when={number}"
+        result = user.host("strace", "-o", "/dev/null", "-e", kill, user.binary, "undo", env=TRACED)
+        assert result.ok or (result.code == -9 and user.agentbox("undo").ok)
+        assert describe(user.project) == changed
+        if result.ok:
+            break
+    assert number > 1
