@@ -8,15 +8,14 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
-/* Closes *fd if it is open, and marks it closed. */
+/* Closes *fd if it is open, and marks it closed. errno is not even written, unless that fails. */
 static inline void close_fd(int *fd)
 {
 	int saved = errno;
 
-	if (*fd >= 0)
-		close(*fd);
+	if (*fd >= 0 && close(*fd) < 0)
+		errno = saved;
 	*fd = -1;
-	errno = saved;
 }
 
 /* Moves a descriptor out of a variable that would close it. */

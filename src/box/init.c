@@ -81,7 +81,10 @@ static int share_namespace(struct init *init, enum box_message type, const char 
 	return hand_over(init, type, open(path, O_RDONLY | O_CLOEXEC), path);
 }
 
-/* Runs beside init, in its memory and with its descriptors, so it must allocate nothing. */
+/*
+ * Runs beside init, in its memory and with its descriptors. So it must allocate nothing, and must
+ * not write errno, which the two share, unless it fails. Returns its exit status.
+ */
 static int make_network(void *context)
 {
 	struct init *init = context;
@@ -92,8 +95,8 @@ static int make_network(void *context)
 						     NULL, 0, init->network_fd) < 0) ||
 	    network_raise_loopback() < 0 ||
 	    send_away(init, BOX_DNS_SOCKET, network_dns_socket()) < 0)
-		_exit(errno ? errno : EIO);
-	_exit(0);
+		return errno ? errno : EIO;
+	return 0;
 }
 
 /* It is the slowest namespace to make, and nothing needs it until the root is nearly built. */
