@@ -24,8 +24,10 @@ static int append(struct audit *audit, struct json_object *line, struct error *e
 
 	/* The watcher writes here too. */
 	audit->size = lseek(audit->fd, 0, SEEK_END);
-	if (io_write_all(audit->fd, text, strlen(text)) == 0)
+	if (io_write_all(audit->fd, text, strlen(text)) == 0) {
+		audit->size += (off_t)strlen(text);
 		return 0;
+	}
 	error_set_errno(err, "write the audit log %s", audit->path);
 	error_append(err, "; the rules still hold, but events are missing from it");
 	/* Half a line would spoil the next one. */

@@ -52,20 +52,19 @@ TEST(a_forged_decision_is_bounded)
 
 TEST(a_full_log_says_so_once_and_still_takes_the_exit)
 {
-	struct audit audit = { .fd = memfd_create("log", 0),
-			       .path = "log",
-			       .size = AUDIT_MAX_BYTES - 1 };
+	struct audit audit = { .fd = memfd_create("log", 0), .path = "log" };
 	AUTO_JSON struct json_object *decision = audit_event("dns");
 	AUTO_JSON struct json_object *end = audit_event("exit");
 	char text[1024] = "";
 	struct error err;
 	size_t lines = 0;
 
+	assert_int_equal(ftruncate(audit.fd, AUDIT_MAX_BYTES - 1), 0);
 	assert_int_equal(audit_write(&audit, decision, AUDIT_WHILE_ROOM, &err), 0);
 	assert_int_equal(audit_write(&audit, decision, AUDIT_WHILE_ROOM, &err), -1);
 	assert_int_equal(audit_write(&audit, decision, AUDIT_WHILE_ROOM, &err), 0);
 	assert_int_equal(audit_write(&audit, end, AUDIT_ALWAYS, &err), 0);
-	assert_true(pread(audit.fd, text, sizeof(text) - 1, 0) > 0);
+	assert_true(pread(audit.fd, text, sizeof(text) - 1, AUDIT_MAX_BYTES - 1) > 0);
 	for (const char *at = text; *at; at++)
 		lines += *at == '\n';
 	assert_int_equal(lines, 3);
