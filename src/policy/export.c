@@ -1,6 +1,8 @@
 /* Writes a merged policy as a policy. */
 #include "policy/export.h"
 
+#include "base/cleanup.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "policy/keys.h"
 
@@ -24,23 +26,40 @@ static struct json_object *entry_to_json(struct arena *arena, const struct key *
 	return json_object_object_length(entry) == 1 ? json_new_text(text) : json_object_get(entry);
 }
 
+static bool is_taken_out(const struct rules *rules, const struct rule *grant)
+{
+	for (const struct rule *later = grant + 1; later < rules->items + rules->count; later++)
+		if (later->negated && path_within(grant->path, later->path))
+			return true;
+	return false;
+}
+
+/* A later entry of `rules` that has taken the grant's place, or NULL. */
+static const struct rule *successor(const struct rules *rules, const struct rule *grant)
+{
+	const char *place = grant->target ? grant->target : grant->path;
+
+	ARRAY_EACH(later, rules)
+		if (later->order > grant->order && !later->negated && !grant->negated &&
+		    text_equal(later->target ? later->target : later->path, place) &&
+		    (!later->optional || text_equal(later->path, grant->path)) &&
+		    !is_taken_out(rules, later))
+			return later;
+	return NULL;
+}
+
 /*
- * JSON keeps no order between two keys. `read` is written after `write`, and `set` after
- * `pass`; an entry of the second that a later one of the first replaced must be left out.
+ * JSON keeps no order between two keys. Grants are written as `write`, `review`, `append`, `read`,
+ * and `set` after `pass`; an entry that a later one under an earlier key replaced must be left out.
  */
 static bool lost_to_other_key(const struct policy *policy, const struct rules *rules,
 			      const struct rule *rule)
 {
-	if (rules == &policy->read && !rule->negated) {
-		const struct rule *winner = NULL;
-
-		ARRAY_EACH(later, &policy->write)
-			if (later->order > rule->order && text_equal(later->path, rule->path) &&
-			    text_equal(later->target ? later->target : "",
-				       rule->target ? rule->target : ""))
-				winner = later;
-		return winner && !winner->negated;
-	}
+	if (rules == &policy->review)
+		return successor(&policy->write, rule);
+	if (rules == &policy->append || rules == &policy->read)
+		return successor(&policy->write, rule) || successor(&policy->review, rule) ||
+		       (rules == &policy->read && successor(&policy->append, rule));
 	if (rules == &policy->set)
 		ARRAY_EACH(later, &policy->pass)
 			if (later->order > rule->order && text_equal(later->text, rule->text) &&
@@ -50,22 +69,49 @@ static bool lost_to_other_key(const struct policy *policy, const struct rules *r
 }
 
 /* Of equal entries the last is kept, which changes nothing that the list covers. */
+static void put_entry(struct json_object *by_text, const struct key *key, const struct rule *rule)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	struct json_object *entry = entry_to_json(&arena, key, rule);
+	const char *text = json_render(&arena, entry, JSON_ONE_LINE);
+
+	json_object_object_del(by_text, text);
+	json_set(by_text, text, entry);
+}
+
+/* A `read` grant that was replaced still holds in what a "!" takes out of its one successor. */
+static void put_remains(struct json_object *by_text, const struct policy *policy,
+			const struct key *key, const struct rule *rule)
+{
+	const struct rules *lists[] = { &policy->write, &policy->review, &policy->append };
+	const struct rules *list = NULL;
+	size_t count = 0;
+
+	for (size_t i = 0; i < COUNT_OF(lists); i++)
+		if (successor(lists[i], rule) && ++count)
+			list = lists[i];
+	if (count != 1 || rule->target)
+		return;
+
+	const struct rule *winner = successor(list, rule);
+
+	ARRAY_EACH(hole, list)
+		if (hole > winner && hole->negated && path_within(hole->path, rule->path))
+			put_entry(by_text, key,
+				  &(struct rule){ .text = hole->text, .optional = true });
+}
+
 static struct json_object *list_to_json(const struct policy *policy, const struct key *key,
 					const struct rules *rules)
 {
-	AUTO_ARENA struct arena arena = { 0 };
 	AUTO_JSON struct json_object *by_text = json_new_object();
 	struct json_object *list = json_new_array();
 
 	ARRAY_EACH(rule, rules) {
-		if (lost_to_other_key(policy, rules, rule))
-			continue;
-
-		struct json_object *entry = entry_to_json(&arena, key, rule);
-		const char *text = json_render(&arena, entry, JSON_ONE_LINE);
-
-		json_object_object_del(by_text, text);
-		json_set(by_text, text, entry);
+		if (!lost_to_other_key(policy, rules, rule))
+			put_entry(by_text, key, rule);
+		else if (rules == &policy->read)
+			put_remains(by_text, policy, key, rule);
 	}
 	json_object_object_foreach(by_text, text, entry) {
 		(void)text;

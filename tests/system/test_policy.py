@@ -1,5 +1,6 @@
 """Policies: as people save them, as they merge, and when they are wrong."""
 
+import itertools
 import json
 import os
 from pathlib import Path
@@ -183,6 +184,23 @@ def test_the_merged_policy_is_valid_and_means_the_same(user):
     user.write("merged.json", json.dumps(policy))
     assert merged(user, "-p", "merged.json") == policy
     assert user("-p", "merged.json", base="base").sh("touch out/new && ! touch docs/new").ok
+
+
+def grants(caller, *flags):
+    result = caller.agentbox("check", *flags)
+    assert result.ok, result.err
+    return [line.split()[:2] for line in result.out.splitlines() if f" {caller.project}/" in line]
+
+
+@pytest.mark.parametrize("then", [None, "!data/set", "!data", "!data/set/part"])
+def test_the_merged_policy_keeps_the_order_between_kinds_of_grant(user, then):
+    user.mkdir("data/set/part")
+    kinds = ["read", "write", "review", "append"]
+    for order in [*itertools.permutations(kinds, 2), *itertools.permutations(kinds, 4)]:
+        entries = [(kind, "data/set") for kind in order] + [(order[-1], then)] * bool(then)
+        flags = [f"--policy={json.dumps({'filesystem': {kind: path}})}" for kind, path in entries]
+        again = json.dumps(merged(user, *flags))
+        assert grants(user, "-p", again) == grants(user, *flags) != [], order
 
 
 def test_the_schema_is_current_and_fits_every_shipped_policy(user):
