@@ -3,6 +3,7 @@
 import os
 import select
 import subprocess
+import termios
 import textwrap
 from pathlib import Path
 
@@ -20,6 +21,15 @@ def serial_log(caller):
     return "".join(log.read_text() for log in caller.state.glob("runs/*/*/serial.log"))
 
 
+def port_is_raw():
+    """The kernel raises DTR inside open(), before any program can turn the port's echo off."""
+    fd = os.open(PORT, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+    try:
+        return not termios.tcgetattr(fd)[3] & termios.ECHO
+    finally:
+        os.close(fd)
+
+
 def test_twenty_flashes_in_a_row(user, board):
     user.write("flash.py", Path(flash.__file__).read_text())
     with user(*PICO).start("exec python3 flash.py 20") as running:
@@ -32,6 +42,7 @@ def test_twenty_flashes_in_a_row(user, board):
             board.start()
             # Like most boards, it prints once DTR is up. No program has the port open yet.
             wait_until(board.wire.dtr_is_up)
+            wait_until(port_is_raw)
             board.print(boot_message(number))
             wait_until(lambda: received(user).count("ready") > number)
             assert not select.select([board.uart], [], [], 0)[0], "the board got an echo"
