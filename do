@@ -128,7 +128,7 @@ run_suite() {
 	local flavour=$1 status=0 unit
 	for unit in tests/unit/test_*.c; do
 		unit=$(basename "$unit" .c)
-		CMOCKA_MESSAGE_OUTPUT=xml CMOCKA_XML_FILE=build/reports/$flavour-$unit.xml \
+		CMOCKA_MESSAGE_OUTPUT=xml CMOCKA_XML_FILE=$top/build/reports/$flavour-$unit.xml \
 			"build/$flavour/tests/$unit" || status=1
 	done
 	run_pytest "$flavour" -q --junitxml "build/reports/$flavour-system.xml" || status=1

@@ -12,6 +12,8 @@ from pathlib import Path
 from world import SYSTEM_PATH
 
 PATIENCE_SECONDS = int(os.environ.get("AGENTBOX_TEST_PATIENCE", 120))
+# LeakSanitizer needs ptrace for itself.
+TRACED = {"ASAN_OPTIONS": "detect_leaks=0"}
 
 
 def wait_until(condition, describe=lambda: ""):
@@ -143,7 +145,7 @@ class Caller:
         return Box(self, *flags, **policy)
 
     def wait_for_leftovers(self):
-        """Until a killed agentbox's helpers have gone too, and a later command has finished its run."""
+        """Until a killed agentbox's helpers have gone, and a later command has ended its run."""
         journals = self.state / "unswept"
         wait_until(
             lambda: self.agentbox("runs").ok

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from forest import describe
-from harness import SERVANT, ask, proceed
+from harness import SERVANT, TRACED, ask, proceed
 from screen import Screen
 
 
@@ -55,6 +55,11 @@ def test_undo_is_quiet_and_counts_and_is_off_by_default(box):
     assert counts(box(undo=True), "touch a/b/c") == (0, 0)
     assert counts(box(), "touch other") == (0, 0)
     assert box.agentbox("undo").ok and sorted(os.listdir(box.project)) == ["old", "other"]
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex", "copilot", "gemini", "opencode"])
+def test_undo_is_on_in_the_agents_presets(user, agent):
+    assert counts(user(base=agent), "touch new") == (1, 0)
 
 
 def test_with_nothing_on_record_the_commands_say_so(user):
@@ -228,6 +233,14 @@ def test_append_lets_new_files_arrive_and_holds_the_rest(box):
     assert box.agentbox("undo").ok and before.items() <= describe(data).items()
 
 
+def test_thousands_of_files_arrive_around_one_that_cannot(user):
+    with user(append=["."]).start(SERVANT) as running:
+        ask(running, "mkdir -p {0..9}; echo {0..9}/{1..500} | xargs touch; echo box > 5/250")
+        user.write("5/250", "mine")
+        assert "held back 1 change" in proceed(running).err
+    assert user.shell("find . -type f | wc -l; cat 5/250") == "5000\nmine"
+
+
 def test_append_never_replaces_what_the_user_made_meanwhile(user):
     with user(append=["."]).start(SERVANT) as running:
         ask(running, "echo box > same")
@@ -327,7 +340,8 @@ def test_on_a_full_disk_the_command_does_not_start(user, mount, flags):
 def test_a_slow_snapshot_shows_progress(user):
     user.shell("for n in {1..30}; do echo $n > $n; done")
     slowly = ["strace", "-fo", "/dev/null", "-e", "inject=pread64:delay_enter=60000"]
-    assert "taking a snapshot of" in user.host(*slowly, *user(undo=True).words("true")).err
+    result = user.host(*slowly, *user(undo=True).words("true"), env=TRACED)
+    assert result.ok and "taking a snapshot of" in result.err
 
 
 def test_two_boxes_on_one_project_keep_their_own_records(user):
@@ -342,6 +356,19 @@ def test_two_boxes_on_one_project_keep_their_own_records(user):
         proceed(one)
     assert user.agentbox("apply").ok and user.shell("cat a b") == "firsttwo\n"
     assert user.agentbox("apply").ok and user.shell("cat a b") == "one\ntwo\n"
+
+
+def test_two_boxes_that_write_can_each_be_undone(user):
+    user.write("a", "first"), user.write("b", "first")
+    with user(undo=True).start(SERVANT) as one:
+        first = latest(user)
+        ask(one, "echo one > a")
+        with user(undo=True).start(SERVANT) as two:
+            proceed(one)
+            ask(two, "echo two > b")
+            proceed(two)
+    assert user.agentbox("undo").ok and user.shell("cat a b") == "one\nfirst"
+    assert user.agentbox("undo", first).ok and user.shell("cat a b") == "firstfirst"
 
 
 @pytest.mark.parametrize("way", ["review", "append"])
@@ -377,6 +404,20 @@ def test_without_gc_snapshots_and_runs_are_bounded(user):
     age(user, 15)
     assert user().sh("true").ok and len(os.listdir(runs)) == 1000
     assert user.agentbox("undo").code == 1 and os.listdir(user.state / "snapshots") == []
+
+
+def test_past_10_gib_the_older_runs_changes_are_freed(user):
+    user(undo=True).sh("echo one > one")
+    older = latest(user)
+    user(undo=True).sh("echo two > two")
+    # Packs are counted by name, so one file can stand for many.
+    [packs] = user.state.glob(f"runs/*/{older}/packs")
+    pack = user.write(packs / "large", bytes(16 << 20))
+    for numbers, is_kept in ((range(600), True), (range(600, 650), False)):
+        for number in numbers:
+            os.link(pack, packs / f"{number:016x}")
+        assert user.agentbox("gc").ok and ("+one" in user.agentbox("diff", older).out) == is_kept
+    assert user.agentbox("undo").ok and os.listdir(user.project) == ["one"]
 
 
 def test_a_state_directory_of_a_newer_format_is_left_untouched(user):

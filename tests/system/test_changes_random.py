@@ -3,6 +3,7 @@
 import itertools
 import os
 import random
+import shlex
 import subprocess
 import time
 from pathlib import Path
@@ -11,11 +12,10 @@ import pytest
 
 import forest
 from forest import as_git_sees, describe
+from harness import TRACED
 
 SEEDS = range(int(os.environ.get("AGENTBOX_TEST_SEEDS", 12)))
 KILLS = 100
-# LeakSanitizer needs ptrace for itself.
-TRACED = {"ASAN_OPTIONS": "detect_leaks=0"}
 
 
 def shuffler(seed, locks):
@@ -123,6 +123,27 @@ def test_a_run_that_is_killed_at_any_moment_can_be_undone(user):
         user.wait_for_leftovers()
 
 
+@pytest.mark.parametrize("way", ["review", "append"])
+def test_held_work_survives_a_kill_while_the_run_is_being_recorded(user, way):
+    assert user.host("python3", "-c", many_files("new")).ok
+    wanted, dice, longest = describe(user.project), random.Random(3), None
+    script = f"python3 -c {shlex.quote(many_files('new'))}; echo done"
+    for number in range(12):
+        user.project = user.mkdir(user.home / str(number))
+        user.write("d0/f0", "old")
+        with user(**{way: ["."]}).start(script) as box:
+            assert box.stdout.readline() == "done\n"
+            start = time.monotonic()
+            if longest:
+                time.sleep(dice.uniform(0, longest))
+            else:
+                box.wait()
+                longest = time.monotonic() - start
+        user.wait_for_leftovers()
+        assert user.shell("cat d0/f0") == "old"
+        assert user.agentbox("apply").ok and describe(user.project) == wanted
+
+
 @pytest.mark.parametrize("call", ["write", "unlinkat", "renameat", "renameat2"])
 def test_a_second_undo_is_finished_whichever_call_it_is_killed_at(user, call):
     user.write("edited", "first"), user.write("deleted", "first")
@@ -137,3 +158,12 @@ def test_a_second_undo_is_finished_whichever_call_it_is_killed_at(user, call):
         if result.ok:
             break
     assert number > 1
+
+
+def test_an_undo_that_names_its_run_can_be_repeated_after_its_very_end(user):
+    user.write("edited", "first")
+    assert user(undo=True).sh("echo box > edited").ok
+    words = [user.binary, "undo", user.events("start")[0]["run"]]
+    kill = ["strace", "-o", "/dev/null", "-e", "inject=exit_group:signal=KILL"]
+    assert "undid 1 change" in user.host(*kill, *words, env=TRACED).err
+    assert "already" in user.host(*words).err and user.shell("cat edited") == "first"

@@ -28,7 +28,7 @@ def test_help_and_version(user):
         (["claude"], "agentbox run -- PROGRAM"),
         (["run"], "no command to run"),
         (["run", "--alow", "a.test", "true"], "did you mean --allow?"),
-        (["run", "--review", "true"], "unknown option --review"),
+        (["run", "--privileged", "true"], "unknown option --privileged"),
         (["run", "--read", "--", "true"], "--read needs a value"),
         (["run", "--quiet=yes", "true"], "takes no value"),
         (["run", "--timeout", "0", "true"], "--timeout: "),

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from harness import SERVANT, ask, children_of, proceed, state_of, wait_until
+from harness import SERVANT, TRACED, ask, children_of, proceed, state_of, wait_until
 
 SECRET = "TOKEN=hunter2\n"
 SHOW = ["!**/.env"]
@@ -128,8 +128,8 @@ def test_3500_matches_and_15_patterns_take_one_walk(user):
         user.write(f"d{number % 70}/f{number}.s{number % 15}", SECRET)
     box = user(hide=[f"**/*.s{number}" for number in range(15)])
     assert box.sh("cat */* | wc -c; ls */* | wc -l").out == "0\n3500\n"
-    trace = user.host("strace", "-e", "trace=openat", user.binary, "check", *box.flags).err
-    assert trace.count(', "d7", ') == 1
+    trace = user.host("strace", "-e", "trace=openat", user.binary, "check", *box.flags, env=TRACED)
+    assert trace.ok and trace.err.count(', "d7", ') == 1
 
 
 def test_a_file_may_vanish_between_the_search_and_its_mount(user):
@@ -138,7 +138,7 @@ def test_a_file_may_vanish_between_the_search_and_its_mount(user):
     # It stops as it is about to make the box.
     words = ["strace", "-o", "/dev/null", "-e", "inject=socketpair:signal=STOP:when=1"]
     with subprocess.Popen(
-        words + user().words("sh", "-c", "cat */.env; ls"), **user.options()
+        words + user().words("sh", "-c", "cat */.env; ls"), **user.options(env=TRACED)
     ) as tracer:
         wait_until(lambda: stopped_child(tracer.pid))
         user.shell("rm -r d1 d2/.env d3; touch d3; rm d4/.env; echo new > d4/.env")
@@ -306,7 +306,7 @@ def test_without_enough_mounts_the_run_is_refused(user):
             "-e",
             f"inject=move_mount:error=ENOSPC:when={call}+",
         ]
-        return user.host(*words, *user().words("sh", "-c", "cat .env; echo started"))
+        return user.host(*words, *user().words("sh", "-c", "cat .env; echo started"), env=TRACED)
 
     assert failing(10).refused("fs.mount-max")
     assert failing(1000).out == "started\n"

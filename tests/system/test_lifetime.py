@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import child_named, children_of, proc_text, proceed, state_of, wait_until
+from harness import TRACED, child_named, children_of, proc_text, proceed, state_of, wait_until
 from world import Account, checked, libc
 
 FOREVER = "while :; do sleep 0.01; done"
@@ -241,11 +241,21 @@ def test_output_that_is_cut_off_is_not_a_success(user):
         assert running.wait(120) == 143 and "output" in running.stderr.read()
 
 
-def test_a_command_that_cannot_be_forked_was_not_started(root):
+def test_a_command_that_cannot_be_forked_was_not_started(user):
+    def failing(call):
+        """init's first child makes the network, and its second is the command."""
+        words = ["strace", "-fo", "/dev/null", "-e", f"inject=clone:error=EAGAIN:when={call}"]
+        return user.host(*words, *user().words("true"), env=TRACED)
+
+    assert failing(2).refused("cannot run true")
+    assert failing(9).ok
+
+
+def test_without_room_for_its_processes_a_box_is_refused(root):
     root.account = Account("alone", 61236, 61236)
     for path in (root.home, root.project):
         root.own(path)
-    assert root.host("prlimit", "--nproc=2", *root().words("true")).refused("cannot run true")
+    assert root.host("prlimit", "--nproc=2", *root().words("true")).refused("unavailable")
     assert root.host("prlimit", "--nproc=9", *root().words("true")).ok
 
 
