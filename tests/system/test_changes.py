@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import tarfile
 import time
@@ -323,6 +324,17 @@ def test_unchanged_files_cost_no_new_space(user):
     for number in range(5):
         user(undo=True).sh(f"touch *; echo {number} >> counter")
     assert once > 7 << 20 and stored_bytes(user) - once < 100 << 10
+
+
+def test_a_snapshot_asks_the_filesystem_to_share_whole_blocks(user):
+    """That is a reflink, on a filesystem that has them."""
+    sizes = [20_001, 20_002, 2_000_003]
+    for size in [1, *sizes]:
+        user.write(str(size), b"x" * size)
+    words = ["strace", "-f", "-e", "trace=copy_file_range", *user(undo=True).words("true")]
+    trace = user.host(*words, env=TRACED).err
+    copies = re.findall(r"copy_file_range\(\d+, \[0\], \d+, \[(\d+)\], (\d+)", trace)
+    assert sorted(int(size) for at, size in copies if int(at) % 4096 == 0) == sizes
 
 
 @pytest.mark.parametrize("flags", [[], ["--review"]])
