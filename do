@@ -28,7 +28,7 @@ usage() {
 		  vm [ARGUMENTS]        only the tests that need a virtual machine with USB
 		  lint                  formatting, warnings, clang-tidy, flake8, mypy, shellcheck
 		  format                format the C and Python files
-		  bench                 launch time, tunnels, memory and serial ports, beside their peers
+		  bench                 launch, tunnels, memory, serial ports, guard and snapshots
 		  install [PREFIX]      install under PREFIX (/usr/local)
 	END
 }
