@@ -11,11 +11,11 @@ python=/usr/bin/python3
 
 build_packages=(gcc libc6-dev meson ninja-build pkg-config python3 libcap-dev libevent-dev
 	libjson-c-dev libnl-3-dev libseccomp-dev libssl-dev libudev-dev zlib1g-dev)
-bench_packages=(bubblewrap git iproute2 ripgrep socat time)
+bench_packages=(bubblewrap ca-certificates curl git iproute2 nginx-light openssl ripgrep socat time)
 vm_packages=(busybox-static cpio dbus dosfstools kmod picocom python3-usb qemu-system-x86 udev udisks2)
 test_packages=(libcmocka-dev python3-pytest python3-jsonschema python3-pexpect python3-pyte
 	bubblewrap ca-certificates curl gdb git iproute2 keyutils locales man-db openssh-client openssl
-	openssh-server procps python3-serial strace tmux tzdata)
+	openssh-server procps python3-serial strace tmux tzdata default-jdk-headless gh golang-go squid)
 lint_packages=(libcmocka-dev clang-format clang-tidy flake8 git mypy shellcheck)
 
 usage() {

@@ -36,7 +36,7 @@ dependencies = [
   dependency('json-c', version: '>=0.15', include_type: 'system'),
   dependency('libcap', version: '>=2.44', include_type: 'system'),
 ]
-foreach name : ['libseccomp', 'libnl-3.0', 'libevent_core', 'libudev', 'libcrypto', 'zlib']
+foreach name : ['libseccomp', 'libnl-3.0', 'libevent_core', 'libudev', 'libssl', 'zlib']
   dependencies += dependency(name, include_type: 'system').partial_dependency(compile_args: true)
 endforeach
 

@@ -6,6 +6,7 @@ presets = files(
   'agents/copilot.json',
   'agents/gemini.json',
   'agents/opencode.json',
+  'services/github.json',
   'toolchains/go.json',
   'toolchains/node.json',
   'toolchains/ocaml.json',

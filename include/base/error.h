@@ -25,5 +25,8 @@ void error_append(struct error *err, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Writes one "agentbox: " line to stderr. Whatever the arguments hold is shown as text. */
 void say(const char *format, ...) PRINTF_LIKE(1, 2);
 
+/* The same, without cutting a long text. */
+void say_whole(const char *text);
+
 /* For allocations of bounded size, where the only sane answer to failure is to stop. */
 void *must_have(void *allocated) __attribute__((returns_nonnull));

@@ -15,6 +15,7 @@ enum library {
 	LIBRARY_EVENT,
 	LIBRARY_UDEV,
 	LIBRARY_CRYPTO,
+	LIBRARY_TLS, /* with all that LIBRARY_CRYPTO has */
 	LIBRARY_ZLIB
 };
 

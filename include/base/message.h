@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define MESSAGE_MAX_BODY 1024
+#define MESSAGE_MAX_BODY 4104
 
 /* One row of a receiver's table of what it accepts. */
 struct message_shape {

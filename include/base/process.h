@@ -4,8 +4,14 @@
 #include <stddef.h>
 #include <sys/types.h>
 
+#include "base/error.h"
+
 /* Like fork(), but the child cannot outlive its parent. */
 pid_t process_fork_helper(void);
+
+/* Calls the function in a helper, which may change itself for good, and waits for its result. */
+int process_call(int (*function)(void *context, struct error *err), void *context,
+		 struct error *err);
 
 /* Waits for a child to end. Returns its wait status, or -1. */
 int process_wait(pid_t pid);

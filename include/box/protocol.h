@@ -19,10 +19,15 @@ enum box_message {
 	/* The same, only if the policy names a device. */
 	BOX_WRITABLE_ROOT,
 	BOX_DEVICES_FILE,
+	/* The same, only if the plan takes callers. */
+	BOX_URLS,
+	BOX_SOCKET_LENDER,
+
 	/* From init or the helper, with a socket for the gateway. */
 	BOX_DNS_SOCKET,
 	BOX_LISTENER,
 	BOX_KNOCK_SOCKET,
+	BOX_LOCALHOST_LISTENER,
 	/* From either: the end of set-up. */
 	BOX_READY,
 	BOX_FAILED, /* struct error */

@@ -11,6 +11,7 @@ struct reaper {
 	int channel_fd;
 	int terminal_fd; /* the pty's slave, or -1 */
 	int listener_fd; /* seccomp's, or -1 */
+	int lender_fd;	 /* the gateway asks for sockets on it; or -1 */
 	int null_fd;
 	char *const *command;
 	char **environment;

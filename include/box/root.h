@@ -9,6 +9,7 @@ struct root_handles {
 	int refusals_fd;  /* /run/agentbox/denied */
 	int gitignore_fd; /* /run/agentbox/gitignore */
 	int signing_fd;	  /* listens at /run/agentbox/ssh-agent; only with git.sign */
+	int urls_fd;	  /* reads /run/agentbox/urls; only if the plan takes callers */
 	int devices_fd;	  /* /run/agentbox/devices */
 	int root_fd;
 };

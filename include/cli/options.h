@@ -19,7 +19,7 @@ enum option_group {
 
 struct arguments {
 	struct policy_request policy;
-	const char *status_file;
+	const char *status_file, *learn_file;
 	const char *home_to_remove;
 	const char *resume, *older_than;
 	bool stat, force, all;

@@ -7,13 +7,28 @@ enum cause {
 	CAUSE_ALLOWED,
 	CAUSE_UNRESOLVED,  /* allowed; `detail` is the resolver's reason */
 	CAUSE_UNREACHABLE, /* allowed; `detail` is connect()'s reason */
+	CAUSE_NO_ANSWER,   /* allowed; `detail` is what the server did */
 	CAUSE_UNLISTED,
 	CAUSE_DENIED,
 	CAUSE_PRIVATE,	  /* `detail` is the address */
 	CAUSE_OTHER_NAME, /* `detail` is the name that the client asked for */
 	CAUSE_UNREADABLE, /* `detail` is what was wrong */
 	CAUSE_TOO_MANY,
+	CAUSE_RULED,	   /* by its host's terms; `detail` is how */
+	CAUSE_BUDGET,	   /* `detail` is max_requests */
+	CAUSE_SENSITIVE,   /* `detail` is the rule's path */
+	CAUSE_CERTIFICATE, /* `detail` is OpenSSL's reason */
+	CAUSE_PROXY,	   /* `detail` is what the proxy did */
 	CAUSE_COUNT,
+};
+
+enum subject {
+	SUBJECT_CONNECTION, /* or with port 0, a name that was looked up */
+	SUBJECT_INBOUND,
+	SUBJECT_REQUEST,
+	SUBJECT_PUSH,
+	SUBJECT_SENSITIVE, /* no decision, but news: `detail` is what has happened */
+	SUBJECT_COUNT,
 };
 
 #define NO_RULE UINT32_MAX
@@ -22,9 +37,11 @@ enum cause {
 struct decision {
 	uint32_t cause;
 	uint32_t rule_order; /* or NO_RULE */
-	uint32_t port;	     /* 0 for a name that was looked up */
+	uint32_t port;
+	uint32_t subject;
 	char host[HOST_SIZE];
 	char detail[HOST_SIZE];
+	char method[16], path[512], ref[256]; /* as they apply, and as far as they fit */
 };
 
 struct decision decision_make(enum cause cause, const struct rule *rule, const char *host,
@@ -38,7 +55,12 @@ static inline bool decision_refuses(const struct decision *decision)
 	return decision->cause >= CAUSE_UNLISTED;
 }
 
-const struct rule *decision_rule(const struct policy *policy, const struct decision *decision);
+/* What it is about. Holds the box's bytes as they came. */
+const char *decision_subject(struct arena *arena, const struct decision *decision);
+
+/* Its reason and its rule, safe to show. */
+const char *decision_explain(struct arena *arena, const struct policy *policy,
+			     const struct decision *decision);
 
 /* Why, in plain words; "" for a plain allow. Holds the box's bytes as they came. */
 void decision_reason(const struct decision *decision, char out[DECISION_TEXT_SIZE]);

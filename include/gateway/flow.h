@@ -1,11 +1,12 @@
 /* One direction of a tunnel: splices from socket to socket, without seeing the bytes. */
 #pragma once
 
-#include "gateway/state.h"
+#include "gateway/connection.h"
 
 struct flow {
 	int from_fd, to_fd;
-	struct relay_pipe *pipe; /* held only while it has bytes in it */
+	struct connection *guarded; /* if the bytes are the box's */
+	struct relay_pipe *pipe;    /* held only while it has bytes in it */
 };
 
 enum flow_result {

@@ -1,13 +1,23 @@
 /* The gateway's process, as the supervisor sees it. */
 #pragma once
 
-#include "policy/policy.h"
+#include "gateway/keyring.h"
+#include "policy/proxy.h"
 
-enum socket_role { SOCKET_DNS, SOCKET_LISTENER, SOCKET_KNOCKS };
+enum socket_role {
+	SOCKET_DNS,
+	SOCKET_LISTENER,
+	SOCKET_KNOCKS,
+	SOCKET_LOCALHOST, /* listens on the box's loopback */
+	SOCKET_PUBLISHED, /* listens on ours */
+	SOCKET_SENSITIVE, /* inotify's, for one rule */
+	SOCKET_URLS,	  /* the FIFO that the box's browser writes to */
+};
 
 struct gateway_socket {
 	int fd;
 	enum socket_role role;
+	const struct rule *rule; /* only with SOCKET_SENSITIVE */
 };
 
 struct gateway_sockets {
@@ -16,8 +26,11 @@ struct gateway_sockets {
 
 struct gateway_request {
 	const struct policy *policy;
+	const struct proxy *proxy;
+	const struct keyring *keyring;
 	struct gateway_sockets sockets;
-	int refusals_fd; /* /run/agentbox/denied */
+	int box_sockets_fd; /* init lends sockets in the box's namespace through it; may be -1 */
+	int refusals_fd;    /* /run/agentbox/denied */
 	int channel_fd;
 };
 

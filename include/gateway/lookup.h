@@ -11,7 +11,11 @@ struct lookup_waiter {
 	struct lookup_waiter *next;
 };
 
-/* Calls the waiter once, perhaps before it returns. False if too many lookups are under way. */
-bool lookup_start(struct gateway *gateway, const char *host, struct lookup_waiter *waiter);
+/*
+ * Calls the waiter once, perhaps before it returns. False if too many lookups are under way.
+ * Behind a proxy no answer `is_needed`, and often none comes; so it is not waited for long.
+ */
+bool lookup_start(struct gateway *gateway, const char *host, bool is_needed,
+		  struct lookup_waiter *waiter);
 
 void lookup_answered(struct gateway *gateway, const struct message *message);

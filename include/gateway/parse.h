@@ -14,6 +14,12 @@ enum parse_result { PARSE_BAD = -1, PARSE_INCOMPLETE, PARSE_DONE };
 /* `name` is "" if the hello has none. */
 enum parse_result hello_server_name(const uint8_t *data, size_t length, char name[HOST_SIZE]);
 
+/* A line ends with CR LF, and has no other control character than a tab. */
+enum parse_result http_find_line(const uint8_t *data, size_t length, size_t *line_length);
+
+/* Cuts the line at its colon. Returns the value without the space around it, or NULL. */
+char *http_split_field(char *line);
+
 struct http_head {
 	size_t length;
 	char host[HOST_SIZE];	     /* of the Host header, without its port; "" if there is none */

@@ -2,11 +2,14 @@
 #pragma once
 
 #include <event2/event.h>
+#include <sys/queue.h>
 
 #include "base/library.h"
 #include "gateway/decision.h"
 #include "gateway/gateway.h"
 #include "gateway/names.h"
+#include "gateway/push.h"
+#include "policy/network_values.h"
 
 #define LIBEVENT_FUNCTIONS(F)            \
 	F(event_config_new)              \
@@ -16,6 +19,7 @@
 	F(event_base_loop)               \
 	F(event_new)                     \
 	F(event_add)                     \
+	F(event_active)                  \
 	F(event_del)                     \
 	F(event_free)
 
@@ -24,6 +28,13 @@ struct libevent {
 };
 
 #define REFUSALS_KEPT 50
+#define GATEWAY_EDGES (EV_READ | EV_WRITE | EV_ET | EV_PERSIST)
+
+struct served_socket {
+	struct gateway *gateway;
+	struct gateway_socket socket;
+	struct event *event; /* for a sensitive path, NULL once it has been opened */
+};
 
 struct gateway {
 	const struct gateway_request *request;
@@ -31,8 +42,15 @@ struct gateway {
 	struct libevent lib;
 	struct event_base *base;
 
-	size_t tunnel_count, tunnel_limit;
-	size_t unsent_count; /* tunnels whose client may have more to say */
+	struct served_socket *served; /* for each of the request's sockets */
+	struct served_socket *sensitive[POLICY_MAX_SENSITIVE];
+	size_t sensitive_count;
+	LIST_HEAD(, connection) connections;
+	size_t connection_count, connection_limit, session_count;
+	size_t unsent_count; /* connections on which the box may have more to say */
+	struct tls *tls;     /* NULL if nothing is inspected */
+	struct inflater inflater;
+	int64_t *request_counts; /* for each entry of `allow` */
 	struct lookup *lookups;
 	struct relay_pipe *spare_pipe;
 	size_t pipe_count;
@@ -51,10 +69,18 @@ struct event *gateway_watch(struct gateway *gateway, int fd, short what, int tim
 			    event_callback_fn callback, void *context);
 void gateway_unwatch(struct gateway *gateway, struct event **event);
 
+/* For a connection that has had its turn. Passes over NULL. */
+bool gateway_come_back(struct gateway *gateway, struct event *event);
+
 /* Tells the supervisor, and of a refusal the box too, before the client can see the outcome. */
 void gateway_report(struct gateway *gateway, struct decision decision);
 
 /* Each handles one thing that waits on its socket, and returns false if there was none. */
-bool stub_answer(struct gateway *gateway, int socket_fd);
-bool door_accept(struct gateway *gateway, int listener_fd);
-bool door_note_knock(struct gateway *gateway, int socket_fd);
+bool stub_answer(struct gateway *gateway, struct served_socket *served);
+bool door_accept(struct gateway *gateway, struct served_socket *served);
+bool door_note_knock(struct gateway *gateway, struct served_socket *served);
+bool sensitive_serve(struct gateway *gateway, struct served_socket *served);
+bool login_serve(struct gateway *gateway, struct served_socket *served);
+
+/* Has an opened file put the host out of reach? Reports that. Port 0 is any. */
+bool sensitive_refuses(struct gateway *gateway, const char *host, uint16_t port);

@@ -1,12 +1,8 @@
-/* One connection from the box to an allowed host. */
+/* One connection that is passed on as it is. */
 #pragma once
 
-#include "gateway/state.h"
-#include "policy/reach.h"
+#include "gateway/dial.h"
 
-/* Takes over `client_fd`. */
-void tunnel_open(struct gateway *gateway, int client_fd, const char *host, uint16_t port,
-		 struct reach reach);
-
-/* Closes a socket so that its peer sees an error, not a tidy end. */
-void tunnel_reset_socket(int *fd);
+/* Takes over `accepted_fd`. With DIAL_BOX_LOOPBACK that is the outside's end, else the box's. */
+void tunnel_open(struct gateway *gateway, int accepted_fd, enum dial_kind kind, const char *host,
+		 uint16_t port, struct reach reach);

@@ -6,11 +6,13 @@
 #include "guard/survey.h"
 #include "host/caller.h"
 #include "host/ssh_key.h"
-#include "policy/policy.h"
+#include "policy/proxy.h"
 
 #define BOX_HOSTNAME "agentbox"
 #define BOX_NOTES_DIR "/run/agentbox"
-#define BOX_GIT_IGNORE "gitignore" /* in BOX_NOTES_DIR, like the next */
+#define BOX_GIT_IGNORE "gitignore" /* in BOX_NOTES_DIR, like the next three */
+#define BOX_GIT_SETTINGS "gitsettings"
+#define BOX_URLS_FIFO "urls"
 #define BOX_SIGNING_SOCKET "ssh-agent"
 #define PLAN_MAX_GRANTS 4096
 #define PLAN_MAX_PORTS 1024
@@ -35,6 +37,7 @@ struct plan_mount {
 	const char *target; /* has no links */
 	const char *source; /* has no links before its last component */
 	const char *text;
+	size_t length; /* of `text`, if it is not a string */
 	enum access access;
 	enum keeping keeping;
 	const char *layer; /* if changes are held: the copy or the upper layer, once a run has made
@@ -51,6 +54,7 @@ struct plan_file {
 	const char *target;
 	const char *text;
 	bool keep_existing;
+	size_t length; /* of a note's `text`, if it is not a string */
 };
 
 struct plan {
@@ -89,6 +93,8 @@ struct plan {
 		ARRAY_BODY(uint16_t);
 	} ports; /* that some rule allows; with none, the box gets no network device */
 	bool wants_ipv6;
+	bool takes_callers; /* from our loopback: on a published port, or for a login */
+	struct proxy proxy;
 
 	struct strings unseen_path; /* PATH entries that the box will not have */
 	struct strings warnings;    /* for `check` */

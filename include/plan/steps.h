@@ -33,16 +33,26 @@ int plan_add_trees(struct arena *arena, struct plan *plan, struct error *err);
 
 int plan_check_never(struct arena *arena, const struct plan *plan, struct error *err);
 
+int plan_add_network(struct arena *arena, struct plan *plan, struct error *err);
+
 const char *plan_search_path(const struct plan *plan);
 void plan_add_environment(struct arena *arena, struct plan *plan, const char *run_id);
 
 /* The box's own git config, the variables that lead git to it, and the caller's ignore list. */
 void plan_add_git_config(struct arena *arena, struct plan *plan);
 
+void plan_add_browser(struct arena *arena, struct plan *plan);
+
+/* A further file in BOX_NOTES_DIR. Text that starts with "#!" is executable. */
+void plan_add_note(struct arena *arena, struct plan *plan, const char *name, const char *text);
+
 const char *plan_readme(struct arena *arena, const struct plan *plan);
 
 /* Does the policy set this variable, unset it, or pass on a value that the caller has? */
 bool plan_policy_decides_variable(const struct plan *plan, const char *name);
+
+/* Only the first two of those. */
+bool plan_policy_sets_variable(const struct plan *plan, const char *name);
 
 /* Replaces any earlier value. NULL unsets it. */
 void plan_put_variable(struct arena *arena, struct plan *plan, const char *name, const char *value);

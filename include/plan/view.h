@@ -36,6 +36,12 @@ bool plan_shows_in_place(const struct plan *plan, const char *host_path);
 /* Could a box have written this host path, in this run or an earlier one? */
 bool plan_is_box_territory(const struct plan *plan, const char *host_path);
 
+/* The same for a path that may have links on its way. */
+bool plan_box_could_choose(struct arena *arena, const struct plan *plan, const char *path);
+
+/* Each place in the box that shows this host path, or a part of it. */
+struct strings plan_places_of(struct arena *arena, const struct plan *plan, const char *host_path);
+
 /* A link that the box could replace would lead the next run to a file of its choosing. */
 void plan_pin_links(struct arena *arena, struct plan *plan, const struct resolution *found,
 		    const char *reason);

@@ -14,10 +14,11 @@ int device_value_path(const struct value_context *context, struct setting *setti
 int device_value_kind(const struct value_context *context, struct rule *rule);
 int device_value_node(const struct value_context *context, struct rule *rule);
 
-/* Adds the device if it is new. NULL, with the error, if the name will not do. */
-struct device *device_named(const struct value_context *context, struct policy *policy,
-			    const char *name, const struct origin *origin);
+/* As struct named_objects describes them. */
+void *device_named(const struct value_context *context, struct policy *policy, const char *name,
+		   const struct origin *origin);
 void device_remove(struct policy *policy, const char *name);
+const void *device_at(const struct policy *policy, size_t index, const char **name);
 
 /* NAME=usb:PORT */
 int device_merge_flag(const struct value_context *context, struct policy *policy, char *text,

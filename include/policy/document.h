@@ -26,6 +26,10 @@ struct node {
 int document_parse(struct arena *arena, struct bytes saved, const struct origin *file,
 		   struct node *root, struct error *err);
 
+/* For a request's body: plain UTF-8 JSON, without a repeated key. */
+int document_parse_strictly(struct arena *arena, struct bytes text, struct node *root,
+			    struct error *err);
+
 /* Fails, saying that `what` must be `expected`, and what it is instead. */
 int node_wrong_type(const struct node *node, const char *what, const char *expected,
 		    struct error *err);

@@ -35,12 +35,18 @@ bool host_is_address(const char *host);
 /* Splits "HOST", "HOST:PORT" or "[V6]:PORT" in place. *port is NULL if there is none. */
 bool host_split(char *text, char **host, char **port);
 
+/* Digits alone, from 1 to 65535. */
+bool host_parse_port(const char *text, uint16_t *port);
+
 /* "host:port", with brackets if they are needed. Port 0 is left out. */
 void host_endpoint(const char *host, uint16_t port, char out[ENDPOINT_SIZE]);
 
 /* `host` is canonical. */
 bool host_pattern_names(const struct host_pattern *pattern, const char *host);
 bool host_pattern_has_port(const struct host_pattern *pattern, uint16_t port);
+
+/* A host that `pattern` names and no narrower pattern can: "*" is not a valid label. */
+const char *host_pattern_typical(struct arena *arena, const struct host_pattern *pattern);
 
 /* Does `outer` name every host that `inner` does? Ports are not compared. */
 bool host_pattern_includes(const struct host_pattern *outer, const struct host_pattern *inner);

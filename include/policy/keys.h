@@ -8,20 +8,13 @@ enum key_shape {
 	KEY_NOTE,    /* a string for people or editors */
 	KEY_VERSION,
 	KEY_EXTENDS,
-	KEY_LIST,    /* struct rules, from strings or from objects with `fields` */
-	KEY_MAP,     /* struct rules, from an object of strings */
-	KEY_TEXT,    /* struct setting */
-	KEY_FLAG,    /* struct setting, from true or false */
-	KEY_LIMIT,   /* struct setting, from a string or a number; the managed one is a ceiling */
-	KEY_DEVICES, /* an object of named objects, each with device_keys */
-};
-
-/* A member of a list's entry in its object form. The first is what the string form gives. */
-struct field {
-	const char *name;
-	bool is_flag;
-	size_t offset; /* in struct rule */
-	const char *help;
+	KEY_LIST,  /* struct rules, from strings or from objects with `fields` */
+	KEY_MAP,   /* struct rules, from an object of strings */
+	KEY_TEXT,  /* struct setting */
+	KEY_FLAG,  /* struct setting, from true or false */
+	KEY_LIMIT, /* struct setting, from a string or a number; the managed one is a ceiling */
+	KEY_WORDS, /* struct setting, from a command and its arguments */
+	KEY_NAMED, /* an object of named objects */
 };
 
 struct value_context {
@@ -30,15 +23,38 @@ struct value_context {
 	struct error *err;
 };
 
+/* A member of a list's entry in its object form. The first is what the string form gives. */
+struct field {
+	const char *name;
+	enum { FIELD_TEXT, FIELD_FLAG, FIELD_COUNT, FIELD_LIST } shape;
+	size_t offset; /* in struct rule */
+	const char *help;
+	int (*parse_rule)(const struct value_context *context, struct rule *rule); /* for a list */
+};
+
+/* The devices, or the secrets. */
+struct named_objects {
+	const struct key *keys;
+	/* Adds it if it is new. NULL, with the error, if the name will not do. */
+	void *(*named)(const struct value_context *context, struct policy *policy, const char *name,
+		       const struct origin *origin);
+	void (*remove)(struct policy *policy, const char *name);
+	/* NULL past the last. */
+	const void *(*at)(const struct policy *policy, size_t index, const char **name);
+};
+
 struct key {
 	const char *name; /* with its section: "filesystem.read" */
 	enum key_shape shape;
 	const char *help;
-	size_t offset; /* in the owner: struct policy, or struct device */
+	size_t offset; /* in the owner: struct policy, or a named object */
 	int (*parse_rule)(const struct value_context *context, struct rule *rule);
 	int (*parse_setting)(const struct value_context *context, struct setting *setting);
 	const struct field *fields; /* ends with a NULL name */
-	bool only_adds;		    /* no "!" */
+	const struct named_objects *objects;
+	bool only_adds; /* no "!" */
+	bool takes_numbers;
+	bool is_one_choice; /* a section whose settings replace all earlier ones */
 };
 
 /* Each ends with a NULL name. A section comes before its keys. */
@@ -46,6 +62,9 @@ extern const struct key policy_keys[];
 extern const struct key device_keys[];
 
 const struct key *key_find(const char *name);
+
+/* A line for each list and number in a host's or a sensitive path's entry: "push: a, b". */
+struct strings key_describe_fields(struct arena *arena, const struct rule *rule);
 
 /* The name without its section. */
 const char *key_short_name(const struct key *key);
@@ -64,6 +83,16 @@ static inline struct setting *key_setting(const struct key *key, const void *own
 }
 
 static inline bool *field_flag(const struct field *field, const struct rule *rule)
+{
+	return (void *)((const char *)rule + field->offset);
+}
+
+static inline int64_t *field_count(const struct field *field, const struct rule *rule)
+{
+	return (void *)((const char *)rule + field->offset);
+}
+
+static inline struct rules **field_list(const struct field *field, const struct rule *rule)
 {
 	return (void *)((const char *)rule + field->offset);
 }

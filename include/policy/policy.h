@@ -5,6 +5,9 @@
 
 #include "policy/host.h"
 #include "policy/origin.h"
+#include "policy/url.h"
+
+#define LEARN_OPTION "--learn"
 
 /* What paths in a policy are relative to. All are absolute and normal. */
 struct policy_context {
@@ -32,6 +35,14 @@ struct rule {
 
 	struct host_pattern host;
 	bool private;
+	struct rules *requests, *mutations, *push, *repos, *then_allow; /* NULL if not given */
+	int64_t max_requests;						/* 0 if not given */
+
+	/* Of an entry in one of those lists. */
+	const char *method; /* NULL for any */
+	struct readings readings;
+
+	uint16_t host_port, box_port;
 
 	const char *value; /* of a map's entry; NULL takes an earlier one back */
 };
@@ -45,6 +56,7 @@ struct setting {
 	struct origin origin;
 	const char *path;
 	int64_t number; /* milliseconds, or 1 for true */
+	struct strings words;
 };
 
 /* It has exactly one of: some of the USB settings, `serial`, `volume`, `nodes`. */
@@ -55,6 +67,15 @@ struct device {
 	struct rules kinds;
 	struct setting serial, volume, target;
 	struct rules nodes;
+};
+
+/* With none of `variable`, `file` and `command`, it comes from the variable of its own name. */
+struct secret {
+	const char *name;
+	struct origin origin;
+	struct setting variable, file, command;
+	struct rules hosts;
+	struct setting prefix, optional;
 };
 
 /* Where what a box writes to a grant goes. The numbers are stored. */
@@ -69,7 +90,12 @@ struct policy {
 
 	struct rules read, write, review, append, hide, protect, skip, home_files;
 	struct setting undo, home, workdir;
-	struct rules allow, deny;
+	struct rules allow, deny, publish, localhost;
+	struct setting proxy; /* `path` is the URL as it was written */
+	struct {
+		ARRAY_BODY(struct secret);
+	} secrets;
+	struct rules sensitive;
 	struct rules pass, set;
 	struct {
 		ARRAY_BODY(struct device);
@@ -83,6 +109,15 @@ struct policy {
 
 /* Is this the last word on its name in a list of names or a map, and a positive one? */
 bool rule_in_force(const struct rules *rules, const struct rule *rule);
+
+/* Its text, with its "!". */
+const char *rule_as_written(struct arena *arena, const struct rule *rule);
+
+/* Each as written, with commas between. */
+const char *rules_describe(struct arena *arena, const struct rules *rules);
+
+/* The rule that has this place among those for the network, or NULL. */
+const struct rule *policy_network_rule(const struct policy *policy, size_t order);
 
 /* `"text" (file:line:column)`, for messages. */
 const char *rule_describe(struct arena *arena, const struct rule *rule);

@@ -5,7 +5,7 @@
 
 struct preset {
 	const char *name;
-	const char *group; /* "core", "agents" or "toolchains" */
+	const char *group; /* "core", "agents", "services" or "toolchains" */
 	const char *text;
 };
 

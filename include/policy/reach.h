@@ -17,6 +17,9 @@ struct reach {
 
 struct reach reach_endpoint(const struct policy *policy, const char *host, uint16_t port);
 
+/* The entry by which a list of hosts covers this one, or NULL. */
+const struct rule *reach_listed_by(const struct rules *rules, const char *host, uint16_t port);
+
 /* Is the host allowed on any port at all? */
 struct reach reach_name(const struct policy *policy, const char *host);
 

@@ -3,6 +3,10 @@
 
 #include "policy/keys.h"
 
+/* `pattern` may be NULL. */
+int value_check_pattern(const struct value_context *context, const struct rule *rule,
+			const char *pattern);
+
 int value_grant(const struct value_context *context, struct rule *rule);
 int value_path_pattern(const struct value_context *context, struct rule *rule);
 int value_home_file(const struct value_context *context, struct rule *rule);

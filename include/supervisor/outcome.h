@@ -7,7 +7,9 @@
 #define EXIT_DENIED 123
 #define EXIT_TIMEOUT 124
 
-enum end_reason { END_SETUP, END_EXIT, END_SIGNAL, END_TIMEOUT };
+enum end_reason { END_SETUP, END_EXIT, END_SIGNAL, END_TIMEOUT, END_REQUESTS };
+
+const char *outcome_reason_name(enum end_reason reason);
 
 struct outcome {
 	char run_id[RUN_ID_SIZE]; /* "" if the run has no record */
@@ -25,14 +27,20 @@ struct outcome {
 
 void outcome_to_json(const struct outcome *outcome, struct json_object *object);
 
-struct status_file {
-	int fd; /* its folder; or the file itself, if `name` is NULL */
-	const char *name;
+/* A file that an option names, which is written when the run has ended. */
+struct report_file {
+	const char *option; /* "--status" */
 	const char *path;
+	bool clears; /* an earlier run's file is removed at the start */
+	int fd;	     /* its folder; or the file itself, if `name` is NULL */
+	const char *name;
 };
 
-/* Before the run, so that the box cannot redirect it. Removes an earlier run's file. */
-int status_file_open(struct arena *arena, const char *project, const char *path,
-		     struct status_file *out, struct error *err);
-int status_file_write(struct arena *arena, struct status_file *file, const struct outcome *outcome,
+/* Before the run, so that the box cannot redirect it. Fills in the last two members. */
+int report_file_open(struct arena *arena, const char *project, struct report_file *file,
+		     struct error *err);
+
+/* Both close the file. */
+int report_file_write(struct report_file *file, const char *text, struct error *err);
+int status_file_write(struct arena *arena, struct report_file *file, const struct outcome *outcome,
 		      struct error *err);

@@ -13,6 +13,7 @@ struct run_request {
 	const char *run_id;
 	struct box_filters filters;
 	const struct resumption *resumption; /* may be NULL */
+	struct table *used_hosts; /* may be NULL; gets each host that was reached, with its rule */
 	bool quiet, verbose, fail_on_denied;
 };
 

@@ -17,7 +17,7 @@
 
 struct traffic {
 	struct gateway_sockets sockets; /* ours until the gateway starts */
-	int refusals_fd;
+	int refusals_fd, box_sockets_fd;
 	int channel_fd;
 	pid_t gateway_pid;
 	pid_t lookup_pids[2 *
@@ -25,6 +25,14 @@ struct traffic {
 	size_t lookup_count;
 	bool must_finish;     /* the gateway has yet to hear that the box has ended */
 	struct error failure; /* the gateway's last words */
+};
+
+#define LOGIN_MAX_URLS 10
+
+struct login {
+	size_t url_count;
+	uint16_t callback_port; /* the latest */
+	int64_t callback_until_ms;
 };
 
 struct supervisor {
@@ -37,7 +45,9 @@ struct supervisor {
 	struct guarding guarding;
 	struct home home;
 	struct streams streams;
+	struct keyring keyring;
 	struct traffic traffic;
+	struct login login;
 	struct devices devices;
 	struct signing signing;
 	struct summary summary;
@@ -54,7 +64,8 @@ struct supervisor {
 	struct box_not_started not_started;
 	int64_t deadline_ms; /* 0 if there is none */
 	int64_t linger_until_ms;
-	bool timed_out;
+	bool is_stopping; /* the box has had SIGTERM from us, for `stop_reason` */
+	enum end_reason stop_reason;
 	bool job_interrupted; /* the terminal itself sent SIGINT */
 	int abandoned_by;     /* a signal that came while we were only passing on the last output */
 	bool output_cut;
@@ -63,12 +74,25 @@ struct supervisor {
 /* Says something now, or once the terminal is ours again. */
 void supervisor_notice(struct supervisor *supervisor, const char *text);
 
+/* The same for what cannot wait: only a full-screen program holds it up. `url` may be NULL. */
+void supervisor_announce(struct supervisor *supervisor, const char *text, const char *url);
+
+/* Logs the limit, and sends the box SIGTERM, then SIGKILL. */
+void supervisor_stop_box(struct supervisor *supervisor, enum end_reason reason);
+
 /* Takes over `line`. */
 void supervisor_log(struct supervisor *supervisor, struct json_object *line,
 		    enum audit_weight weight);
 
 /* Ends the box if it has not ended, waits for that, and notes what it used. */
 void supervisor_reap_init(struct supervisor *supervisor);
+
+int keyring_prepare(struct supervisor *supervisor, struct error *err);
+
+/* Once the box is built, and nothing of ours will open its files any more. */
+int sensitive_start(struct supervisor *supervisor, struct error *err);
+
+void login_open_url(struct supervisor *supervisor, const struct url_request *request);
 
 int keeping_prepare(struct supervisor *supervisor, struct error *err);
 
@@ -90,6 +114,11 @@ void signals_stop_for_terminal(struct supervisor *supervisor);
 
 /* The command has stopped: stops us too, and continues it when we are continued. */
 void signals_mirror_stop(struct supervisor *supervisor, int number);
+
+/* Listens on our loopback for each entry of `publish`. */
+int traffic_publish(struct supervisor *supervisor, struct error *err);
+
+void traffic_keep_socket(struct supervisor *supervisor, int fd, enum socket_role role);
 
 /* The first slot is the gateway's channel; until it starts, one follows for each socket. */
 size_t traffic_watch(const struct traffic *traffic, struct pollfd *slots);

@@ -16,4 +16,4 @@ struct summary {
 };
 
 void summary_add(struct summary *summary, const struct decision *decision);
-void summary_print(const struct summary *summary);
+void summary_print(const struct summary *summary, const struct policy *policy);

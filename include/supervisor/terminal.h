@@ -39,6 +39,9 @@ bool terminal_is_awaited(const struct terminal *terminal);
 
 void terminal_watch(const struct terminal *terminal, struct pollfd slots[TERMINAL_SLOTS]);
 void terminal_serve(struct terminal *terminal, const struct pollfd slots[TERMINAL_SLOTS]);
+/* Does a program in the box draw the screen itself? */
+bool terminal_is_full_screen(const struct terminal *terminal);
+
 void terminal_resize(const struct terminal *terminal);
 
 /* Shows what the box has written so far, and gives the terminal back as it was. */

@@ -70,12 +70,15 @@ void error_append(struct error *err, const char *format, ...)
 void say(const char *format, ...)
 {
 	struct error message;
-	char shown[ESCAPED_SIZE(sizeof(message.text))];
-	char line[sizeof(shown) + 16];
 
 	FORMAT_ARGUMENTS(&message, format);
-	text_escape(shown, sizeof(shown), message.text);
-	text_format(line, sizeof(line), "agentbox: %s\n", shown);
+	say_whole(message.text);
+}
+
+void say_whole(const char *text)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	const char *line = arena_printf(&arena, "agentbox: %s\n", text_shown(&arena, text));
 	/* There is nowhere left to report a broken stderr. */
 	(void)io_write_all(STDERR_FILENO, line, strlen(line));
 }

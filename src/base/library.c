@@ -13,6 +13,7 @@ static const struct {
 	[LIBRARY_EVENT] = { "libevent_core-2.1.so.7", "libevent 2.1" },
 	[LIBRARY_UDEV] = { "libudev.so.1", "libudev" },
 	[LIBRARY_CRYPTO] = { "libcrypto.so.3", "OpenSSL 3" },
+	[LIBRARY_TLS] = { "libssl.so.3", "OpenSSL 3" },
 	[LIBRARY_ZLIB] = { "libz.so.1", "zlib" },
 };
 

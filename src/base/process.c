@@ -2,6 +2,7 @@
 #include "base/process.h"
 
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -94,4 +95,29 @@ size_t process_raise_fd_limit(void)
 	struct rlimit raised = { limit.rlim_max, limit.rlim_max };
 
 	return setrlimit(RLIMIT_NOFILE, &raised) == 0 ? limit.rlim_max : limit.rlim_cur;
+}
+
+int process_call(int (*function)(void *context, struct error *err), void *context,
+		 struct error *err)
+{
+	struct error *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
+				    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	if (shared == MAP_FAILED)
+		return fail_errno(err, "start a helper");
+	error_set(shared, "a helper was killed");
+
+	pid_t pid = process_fork_helper();
+
+	if (pid == 0)
+		_exit(function(context, shared) < 0);
+	if (pid < 0)
+		error_set_errno(shared, "start a helper");
+
+	bool is_done = pid > 0 && process_wait(pid) == 0;
+
+	if (!is_done)
+		*err = *shared;
+	munmap(shared, sizeof(*shared));
+	return is_done ? 0 : -1;
 }

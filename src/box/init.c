@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 
 #include "base/io.h"
+#include "base/loopback.h"
 #include "base/message.h"
 #include "base/process.h"
 #include "base/text.h"
@@ -152,6 +153,9 @@ static int build_root(struct init *init)
 	if (init->plan->signing_key.length &&
 	    hand_over(init, BOX_SIGNING_LISTENER, handles.signing_fd, "signing") < 0)
 		return -1;
+	if (init->plan->takes_callers &&
+	    hand_over(init, BOX_URLS, handles.urls_fd, BOX_NOTES_DIR) < 0)
+		return -1;
 	if (init->plan->policy->devices.count &&
 	    (hand_over(init, BOX_DEVICES_FILE, handles.devices_fd, BOX_NOTES_DIR) < 0 ||
 	     hand_over(init, BOX_WRITABLE_ROOT, handles.root_fd, "the box's root") < 0))
@@ -159,6 +163,27 @@ static int build_root(struct init *init)
 	if (chdir(init->plan->workdir) < 0)
 		return fail_errno(init->err, "enter %s", init->plan->workdir);
 	return 0;
+}
+
+static int open_loopback_ports(struct init *init)
+{
+	const struct rules *rules = &init->plan->policy->localhost;
+	int fds[2];
+
+	ARRAY_EACH(rule, rules) {
+		if (!rule_in_force(rules, rule))
+			continue;
+		if (loopback_listen(rule->box_port, fds) < 0 ||
+		    send_away(init, BOX_LOCALHOST_LISTENER, fds[0]) < 0 ||
+		    (fds[1] >= 0 && send_away(init, BOX_LOCALHOST_LISTENER, fds[1]) < 0))
+			return fail_errno(init->err, "listen on the box's port %u", rule->box_port);
+	}
+	if (!init->plan->takes_callers)
+		return 0;
+	if (message_pair(fds) < 0)
+		return fail_errno(init->err, "make a channel to the gateway");
+	init->reaper.lender_fd = fds[0];
+	return hand_over(init, BOX_SOCKET_LENDER, fds[1], "a channel to the gateway");
 }
 
 /* init leads the session: if the command did, Ctrl-Z could not stop it. */
@@ -214,8 +239,9 @@ static int leave_the_host(struct init *init)
 			return fail_errno(init->err, "connect the command's input and output");
 	}
 
-	int kept[] = { STDIN_FILENO,	    STDOUT_FILENO,	 STDERR_FILENO,	 reaper->channel_fd,
-		       reaper->terminal_fd, reaper->listener_fd, reaper->null_fd };
+	int kept[] = { STDIN_FILENO,	   STDOUT_FILENO,	STDERR_FILENO,
+		       reaper->channel_fd, reaper->terminal_fd, reaper->listener_fd,
+		       reaper->lender_fd,  reaper->null_fd };
 
 	if (process_keep_only(kept, COUNT_OF(kept)) < 0)
 		return fail_errno(init->err, "close set-up's descriptors");
@@ -232,6 +258,7 @@ static const struct {
 	{ "making namespaces", make_namespaces },
 
 	{ "building the root", build_root },
+	{ "opening loopback ports", open_loopback_ports },
 	{ "starting a session", open_terminal },
 	{ "dropping capabilities and loading the system call filter", drop_privileges },
 	{ "handing over input and output", leave_the_host },
@@ -283,6 +310,7 @@ pid_t box_start(const struct box_request *request, int channel_fd, struct error 
 			     .reaper = { .channel_fd = channel_fd,
 					 .terminal_fd = -1,
 					 .listener_fd = -1,
+					 .lender_fd = -1,
 					 .denials = &request->filters.denials },
 			     .err = &own_error };
 

@@ -1,4 +1,4 @@
-/* init's life once the box is built. It has no privileges, and only the supervisor talks to it. */
+/* init's life once the box is built. It has no privileges, and obeys only the supervisor. */
 #include "box/reaper.h"
 
 #include <poll.h>
@@ -9,11 +9,14 @@
 #include <sys/wait.h>
 
 #include "base/io.h"
+#include "base/loopback.h"
 #include "base/message.h"
 #include "base/process.h"
 #include "box/protocol.h"
 #include "box/socketcall.h"
 #include "confine/confine.h"
+
+enum { FIXED_SLOTS = 4 };
 
 static const struct message_shape from_supervisor[] = {
 	{ BOX_START, 0, false },
@@ -156,10 +159,11 @@ static int watch_children(void)
 int reaper_run(struct reaper *reaper, struct error *err)
 {
 	AUTO_CLOSE int signal_fd = watch_children();
-	struct pollfd watched[3 + SERIAL_MAX_PORTS] = {
+	struct pollfd watched[FIXED_SLOTS + SERIAL_MAX_PORTS] = {
 		{ .fd = reaper->channel_fd, .events = POLLIN },
 		{ .fd = signal_fd, .events = POLLIN },
-		{ .fd = reaper->listener_fd, .events = POLLIN }
+		{ .fd = reaper->listener_fd, .events = POLLIN },
+		{ .fd = reaper->lender_fd, .events = POLLIN }
 	};
 	int going = 1;
 
@@ -167,11 +171,14 @@ int reaper_run(struct reaper *reaper, struct error *err)
 		return fail_errno(err, "get ready for the command");
 	reaper->serial.listener_fd = reaper->listener_fd;
 	while (going > 0) {
-		size_t count = 3 + serial_calls_watch(&reaper->serial, watched + 3);
+		size_t count = FIXED_SLOTS +
+			       serial_calls_watch(&reaper->serial, watched + FIXED_SLOTS);
 
 		if (TEMP_FAILURE_RETRY(poll(watched, count, -1)) < 0)
 			return fail_errno(err, "wait for the command");
-		serial_calls_serve(&reaper->serial, watched + 3);
+		serial_calls_serve(&reaper->serial, watched + FIXED_SLOTS);
+		if (watched[3].revents && !loopback_lend_socket(reaper->lender_fd))
+			watched[3].fd = -1;
 		if (watched[0].revents)
 			going = obey(reaper, err);
 		if (going > 0 && watched[1].revents && (going = reap(reaper, signal_fd)) < 0)

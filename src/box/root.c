@@ -29,18 +29,17 @@ struct builder {
 	struct root_handles handles;
 };
 
-static int create(int dir_fd, const char *name, const char *text)
+static int create(int dir_fd, const char *name, mode_t mode)
 {
-	AUTO_CLOSE int fd = openat(dir_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-
-	return fd < 0 || io_write_all(fd, text, strlen(text)) < 0 ? -1 : take_fd(&fd);
+	return openat(dir_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 }
 
-static int put_text(int dir_fd, const char *name, const char *text)
+/* A `length` of 0 means that it is a string. */
+static int put_text(int dir_fd, const char *name, const char *text, size_t length)
 {
-	AUTO_CLOSE int fd = create(dir_fd, name, text);
+	AUTO_CLOSE int fd = create(dir_fd, name, text_after(text, "#!") ? 0755 : 0644);
 
-	return fd < 0 ? -1 : 0;
+	return fd < 0 ? -1 : io_write_all(fd, text, length ? length : strlen(text));
 }
 
 static int open_stage(struct builder *builder)
@@ -57,7 +56,7 @@ static int open_stage(struct builder *builder)
 	int stage_fd = builder->stage_fd;
 
 	if (mkdirat(stage_fd, "root", 0755) < 0 || mkdirat(stage_fd, "scratch", 0755) < 0 ||
-	    mkdirat(stage_fd, "folder", 0755) < 0 || put_text(stage_fd, "file", "") < 0 ||
+	    mkdirat(stage_fd, "folder", 0755) < 0 || put_text(stage_fd, "file", "", 0) < 0 ||
 	    (builder->scratch_fd = mount_new("tmpfs", options, MOUNT_WRITABLE)) < 0 ||
 	    mount_attach(builder->scratch_fd, stage_fd, "scratch") < 0 ||
 	    (builder->handles.root_fd = io_open_exact(stage_fd, "root", O_PATH)) < 0 ||
@@ -101,7 +100,7 @@ static int make_git_notes(struct builder *builder, int dir_fd)
 	const struct plan *plan = builder->places.plan;
 	struct root_handles *handles = &builder->handles;
 
-	if ((handles->gitignore_fd = create(dir_fd, BOX_GIT_IGNORE, "")) < 0 ||
+	if ((handles->gitignore_fd = create(dir_fd, BOX_GIT_IGNORE, 0644)) < 0 ||
 	    (plan->git_ignore.count &&
 	     io_rewrite_lines(handles->gitignore_fd, &plan->git_ignore) < 0))
 		return -1;
@@ -117,15 +116,21 @@ static int make_notes(struct builder *builder, const char *name, const char *rea
 				    -1 :
 				    io_open_exact(builder->stage_fd, name, O_PATH);
 
-	if (fd < 0 || put_text(fd, "README", readme) < 0 ||
-	    (builder->handles.refusals_fd = create(fd, "denied", "")) < 0 ||
+	if (fd < 0 || put_text(fd, "README", readme, 0) < 0 ||
+	    (builder->handles.refusals_fd = create(fd, "denied", 0644)) < 0 ||
 	    make_git_notes(builder, fd) < 0)
 		return -1;
 	ARRAY_EACH(note, &builder->places.plan->notes)
-		if (put_text(fd, note->target, note->text) < 0)
+		if (put_text(fd, note->target, note->text, note->length) < 0)
 			return -1;
+	/* Opened for writing too, it never reads as ended. */
+	if (builder->places.plan->takes_callers &&
+	    (mkfifoat(fd, BOX_URLS_FIFO, 0600) < 0 ||
+	     (builder->handles.urls_fd = openat(fd, BOX_URLS_FIFO,
+						O_RDWR | O_NONBLOCK | O_CLOEXEC)) < 0))
+		return -1;
 	if (builder->places.plan->policy->devices.count &&
-	    (builder->handles.devices_fd = create(fd, "devices", "")) < 0)
+	    (builder->handles.devices_fd = create(fd, "devices", 0644)) < 0)
 		return -1;
 	return mount_copy(fd, "", MOUNT_READ_ONLY);
 }
@@ -154,7 +159,7 @@ static int make_tree(struct builder *builder, const struct plan_mount *mount, co
 			       make_folder(builder->stage_fd, name, 0755) :
 			       mount_copy(builder->stage_fd, "file", MOUNT_READ_ONLY);
 	case MOUNT_TEXT:
-		return put_text(builder->stage_fd, name, mount->text) < 0 ?
+		return put_text(builder->stage_fd, name, mount->text, mount->length) < 0 ?
 			       -1 :
 			       mount_copy(builder->stage_fd, name, MOUNT_READ_ONLY);
 	case MOUNT_NOTES:
@@ -311,7 +316,7 @@ int root_build(struct arena *arena, const struct box_request *request, const str
 	       struct root_handles *out, struct error *err)
 {
 	struct builder builder = {
-		{ arena, request->plan, -1, err }, request, -1, -1, { -1, -1, -1, -1, -1, -1 }
+		{ arena, request->plan, -1, err }, request, -1, -1, { -1, -1, -1, -1, -1, -1, -1 }
 	};
 	mode_t callers_umask = umask(0);
 

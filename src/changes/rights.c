@@ -2,7 +2,6 @@
 #include "changes/rights.h"
 
 #include <sched.h>
-#include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 
@@ -31,29 +30,22 @@ void rights_gain(void)
 	umask(0);
 }
 
+struct rightful_job {
+	int (*job)(void *context, struct error *err);
+	void *context;
+};
+
+static int run_with_rights(void *context, struct error *err)
+{
+	const struct rightful_job *rightful = context;
+
+	rights_gain();
+	return rightful->job(rightful->context, err);
+}
+
 int rights_run(int (*job)(void *context, struct error *err), void *context, struct error *err)
 {
-	struct error *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
-				    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-
-	must_have(shared == MAP_FAILED ? NULL : shared);
-	error_set(shared, "the helper that keeps the run's changes was killed");
-
-	pid_t pid = process_fork_helper();
-
-	if (pid == 0) {
-		rights_gain();
-		_exit(job(context, shared) < 0);
-	}
-
-	int status = pid < 0 ? -1 : process_wait(pid);
-
-	if (status < 0)
-		error_set_errno(err, "run a helper");
-	else if (status != 0)
-		*err = *shared;
-	munmap(shared, sizeof(*shared));
-	return status == 0 ? 0 : -1;
+	return process_call(run_with_rights, &(struct rightful_job){ job, context }, err);
 }
 
 /* Root in a container may not have the capability for it. */

@@ -7,6 +7,7 @@
 #include "plan/view.h"
 #include "policy/devices.h"
 #include "policy/export.h"
+#include "policy/secrets.h"
 
 static void print_row(const char *kind, const char *what, const char *cause)
 {
@@ -54,9 +55,14 @@ static void print_key(const struct invocation *call, const struct key *key, cons
 	struct arena *arena = call->arena;
 
 	if (key->shape == KEY_LIST || key->shape == KEY_MAP) {
-		ARRAY_EACH(rule, key_rules(key, &call->policy))
+		ARRAY_EACH(rule, key_rules(key, &call->policy)) {
+			struct strings terms = key_describe_fields(arena, rule);
+
 			print_row(key->shape == KEY_MAP && !rule->value ? "unset" : kind,
 				  rule_text(arena, rule), origin_text(arena, &rule->origin));
+			ARRAY_EACH(term, &terms)
+				cli_print("  %-15s   %s", "", *term);
+		}
 		return;
 	}
 
@@ -66,13 +72,36 @@ static void print_key(const struct invocation *call, const struct key *key, cons
 		print_row(kind, setting->text, origin_text(arena, &setting->origin));
 }
 
+static void print_network(const struct invocation *call)
+{
+	const struct policy *policy = &call->policy;
+	const struct proxy *proxy = &call->plan.proxy;
+	char endpoint[ENDPOINT_SIZE];
+
+	cli_print("Network:");
+	for (const struct key *key = policy_keys; key->name; key++)
+		if (key->shape == KEY_LIST &&
+		    (text_after(key->name, "network.") || text_equal(key->name, "sensitive")))
+			print_key(call, key, key_short_name(key));
+	host_endpoint(proxy->host, proxy->port, endpoint);
+	if (proxy->host[0])
+		print_row("proxy", endpoint, proxy->source);
+	if (!call->plan.ports.count && !policy->publish.count && !policy->localhost.count)
+		cli_print("  none");
+	if (policy->secrets.count)
+		cli_print("Secrets:");
+	ARRAY_EACH(secret, &policy->secrets)
+		print_row(secret->name,
+			  arena_printf(call->arena, "from %s%s, for %s",
+				       secret_describe_source(call->arena, secret),
+				       secret->optional.number ? " if it is there" : "",
+				       rules_describe(call->arena, &secret->hosts)),
+			  origin_text(call->arena, &secret->origin));
+}
+
 static void print_keys(const struct invocation *call)
 {
-	cli_print("Network:");
-	print_key(call, key_find("network.allow"), "allow");
-	print_key(call, key_find("network.deny"), "deny");
-	if (call->plan.ports.count == 0)
-		cli_print("  none");
+	print_network(call);
 	cli_print("Environment:");
 	print_key(call, key_find("environment.pass"), "pass");
 	print_key(call, key_find("environment.set"), "set");

@@ -25,7 +25,13 @@ static const char *describe_decision(struct arena *arena, const struct json_obje
 
 	host_endpoint(text_or(line, "host", ""),
 		      (uint16_t)json_object_get_int(json_get(line, "port")), endpoint);
-	return arena_printf(arena, "%-5s %s%s%s", text_or(line, "verdict", ""), endpoint,
+	const char *method = json_get_text(line, "method");
+	const char *ref = json_get_text(line, "ref");
+	const char *what = method ? arena_printf(arena, "%s %s%s", ref ? ref : method, endpoint,
+						 text_or(line, "path", "")) :
+				    endpoint;
+
+	return arena_printf(arena, "%-5s %s%s%s", text_or(line, "verdict", ""), what,
 			    detail ? arena_printf(arena, " (%s)", detail) : "",
 			    rule ? arena_printf(arena, ", rule \"%s\" at %s", rule,
 						text_or(line, "rule_from", "?")) :
@@ -46,6 +52,9 @@ static const char *describe(struct arena *arena, const struct json_object *line,
 				    text_or(line, "path", ""), text_or(line, "rule", ""),
 				    json_get(line, "kept_at") ? "; kept at " : "",
 				    text_or(line, "kept_at", ""));
+	if (text_equal(event, "sensitive"))
+		return arena_printf(arena, "%s: %s", text_or(line, "path", ""),
+				    text_or(line, "reason", ""));
 	if (text_equal(event, "sign"))
 		return arena_printf(arena, "%-5s %s", text_or(line, "verdict", ""),
 				    text_or(line, "reason", text_or(line, "digest", "")));

@@ -21,8 +21,10 @@ static const struct command {
 	  FOR_POLICY | FOR_RUN, A_COMMAND },
 	{ "check", "[OPTIONS] [-- COMMAND]", "Validate a policy, and show what it comes to here",
 	  command_check, FOR_POLICY | FOR_JSON | FOR_CHECK, A_COMMAND },
-	{ "why", "[OPTIONS] read PATH | write PATH | reach HOST[:PORT]",
-	  "Say whether something is allowed, and by which rule", command_why, FOR_POLICY, 2 },
+	{ "why",
+	  "[OPTIONS] read PATH | write PATH | reach HOST[:PORT] | request METHOD URL | push URL "
+	  "REF",
+	  "Say whether something is allowed, and by which rule", command_why, FOR_POLICY, 3 },
 	{ "presets", "[NAME]", "List the presets, or print one", command_presets, 0, 1 },
 	{ "log", "[OPTIONS] [RUN]", "Show a run's audit log", command_log, FOR_JSON | FOR_LOG, 1 },
 	{ "runs", "[OPTIONS]", "List this project's runs", command_runs, FOR_JSON, 0 },

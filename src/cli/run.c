@@ -3,6 +3,7 @@
 
 #include "base/cleanup.h"
 #include "changes/finish.h"
+#include "cli/learn.h"
 #include "cli/recorded.h"
 #include "supervisor/run.h"
 
@@ -26,7 +27,7 @@ static int load_resumed(struct invocation *call, struct recorded *earlier, struc
 	return 0;
 }
 
-static int plan_and_run(struct invocation *call, struct outcome *outcome)
+static int plan_and_run(struct invocation *call, struct table *used_hosts, struct outcome *outcome)
 {
 	const struct arguments *arguments = &call->arguments;
 	AUTO_STORE struct store store = { .fd = -1 };
@@ -37,6 +38,7 @@ static int plan_and_run(struct invocation *call, struct outcome *outcome)
 				       .store = &store,
 				       .run_id = run_id,
 				       .resumption = arguments->resume ? &resumption : NULL,
+				       .used_hosts = used_hosts,
 				       .quiet = arguments->quiet,
 				       .verbose = arguments->verbose,
 				       .fail_on_denied = arguments->fail_on_denied };
@@ -66,6 +68,24 @@ static int plan_and_run(struct invocation *call, struct outcome *outcome)
 	return 0;
 }
 
+static int run_and_learn(struct invocation *call, struct outcome *outcome)
+{
+	struct learning learning = { .file.fd = -1 };
+
+	if (!call->arguments.learn_file)
+		return plan_and_run(call, NULL, outcome);
+
+	int result = learn_begin(call, &learning) < 0 ?
+			     -1 :
+			     plan_and_run(call, &learning.used_hosts, outcome);
+
+	if (result == 0 && outcome->reason != END_SETUP &&
+	    (result = learn_finish(call, &learning)) < 0 && outcome->exit_code == 0)
+		outcome->exit_code = EXIT_NO;
+	close_fd(&learning.file.fd);
+	return result;
+}
+
 /*
  * A shell leaves its loop on Ctrl-C only if it gets the signal too, and its child dies of it. It
  * reports that as 130 as well. A session leader has no shell above it on this terminal.
@@ -83,18 +103,18 @@ int command_run(struct invocation *call)
 {
 	const char *status_path = call->arguments.status_file;
 	struct outcome outcome = OUTCOME_NOT_STARTED;
-	struct status_file status = { .fd = -1 };
+	struct report_file status = { .option = "--status", .path = status_path, .clears = true };
 	struct watches watches = WATCHES_NONE;
 	AUTO_FREE char *here = status_path ? getcwd(NULL, 0) : NULL;
 	struct error err;
 
-	if (status_path && status_file_open(call->arena, here ? here : "/proc/self/cwd",
-					    status_path, &status, &err) < 0) {
+	if (status_path &&
+	    report_file_open(call->arena, here ? here : "/proc/self/cwd", &status, &err) < 0) {
 		say("%s", err.text);
 		return EXIT_AGENTBOX;
 	}
 	call->watches = &watches;
-	if (call->failed_early || plan_and_run(call, &outcome) < 0)
+	if (call->failed_early || run_and_learn(call, &outcome) < 0)
 		say("%s", call->err->text);
 	watches_close(&watches);
 	call->watches = NULL;

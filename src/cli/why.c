@@ -1,14 +1,14 @@
 /* `agentbox why`. It asks the same plan and the same matcher that a run would use. */
 #include <sys/stat.h>
 
-#include "base/address.h"
+#include "base/cleanup.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "cli/commands.h"
+#include "cli/why.h"
+
 #include "plan/steps.h"
 #include "plan/view.h"
 #include "policy/expand.h"
-#include "policy/reach.h"
 
 /* Tries the flag out, so as never to advise one that would be refused or change nothing. */
 static const char *advise_grant(struct invocation *call, const char *path, enum access access)
@@ -141,84 +141,38 @@ static int explain_path(struct invocation *call, const char *verb, const char *t
 	return EXIT_NO;
 }
 
-/* `*` covers no private address, and does not give the box IPv6. */
-static bool needs_own_rule(const struct plan *plan, const char *host, const struct reach *reach)
+static int why_read(struct invocation *call, const char *const *words)
 {
-	struct address address;
-
-	return !reach->private && address_parse(host, &address) &&
-	       (address_classify(&address) != ADDRESS_PUBLIC ||
-		(!address_is_v4(&address) && !plan->wants_ipv6));
+	return explain_path(call, "read", words[0]);
 }
 
-static int explain_refusal(struct invocation *call, const char *endpoint, const struct reach *reach)
+static int why_write(struct invocation *call, const char *const *words)
 {
-	struct arena *arena = call->arena;
-	const char *by = reach->rule ? rule_describe(arena, reach->rule) : NULL;
-
-	if (reach->verdict == REACH_DENIED) {
-		cli_print("no: the box cannot reach %s: it is refused by %s, which beats any allow",
-			  endpoint, by);
-		return EXIT_NO;
-	}
-
-	const char *reason = by ? arena_printf(arena, "it is taken out by %s", by) :
-				  "no rule allows it";
-
-	if (reach->verdict == REACH_ALLOWED)
-		reason = arena_printf(arena, "%s does not cover a private or IPv6 address", by);
-	*ARRAY_ADD(arena, &call->arguments.policy.flags) =
-		(struct policy_flag){ "--allow", key_find("network.allow"), endpoint };
-	if (cli_make_plan(call, NULL, NULL) < 0)
-		cli_print("no: the box cannot reach %s: %s", endpoint, call->err->text);
-	else
-		cli_print("no: the box cannot reach %s: %s; to allow it, add --allow %s", endpoint,
-			  reason, text_shell_words(arena, &endpoint, 1));
-	return EXIT_NO;
+	return explain_path(call, "write", words[0]);
 }
 
-/* A bare host is reachable if either of its two ports is. */
-static int explain_host(struct invocation *call, const char *text)
-{
-	struct host_pattern asked;
-	char endpoint[ENDPOINT_SIZE];
-
-	if (host_pattern_parse(call->arena, text, BARE_IS_WEB, &asked, call->err) < 0)
-		return -1;
-	if (asked.kind == HOST_ANY || asked.kind == HOST_BELOW ||
-	    asked.ports[0].first != asked.ports[0].last)
-		return fail(call->err, "ask about one host and one port, like example.com:443");
-	for (size_t i = 0; i < asked.port_count; i++) {
-		struct reach reach = reach_endpoint(&call->policy, asked.name,
-						    asked.ports[i].first);
-
-		if (reach.verdict != REACH_ALLOWED ||
-		    needs_own_rule(&call->plan, asked.name, &reach))
-			continue;
-		host_endpoint(asked.name, asked.ports[i].first, endpoint);
-		cli_print("yes: the box can reach %s, by %s%s", endpoint,
-			  rule_describe(call->arena, reach.rule),
-			  reach.private ? "" : ", unless it leads to a private address");
-		return 0;
-	}
-
-	struct reach reach = reach_endpoint(&call->policy, asked.name, asked.ports[0].first);
-
-	host_endpoint(asked.name, asked.port_count == 1 ? asked.ports[0].first : 0, endpoint);
-	return explain_refusal(call, endpoint, &reach);
-}
+static const struct question {
+	const char *verb;
+	size_t word_count;
+	int (*answer)(struct invocation *call, const char *const *words);
+} questions[] = {
+	{ "read", 1, why_read },       { "write", 1, why_write }, { "reach", 1, why_reach },
+	{ "request", 2, why_request }, { "push", 2, why_push },
+};
 
 int command_why(struct invocation *call)
 {
 	const struct strings *operands = &call->arguments.operands;
 
-	if (operands->count != 2 || !text_in_words(operands->items[0], "read write reach"))
-		return fail(call->err,
-			    "ask `why read PATH`, `why write PATH` or `why reach HOST[:PORT]`");
-	if (cli_make_plan(call, NULL, NULL) < 0)
-		return -1;
-	cli_mention_unused(call);
-	if (text_equal(operands->items[0], "reach"))
-		return explain_host(call, operands->items[1]);
-	return explain_path(call, operands->items[0], operands->items[1]);
+	for (size_t i = 0; i < COUNT_OF(questions); i++) {
+		if (operands->count != 1 + questions[i].word_count ||
+		    !text_equal(operands->items[0], questions[i].verb))
+			continue;
+		if (cli_make_plan(call, NULL, NULL) < 0)
+			return -1;
+		cli_mention_unused(call);
+		return questions[i].answer(call, operands->items + 1);
+	}
+	return fail(call->err, "ask `why read PATH`, `why write PATH`, `why reach HOST[:PORT]`, "
+			       "`why request METHOD URL` or `why push URL REF`");
 }

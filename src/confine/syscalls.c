@@ -126,6 +126,7 @@ const struct syscall_group syscalls_for_gateway[] = {
 	{ "connections", "socket connect accept4 shutdown getsockname getsockopt setsockopt sendto "
 			 "sendmsg recvfrom "
 			 "recvmsg read write splice pipe2 close fcntl ioctl" },
+	{ "OpenSSL, which checks that it has not been forked", "getpid time" },
 	{ "the list of refusals", "pwrite64 ftruncate" },
 	{ "the event loop",
 	  "epoll_ctl epoll_wait epoll_pwait epoll_pwait2 poll ppoll clock_gettime gettimeofday "

@@ -9,6 +9,12 @@ static const char *const reasons[CAUSE_COUNT][2] = {
 	[CAUSE_ALLOWED] = { NULL, NULL },
 	[CAUSE_UNRESOLVED] = { "the name does not resolve: ", "" },
 	[CAUSE_UNREACHABLE] = { "cannot connect: ", "" },
+	[CAUSE_NO_ANSWER] = { "", "" },
+	[CAUSE_RULED] = { "", "" },
+	[CAUSE_BUDGET] = { "all ", " requests that max_requests allows are used up" },
+	[CAUSE_SENSITIVE] = { "a file under the sensitive path ", " has been opened" },
+	[CAUSE_CERTIFICATE] = { "the server's certificate is not to be trusted: ", "" },
+	[CAUSE_PROXY] = { "the proxy gave no passage: ", "" },
 	[CAUSE_UNLISTED] = { "no rule allows it", "" },
 	[CAUSE_DENIED] = { "a rule denies it", "" },
 	[CAUSE_PRIVATE] = { "it leads to ", ", a private address or this machine's own" },
@@ -20,7 +26,9 @@ static const char *const reasons[CAUSE_COUNT][2] = {
 struct decision decision_make(enum cause cause, const struct rule *rule, const char *host,
 			      uint16_t port, const char *detail)
 {
-	struct decision decision = { cause, rule ? (uint32_t)rule->order : NO_RULE, port, "", "" };
+	struct decision decision = { .cause = cause,
+				     .rule_order = rule ? (uint32_t)rule->order : NO_RULE,
+				     .port = port };
 
 	text_copy(decision.host, sizeof(decision.host), host);
 	text_copy(decision.detail, sizeof(decision.detail), detail);
@@ -31,18 +39,11 @@ bool decision_sanitize(struct decision *decision)
 {
 	decision->host[sizeof(decision->host) - 1] = '\0';
 	decision->detail[sizeof(decision->detail) - 1] = '\0';
-	return decision->cause < CAUSE_COUNT && decision->port <= UINT16_MAX;
-}
-
-const struct rule *decision_rule(const struct policy *policy, const struct decision *decision)
-{
-	const struct rules *lists[] = { &policy->allow, &policy->deny, &policy->never_reach };
-
-	for (size_t i = 0; i < COUNT_OF(lists); i++)
-		ARRAY_EACH(rule, lists[i])
-			if (rule->order == decision->rule_order)
-				return rule;
-	return NULL;
+	decision->method[sizeof(decision->method) - 1] = '\0';
+	decision->path[sizeof(decision->path) - 1] = '\0';
+	decision->ref[sizeof(decision->ref) - 1] = '\0';
+	return decision->cause < CAUSE_COUNT && decision->subject < SUBJECT_COUNT &&
+	       decision->port <= UINT16_MAX;
 }
 
 void decision_reason(const struct decision *decision, char out[DECISION_TEXT_SIZE])
@@ -53,4 +54,29 @@ void decision_reason(const struct decision *decision, char out[DECISION_TEXT_SIZ
 	if (reason[0])
 		text_format(out, DECISION_TEXT_SIZE, "%s%s%s", reason[0], decision->detail,
 			    reason[1]);
+}
+
+const char *decision_subject(struct arena *arena, const struct decision *decision)
+{
+	char endpoint[ENDPOINT_SIZE];
+
+	host_endpoint(decision->host, (uint16_t)decision->port, endpoint);
+	if (decision->subject == SUBJECT_PUSH)
+		return arena_printf(arena, "a push of %s to %s", decision->ref, endpoint);
+	if (decision->subject == SUBJECT_REQUEST)
+		return arena_printf(arena, "%s %s%s", decision->method, endpoint, decision->path);
+	return arena_text(arena, endpoint);
+}
+
+const char *decision_explain(struct arena *arena, const struct policy *policy,
+			     const struct decision *decision)
+{
+	const struct rule *rule = policy_network_rule(policy, decision->rule_order);
+	char reason[DECISION_TEXT_SIZE];
+
+	decision_reason(decision, reason);
+	return text_shown(arena, rule && decision_refuses(decision) ?
+					 arena_printf(arena, "%s; see the rule %s", reason,
+						      rule_describe(arena, rule)) :
+					 reason);
 }

@@ -5,8 +5,10 @@
 #include <sys/socket.h>
 
 #include "base/cleanup.h"
+#include "base/loopback.h"
 #include "base/text.h"
 #include "gateway/lookup.h"
+#include "gateway/passage.h"
 
 enum { HEAD_START_MS = 250, MAX_AT_ONCE = 4 };
 
@@ -19,11 +21,9 @@ struct attempt {
 
 struct dial {
 	struct gateway *gateway;
-	const char *host;
-	uint16_t port;
-	struct reach reach;
-	dial_done *done;
-	void *context;
+	struct dial_request request;
+	bool is_proxied;
+	uint16_t peer_port;
 	struct lookup_waiter waiter;
 	struct attempt attempts[LOOKUP_MAX_ADDRESSES];
 	size_t count, started, running;
@@ -31,17 +31,49 @@ struct dial {
 	int error;
 };
 
-static void finish(struct dial *dial, int fd, enum cause cause, const struct rule *rule,
-		   const char *detail)
+static void stop_racing(struct dial *dial)
 {
 	gateway_unwatch(dial->gateway, &dial->timer);
 	for (size_t i = 0; i < dial->started; i++) {
 		gateway_unwatch(dial->gateway, &dial->attempts[i].event);
 		close_fd(&dial->attempts[i].fd);
 	}
-	gateway_report(dial->gateway, decision_make(cause, rule, dial->host, dial->port, detail));
-	dial->done(dial->context, fd);
+}
+
+static void finish(struct dial *dial, int fd, enum cause cause, const struct rule *rule,
+		   const char *detail)
+{
+	const struct dial_request *request = &dial->request;
+	struct decision decision = decision_make(cause, rule, request->host, request->port, detail);
+
+	if (request->kind == DIAL_BOX_LOOPBACK)
+		decision.subject = SUBJECT_INBOUND;
+	stop_racing(dial);
+	gateway_report(dial->gateway, decision);
+	request->done(request->context, fd, &decision);
 	free(dial);
+}
+
+static void on_passage(void *context, int fd, const char *failure)
+{
+	struct dial *dial = context;
+
+	finish(dial, fd, failure ? CAUSE_PROXY : CAUSE_ALLOWED, dial->request.reach.rule,
+	       failure ? failure : "");
+}
+
+static void on_connected(struct dial *dial, int fd, const struct address *address)
+{
+	char text[INET6_ADDRSTRLEN];
+
+	address_format(address, text);
+	stop_racing(dial);
+	if (dial->is_proxied && dial->request.kind == DIAL_HOST)
+		passage_open(dial->gateway, fd, dial->request.host, dial->request.port, on_passage,
+			     dial);
+	else
+		finish(dial, fd, CAUSE_ALLOWED, dial->request.reach.rule,
+		       dial->is_proxied ? "" : text);
 }
 
 static void advance(struct dial *dial);
@@ -58,15 +90,12 @@ static void on_attempt(int fd, short what, void *context)
 	struct attempt *attempt = context;
 	struct dial *dial = attempt->dial;
 	socklen_t size = sizeof(dial->error);
-	char address[INET6_ADDRSTRLEN];
-
 	(void)what;
 	if (getsockopt(fd, SOL_SOCKET, SO_ERROR, &dial->error, &size) < 0)
 		dial->error = errno;
 	gateway_unwatch(dial->gateway, &attempt->event);
 	if (dial->error == 0) {
-		address_format(&attempt->address, address);
-		finish(dial, take_fd(&attempt->fd), CAUSE_ALLOWED, dial->reach.rule, address);
+		on_connected(dial, take_fd(&attempt->fd), &attempt->address);
 		return;
 	}
 	close_fd(&attempt->fd);
@@ -77,9 +106,12 @@ static void on_attempt(int fd, short what, void *context)
 static bool start_attempt(struct dial *dial, struct attempt *attempt)
 {
 	union socket_address peer;
-	socklen_t length = address_to_socket(&attempt->address, dial->port, &peer);
-	AUTO_CLOSE int fd = socket(peer.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC,
-				   0);
+	socklen_t length = address_to_socket(&attempt->address, dial->peer_port, &peer);
+	AUTO_CLOSE int fd = dial->request.kind == DIAL_BOX_LOOPBACK ?
+				    loopback_borrow_socket(dial->gateway->request->box_sockets_fd,
+							   peer.any.sa_family) :
+				    socket(peer.any.sa_family,
+					   SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
 	if (fd < 0 || setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int)) < 0 ||
 	    (connect(fd, &peer.any, length) < 0 && errno != EINPROGRESS) ||
@@ -102,7 +134,8 @@ static void advance(struct dial *dial)
 	       !start_attempt(dial, &dial->attempts[dial->started++]))
 		continue;
 	if (dial->running == 0)
-		finish(dial, -1, CAUSE_UNREACHABLE, dial->reach.rule, strerrordesc_np(dial->error));
+		finish(dial, -1, dial->is_proxied ? CAUSE_PROXY : CAUSE_UNREACHABLE,
+		       dial->request.reach.rule, strerrordesc_np(dial->error));
 	else if (dial->started < dial->count && dial->running < MAX_AT_ONCE)
 		dial->timer = gateway_watch(dial->gateway, -1, 0, HEAD_START_MS, on_timer, dial);
 }
@@ -121,46 +154,87 @@ static void interleave(struct dial *dial)
 	}
 }
 
+static void add_attempt(struct dial *dial, struct address address)
+{
+	dial->attempts[dial->count++] = (struct attempt){ dial, address, -1, NULL };
+}
+
+static void on_proxy_answer(void *context, const struct lookup_answer *answer)
+{
+	struct dial *dial = context;
+
+	dial->count = 0;
+	dial->peer_port = dial->gateway->request->proxy->port;
+	for (size_t i = 0; i < answer->count; i++)
+		add_attempt(dial, answer->found[i].address);
+	interleave(dial);
+	if (dial->count)
+		advance(dial);
+	else
+		finish(dial, -1, CAUSE_PROXY, dial->request.reach.rule, answer->failure);
+}
+
+static void look_up(struct dial *dial, const char *host,
+		    void (*answered)(void *context, const struct lookup_answer *answer))
+{
+	dial->waiter = (struct lookup_waiter){ answered, dial, NULL };
+	if (!lookup_start(dial->gateway, host, answered == on_proxy_answer || !dial->is_proxied,
+			  &dial->waiter))
+		finish(dial, -1, CAUSE_TOO_MANY, NULL, "");
+}
+
+/* A proxy picks the address itself, so all must pass; and it may know names that we do not. */
 static void on_answer(void *context, const struct lookup_answer *answer)
 {
 	struct dial *dial = context;
+	const struct dial_request *request = &dial->request;
 	const struct rule *denial = NULL;
-	char text[INET6_ADDRSTRLEN] = "";
+	char refused[INET6_ADDRSTRLEN] = "";
 
 	for (size_t i = 0; i < answer->count; i++) {
 		const struct address *address = &answer->found[i].address;
 		bool is_public = address_classify(address) == ADDRESS_PUBLIC &&
 				 !answer->found[i].is_own;
+		char text[INET6_ADDRSTRLEN];
 
 		address_format(address, text);
-		denial = reach_address_denial(dial->gateway->policy, text, dial->port);
-		if (!denial && (is_public || dial->reach.private))
-			dial->attempts[dial->count++] = (struct attempt){ dial, *address, -1,
-									  NULL };
+
+		const struct rule *rule = reach_address_denial(dial->gateway->policy, text,
+							       request->port);
+
+		denial = rule ? rule : denial;
+		if (!rule && (is_public || request->reach.private))
+			add_attempt(dial, *address);
+		else
+			text_copy(refused, sizeof(refused), text);
 	}
 	interleave(dial);
-	if (dial->count)
+	if (dial->is_proxied && !*refused)
+		look_up(dial, dial->gateway->request->proxy->host, on_proxy_answer);
+	else if (dial->count && !dial->is_proxied)
 		advance(dial);
 	else if (answer->count == 0)
-		finish(dial, -1, CAUSE_UNRESOLVED, dial->reach.rule, answer->failure);
+		finish(dial, -1, CAUSE_UNRESOLVED, request->reach.rule, answer->failure);
 	else if (denial)
 		finish(dial, -1, CAUSE_DENIED, denial, "");
 	else
-		finish(dial, -1, CAUSE_PRIVATE, dial->reach.rule, text);
+		finish(dial, -1, CAUSE_PRIVATE, request->reach.rule, refused);
 }
 
-void dial_start(struct gateway *gateway, const char *host, uint16_t port, struct reach reach,
-		dial_done *done, void *context)
+void dial_start(struct gateway *gateway, const struct dial_request *request)
 {
 	struct dial *dial = must_have(malloc(sizeof(*dial)));
 
 	*dial = (struct dial){ .gateway = gateway,
-			       .host = host,
-			       .port = port,
-			       .reach = reach,
-			       .done = done,
-			       .context = context,
-			       .waiter = { on_answer, dial, NULL } };
-	if (!lookup_start(gateway, host, &dial->waiter))
-		finish(dial, -1, CAUSE_TOO_MANY, NULL, "");
+			       .request = *request,
+			       .peer_port = request->port };
+	if (request->kind == DIAL_HOST || request->kind == DIAL_PROXY_ALONE) {
+		dial->is_proxied = proxy_serves(gateway->request->proxy, request->host,
+						request->port);
+		look_up(dial, request->host, on_answer);
+		return;
+	}
+	for (int i = 0; i < LOOPBACK_FAMILIES; i++)
+		add_attempt(dial, loopback_address(i));
+	advance(dial);
 }

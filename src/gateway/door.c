@@ -6,6 +6,7 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "gateway/reader.h"
+#include "gateway/session.h"
 #include "gateway/state.h"
 #include "gateway/tunnel.h"
 #include "policy/reach.h"
@@ -32,32 +33,72 @@ static struct reach judge(struct gateway *gateway, const struct address *address
 	return reach;
 }
 
-bool door_accept(struct gateway *gateway, int listener_fd)
+static bool has_room(struct gateway *gateway, const char *host, uint16_t port, bool is_inspected)
 {
-	int client_fd = accept4(listener_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	if (gateway->connection_count < gateway->connection_limit &&
+	    (!is_inspected || gateway->session_count < SESSION_MAX_OPEN))
+		return true;
+	gateway_report(gateway, decision_make(CAUSE_TOO_MANY, NULL, host, port, ""));
+	return false;
+}
+
+static void admit_to_host(struct gateway *gateway, int *client_fd, const struct address *address,
+			  uint16_t port)
+{
+	char host[HOST_SIZE];
+	struct reach reach = judge(gateway, address, port, host);
+
+	if (reach.verdict != REACH_ALLOWED || sensitive_refuses(gateway, host, port))
+		return;
+
+	bool is_inspected = session_is_needed(gateway, host, port);
+
+	if (!has_room(gateway, host, port, is_inspected))
+		return;
+	if (is_inspected)
+		session_open(gateway, take_fd(client_fd), host, port, reach);
+	else
+		tunnel_open(gateway, take_fd(client_fd), DIAL_HOST, host, port, reach);
+}
+
+/* A login's callback has no rule, and keeps its port. */
+static void admit_to_loopback(struct gateway *gateway, int *client_fd, enum socket_role role,
+			      uint16_t port)
+{
+	const struct policy *policy = gateway->policy;
+	bool is_inbound = role == SOCKET_PUBLISHED;
+	struct reach reach = { REACH_ALLOWED, NULL, true };
+
+	ARRAY_EACH(rule, is_inbound ? &policy->publish : &policy->localhost)
+		if (rule->host_port == port)
+			reach.rule = rule->negated ? NULL : rule;
+	if (reach.rule)
+		port = reach.rule->box_port;
+	if (!sensitive_refuses(gateway, "localhost", port) &&
+	    has_room(gateway, "localhost", port, false))
+		tunnel_open(gateway, take_fd(client_fd),
+			    is_inbound ? DIAL_BOX_LOOPBACK : DIAL_OUR_LOOPBACK, "localhost", port,
+			    reach);
+}
+
+bool door_accept(struct gateway *gateway, struct served_socket *served)
+{
+	int client_fd = accept4(served->socket.fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 	union socket_address dialled = { 0 };
 	socklen_t length = sizeof(dialled);
 	struct address address;
 	uint16_t port;
-	char host[HOST_SIZE];
 
 	if (client_fd < 0)
 		return errno == ECONNABORTED;
-	if (getsockname(client_fd, &dialled.any, &length) < 0 ||
-	    !address_from_socket(&dialled.any, &address, &port)) {
-		tunnel_reset_socket(&client_fd);
-		return true;
+	if (getsockname(client_fd, &dialled.any, &length) == 0 &&
+	    address_from_socket(&dialled.any, &address, &port)) {
+		if (served->socket.role == SOCKET_LISTENER)
+			admit_to_host(gateway, &client_fd, &address, port);
+		else
+			admit_to_loopback(gateway, &client_fd, served->socket.role, port);
 	}
-
-	struct reach reach = judge(gateway, &address, port, host);
-
-	if (reach.verdict == REACH_ALLOWED && gateway->tunnel_count < gateway->tunnel_limit) {
-		tunnel_open(gateway, client_fd, host, port, reach);
-		return true;
-	}
-	if (reach.verdict == REACH_ALLOWED)
-		gateway_report(gateway, decision_make(CAUSE_TOO_MANY, NULL, host, port, ""));
-	tunnel_reset_socket(&client_fd);
+	connection_reset_socket(&client_fd);
 	return true;
 }
 
@@ -69,10 +110,10 @@ static bool has_listener(const struct policy *policy, uint16_t port)
 	return false;
 }
 
-bool door_note_knock(struct gateway *gateway, int socket_fd)
+bool door_note_knock(struct gateway *gateway, struct served_socket *served)
 {
 	uint8_t packet[128];
-	ssize_t length = recv(socket_fd, packet, sizeof(packet), 0);
+	ssize_t length = recv(served->socket.fd, packet, sizeof(packet), 0);
 	char host[HOST_SIZE];
 
 	if (length < 0)

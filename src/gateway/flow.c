@@ -79,6 +79,9 @@ enum flow_result flow_step(struct gateway *gateway, struct flow *flow, uint64_t 
 		if (!flow->pipe)
 			return FLOW_SOURCE_BROKE;
 		result = fill(flow, allowance);
+		if (result == FLOW_MOVED && flow->guarded &&
+		    connection_is_cut(gateway, flow->guarded))
+			return FLOW_SOURCE_BROKE;
 	}
 	if (result == FLOW_MOVED)
 		result = drain(flow);

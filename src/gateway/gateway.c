@@ -5,6 +5,8 @@
  */
 #include <signal.h>
 
+#include <sys/resource.h>
+
 #include "base/cleanup.h"
 #include "base/io.h"
 #include "base/message.h"
@@ -12,19 +14,19 @@
 #include "confine/confine.h"
 #include "gateway/lookup.h"
 #include "gateway/state.h"
+#include "gateway/tls.h"
 
 /* Two sockets, two pipes, and the attempts of a dial in their place. */
-enum { FDS_PER_TUNNEL = 6, SPARE_FDS = 32, BATCH = 32 };
+enum { FDS_PER_TUNNEL = 6, SPARE_FDS = 48, BATCH = 32 };
 
-static bool (*const handlers[])(struct gateway *gateway, int fd) = {
-	[SOCKET_DNS] = stub_answer,
-	[SOCKET_LISTENER] = door_accept,
-	[SOCKET_KNOCKS] = door_note_knock,
-};
+/* How long a login has to call back. */
+enum { CALLBACK_MS = LOGIN_CALLBACK_SECONDS * 1000 };
 
-struct served_socket {
-	struct gateway *gateway;
-	struct gateway_socket socket;
+static bool (*const handlers[])(struct gateway *gateway, struct served_socket *served) = {
+	[SOCKET_DNS] = stub_answer,	   [SOCKET_LISTENER] = door_accept,
+	[SOCKET_KNOCKS] = door_note_knock, [SOCKET_LOCALHOST] = door_accept,
+	[SOCKET_PUBLISHED] = door_accept,  [SOCKET_SENSITIVE] = sensitive_serve,
+	[SOCKET_URLS] = login_serve,
 };
 
 struct event *gateway_watch(struct gateway *gateway, int fd, short what, int timeout_ms,
@@ -45,25 +47,67 @@ void gateway_unwatch(struct gateway *gateway, struct event **event)
 	*event = NULL;
 }
 
-static void serve(struct gateway *gateway, const struct gateway_socket *socket, size_t most)
+/* Adding an edge-triggered event anew makes it fire again for what is still waiting. */
+bool gateway_come_back(struct gateway *gateway, struct event *event)
 {
-	while (most-- > 0 && handlers[socket->role](gateway, socket->fd))
+	return !event ||
+	       (gateway->lib.event_del(event) == 0 && gateway->lib.event_add(event, NULL) == 0);
+}
+
+static void serve(struct served_socket *served, size_t most)
+{
+	while (most-- > 0 && handlers[served->socket.role](served->gateway, served))
 		continue;
 }
 
 static void on_socket(int fd, short what, void *context)
 {
-	const struct served_socket *served = context;
+	(void)fd;
+	(void)what;
+	serve(context, BATCH);
+}
+
+static bool start_serving(struct gateway *gateway, struct served_socket *served,
+			  struct gateway_socket socket)
+{
+	*served = (struct served_socket){ gateway, socket, NULL };
+	served->event = gateway_watch(gateway, socket.fd, EV_READ | EV_PERSIST, -1, on_socket,
+				      served);
+	return served->event != NULL;
+}
+
+struct callback {
+	struct served_socket served;
+	struct event *timer;
+};
+
+static void end_callback(int fd, short what, void *context)
+{
+	struct callback *callback = context;
 
 	(void)fd;
 	(void)what;
-	serve(served->gateway, &served->socket, BATCH);
+	gateway_unwatch(callback->served.gateway, &callback->served.event);
+	gateway_unwatch(callback->served.gateway, &callback->timer);
+	close_fd(&callback->served.socket.fd);
+	free(callback);
+}
+
+static void start_callback(struct gateway *gateway, int listener_fd)
+{
+	struct callback *callback = must_have(calloc(1, sizeof(*callback)));
+
+	if (!start_serving(gateway, &callback->served,
+			   (struct gateway_socket){ listener_fd, SOCKET_PUBLISHED, NULL }) ||
+	    !(callback->timer = gateway_watch(gateway, -1, 0, CALLBACK_MS, end_callback, callback)))
+		end_callback(-1, 0, callback);
 }
 
 static void on_channel(int fd, short what, void *context)
 {
 	static const struct message_shape shapes[] = {
 		{ GATEWAY_ANSWER, sizeof(struct lookup_answer), false },
+		{ GATEWAY_CALLBACK, 0, true },
 		{ GATEWAY_FINISH, 0, false },
 	};
 	struct gateway *gateway = context;
@@ -74,20 +118,23 @@ static void on_channel(int fd, short what, void *context)
 		_exit(EXIT_AGENTBOX);
 	if (message.type == GATEWAY_ANSWER) {
 		lookup_answered(gateway, &message);
-		return;
+	} else if (message.type == GATEWAY_CALLBACK) {
+		start_callback(gateway, message.fd);
+	} else {
+		gateway->finishing = true;
+		for (size_t i = 0; i < gateway->request->sockets.count; i++)
+			serve(&gateway->served[i], GATEWAY_MAX_TUNNELS);
 	}
-	gateway->finishing = true;
-	ARRAY_EACH(socket, &gateway->request->sockets)
-		serve(gateway, socket, GATEWAY_MAX_TUNNELS);
 }
 
 static int shed_inheritance(const struct gateway_request *request)
 {
 	size_t count = 0;
-	AUTO_FREE int *kept = must_have(calloc(request->sockets.count + 2, sizeof(int)));
+	AUTO_FREE int *kept = must_have(calloc(request->sockets.count + 3, sizeof(int)));
 
 	kept[count++] = request->channel_fd;
 	kept[count++] = request->refusals_fd;
+	kept[count++] = request->box_sockets_fd;
 	ARRAY_EACH(socket, &request->sockets)
 		kept[count++] = socket->fd;
 	process_forget_caller("agentbox-gateway");
@@ -114,22 +161,40 @@ static int open_loop(struct gateway *gateway, struct error *err)
 
 static int watch_all(struct gateway *gateway)
 {
-	const short always = EV_READ | EV_PERSIST;
+	const struct gateway_sockets *sockets = &gateway->request->sockets;
 
-	ARRAY_EACH(socket, &gateway->request->sockets) {
-		struct served_socket *served = must_have(malloc(sizeof(*served)));
-
-		*served = (struct served_socket){ gateway, *socket };
-		if (!gateway_watch(gateway, socket->fd, always, -1, on_socket, served))
+	gateway->served = must_have(calloc(sockets->count + 1, sizeof(*gateway->served)));
+	for (size_t i = 0; i < sockets->count; i++) {
+		if (!start_serving(gateway, &gateway->served[i], sockets->items[i]))
 			return -1;
+		if (sockets->items[i].role == SOCKET_SENSITIVE)
+			gateway->sensitive[gateway->sensitive_count++] = &gateway->served[i];
 	}
-	return gateway_watch(gateway, gateway->request->channel_fd, always, -1, on_channel,
-			     gateway) ?
+	return gateway_watch(gateway, gateway->request->channel_fd, EV_READ | EV_PERSIST, -1,
+			     on_channel, gateway) ?
 		       0 :
 		       -1;
 }
 
-static size_t tunnel_limit(const struct gateway_request *request)
+static int prepare_inspection(struct gateway *gateway, struct error *err)
+{
+	static const char *const names[] = { INFLATE_FUNCTIONS(LIBRARY_NAME) NULL };
+	const struct keyring *keyring = gateway->request->keyring;
+	bool reads_pushes = false;
+
+	if (!keyring->ca_key.length)
+		return 0;
+	ARRAY_EACH(rule, &gateway->policy->allow)
+		reads_pushes |= rule->push != NULL;
+	gateway->request_counts =
+		must_have(calloc(gateway->policy->allow.count + 1, sizeof(int64_t)));
+	gateway->tls = must_have(calloc(1, sizeof(*gateway->tls)));
+	if (reads_pushes && library_load(LIBRARY_ZLIB, names, &gateway->inflater, err) < 0)
+		return -1;
+	return tls_open(gateway->tls, keyring, err);
+}
+
+static size_t connection_limit(const struct gateway_request *request)
 {
 	size_t fds = process_raise_fd_limit();
 	size_t reserved = request->sockets.count + SPARE_FDS;
@@ -140,13 +205,16 @@ static size_t tunnel_limit(const struct gateway_request *request)
 
 static int live(struct gateway *gateway, struct error *err)
 {
+	/* Secrets pass through its buffers. */
+	if (setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 }) < 0)
+		return fail_errno(err, "turn core dumps off");
 	if (shed_inheritance(gateway->request) < 0)
 		return fail_errno(err, "close inherited descriptors");
-	if (open_loop(gateway, err) < 0)
+	if (open_loop(gateway, err) < 0 || prepare_inspection(gateway, err) < 0)
 		return -1;
 	if (watch_all(gateway) < 0)
 		return fail_errno(err, "watch the box's sockets");
-	gateway->tunnel_limit = tunnel_limit(gateway->request);
+	gateway->connection_limit = connection_limit(gateway->request);
 	if (confine_drop_privileges(err) < 0 ||
 	    confine_load_filter(&stock_filter_gateway, NULL, err) < 0)
 		return -1;

@@ -16,8 +16,7 @@ struct head_reader {
 	bool has_length;
 };
 
-/* A line ends with CR LF, and has no other control character than a tab. */
-static enum parse_result find_line(const uint8_t *data, size_t length, size_t *line_length)
+enum parse_result http_find_line(const uint8_t *data, size_t length, size_t *line_length)
 {
 	for (size_t i = 0; i < length; i++) {
 		if (data[i] == '\r') {
@@ -93,8 +92,7 @@ static const char *read_framing(struct head_reader *reader, bool is_length, cons
 	return text_made_of(value, TEXT_DIGITS) && strlen(value) <= 18 ? NULL : AMBIGUOUS;
 }
 
-/* Cuts the line at its colon. Returns the value without the space around it, or NULL. */
-static char *split_field(char *line)
+char *http_split_field(char *line)
 {
 	size_t name_length = strspn(line, TOKEN_CHARACTERS);
 
@@ -113,7 +111,7 @@ static char *split_field(char *line)
 static const char *read_field(struct head_reader *reader, char *line)
 {
 	struct http_head *head = reader->head;
-	char *value = split_field(line);
+	char *value = http_split_field(line);
 
 	if (!value)
 		return MALFORMED;
@@ -145,8 +143,8 @@ enum parse_result http_parse_head(const uint8_t *data, size_t length, struct htt
 
 	*out = (struct http_head){ 0 };
 	for (size_t line_length = 0;; out->length += line_length) {
-		enum parse_result found = find_line(data + out->length, length - out->length,
-						    &line_length);
+		enum parse_result found = http_find_line(data + out->length, length - out->length,
+							 &line_length);
 
 		out->fault = MALFORMED;
 		if (found != PARSE_DONE)
@@ -171,7 +169,7 @@ enum parse_result http_parse_head(const uint8_t *data, size_t length, struct htt
 enum parse_result http_parse_chunk_size(const uint8_t *data, size_t length, size_t *line_length,
 					uint64_t *size)
 {
-	enum parse_result found = find_line(data, length, line_length);
+	enum parse_result found = http_find_line(data, length, line_length);
 
 	if (found != PARSE_DONE)
 		return found;
@@ -189,14 +187,14 @@ enum parse_result http_parse_chunk_size(const uint8_t *data, size_t length, size
 
 enum parse_result http_parse_trailer(const uint8_t *data, size_t length, size_t *line_length)
 {
-	enum parse_result found = find_line(data, length, line_length);
+	enum parse_result found = http_find_line(data, length, line_length);
 
 	if (found != PARSE_DONE || *line_length == 2)
 		return found;
 
 	AUTO_FREE char *line = copy_line(data, *line_length);
 
-	return split_field(line) && strcasecmp(line, "host") != 0 ? PARSE_DONE : PARSE_BAD;
+	return http_split_field(line) && strcasecmp(line, "host") != 0 ? PARSE_DONE : PARSE_BAD;
 }
 
 static bool has_at(const uint8_t *line, size_t length, size_t at, const char *word)

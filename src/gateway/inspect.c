@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "policy/reach.h"
+#include "policy/terms.h"
 
 static struct inspection pass(uint64_t length)
 {
@@ -31,15 +32,17 @@ static struct inspection wait_or_refuse(enum parse_result result, size_t length,
 	return (struct inspection){ .action = INSPECT_WAIT };
 }
 
-/* A client that was allowed to dial an address may ask it for any allowed name. */
+/* A client that was allowed to dial an address may ask it for any name that has no terms. */
 static bool may_ask_for(const struct inspector *inspector, const char *name)
 {
 	char canonical[HOST_SIZE];
 
 	if (!host_canonical(name, canonical))
 		return false;
+	struct terms terms = terms_for(inspector->policy, canonical, inspector->port);
+
 	return text_equal(canonical, inspector->host) ||
-	       (host_is_address(inspector->host) &&
+	       (host_is_address(inspector->host) && !terms_bind(&terms) &&
 		reach_endpoint(inspector->policy, canonical, inspector->port).verdict ==
 			REACH_ALLOWED);
 }

@@ -6,6 +6,7 @@
 #include "base/text.h"
 
 enum { KEPT_MS = 5000, MAX_KEPT = 256 };
+enum { UNNEEDED_PATIENCE_MS = 2000, UNNEEDED_FAILURE_KEPT_MS = 60000 };
 
 struct lookup {
 	struct gateway *gateway;
@@ -13,18 +14,26 @@ struct lookup {
 	struct lookup_answer answer;
 	struct event *timer; /* NULL once it is answered */
 	int64_t expires_ms;
+	bool is_needed;
 	struct lookup_waiter *waiters;
 };
 
+/* A waiter may start another lookup, which can free this one. */
 static void settle(struct lookup *lookup)
 {
-	gateway_unwatch(lookup->gateway, &lookup->timer);
-	lookup->expires_ms = lookup->answer.count ? clock_steady_ms() + KEPT_MS : 0;
-	while (lookup->waiters) {
-		struct lookup_waiter *waiter = lookup->waiters;
+	const struct lookup_answer answer = lookup->answer;
+	struct lookup_waiter *next = lookup->waiters;
 
-		lookup->waiters = waiter->next;
-		waiter->answered(waiter->context, &lookup->answer);
+	gateway_unwatch(lookup->gateway, &lookup->timer);
+	lookup->waiters = NULL;
+	lookup->expires_ms = answer.count ? clock_steady_ms() + KEPT_MS : 0;
+	if (!answer.count && !lookup->is_needed)
+		lookup->expires_ms = clock_steady_ms() + UNNEEDED_FAILURE_KEPT_MS;
+	while (next) {
+		struct lookup_waiter *waiter = next;
+
+		next = waiter->next;
+		waiter->answered(waiter->context, &answer);
 	}
 }
 
@@ -60,7 +69,7 @@ static struct lookup *find(struct gateway *gateway, const char *host, size_t *pe
 	return NULL;
 }
 
-static struct lookup *ask(struct gateway *gateway, const char *host)
+static struct lookup *ask(struct gateway *gateway, const char *host, bool is_needed)
 {
 	struct lookup *lookup = must_have(calloc(1, sizeof(*lookup)));
 	struct lookup_request request = { "" };
@@ -68,8 +77,10 @@ static struct lookup *ask(struct gateway *gateway, const char *host)
 	text_copy(request.host, sizeof(request.host), host);
 	text_copy(lookup->answer.host, sizeof(lookup->answer.host), host);
 	lookup->gateway = gateway;
-	lookup->timer = must_have(
-		gateway_watch(gateway, -1, 0, LOOKUP_TIMEOUT_SECONDS * 1000, on_timeout, lookup));
+	lookup->is_needed = is_needed;
+	lookup->timer = must_have(gateway_watch(
+		gateway, -1, 0, is_needed ? LOOKUP_TIMEOUT_SECONDS * 1000 : UNNEEDED_PATIENCE_MS,
+		on_timeout, lookup));
 	lookup->next = gateway->lookups;
 	gateway->lookups = lookup;
 	if (message_send(gateway->request->channel_fd, GATEWAY_LOOKUP, &request, sizeof(request),
@@ -78,7 +89,8 @@ static struct lookup *ask(struct gateway *gateway, const char *host)
 	return lookup;
 }
 
-bool lookup_start(struct gateway *gateway, const char *host, struct lookup_waiter *waiter)
+bool lookup_start(struct gateway *gateway, const char *host, bool is_needed,
+		  struct lookup_waiter *waiter)
 {
 	size_t pending = 0;
 	struct lookup *lookup = find(gateway, host, &pending);
@@ -86,9 +98,11 @@ bool lookup_start(struct gateway *gateway, const char *host, struct lookup_waite
 	if (!lookup && pending >= GATEWAY_MAX_LOOKUPS)
 		return false;
 	if (!lookup)
-		lookup = ask(gateway, host);
+		lookup = ask(gateway, host, is_needed);
 	if (!lookup->timer) {
-		waiter->answered(waiter->context, &lookup->answer);
+		const struct lookup_answer answer = lookup->answer;
+
+		waiter->answered(waiter->context, &answer);
 		return true;
 	}
 	waiter->next = lookup->waiters;

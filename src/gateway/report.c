@@ -6,20 +6,16 @@
 #include "gateway/protocol.h"
 #include "gateway/state.h"
 
-static char *describe(const struct decision *decision)
+static char *describe(struct arena *arena, const struct decision *decision)
 {
 	char now[TIMESTAMP_SIZE];
-	char endpoint[ENDPOINT_SIZE];
 	char reason[DECISION_TEXT_SIZE];
-	char line[sizeof(now) + sizeof(endpoint) + sizeof(reason) + 16];
-	char shown[ESCAPED_SIZE(sizeof(line))];
 
 	clock_timestamp(now);
-	host_endpoint(decision->host, (uint16_t)decision->port, endpoint);
 	decision_reason(decision, reason);
-	text_format(line, sizeof(line), "%s refused %s: %s", now, endpoint, reason);
-	text_escape(shown, sizeof(shown), line);
-	return must_have(strdup(shown));
+	return must_have(
+		strdup(text_shown(arena, arena_printf(arena, "%s refused %s: %s", now,
+						      decision_subject(arena, decision), reason))));
 }
 
 static void list_refusal(struct gateway *gateway, const struct decision *decision)
@@ -30,7 +26,7 @@ static void list_refusal(struct gateway *gateway, const struct decision *decisio
 
 	free(kept[0]);
 	memmove(kept, kept + 1, (REFUSALS_KEPT - 1) * sizeof(*kept));
-	kept[REFUSALS_KEPT - 1] = describe(decision);
+	kept[REFUSALS_KEPT - 1] = describe(&arena, decision);
 	for (size_t i = 0; i < REFUSALS_KEPT; i++)
 		if (kept[i])
 			strings_add(&arena, &lines, kept[i]);

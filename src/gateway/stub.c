@@ -31,6 +31,8 @@ static size_t reply_to(struct gateway *gateway, uint8_t *packet, const struct dn
 		return dns_reply_no_such_name(packet, query);
 	if (is_name)
 		reach = reach_name(gateway->policy, host);
+	if (reach.verdict == REACH_ALLOWED && sensitive_refuses(gateway, host, 0))
+		return dns_reply_no_such_name(packet, query);
 	if (!completes_pair(gateway, query))
 		gateway_report(gateway, decision_make(causes[reach.verdict], reach.rule,
 						      is_name ? host : query->name, 0, ""));
@@ -39,7 +41,7 @@ static size_t reply_to(struct gateway *gateway, uint8_t *packet, const struct dn
 	return dns_reply_address(packet, query, names_address_of(&gateway->names, host));
 }
 
-bool stub_answer(struct gateway *gateway, int socket_fd)
+bool stub_answer(struct gateway *gateway, struct served_socket *served)
 {
 	uint8_t packet[DNS_MAX_BYTES];
 	struct sockaddr_in client;
@@ -51,7 +53,7 @@ bool stub_answer(struct gateway *gateway, int socket_fd)
 				   .msg_iovlen = 1,
 				   .msg_control = destination,
 				   .msg_controllen = sizeof(destination) };
-	ssize_t length = recvmsg(socket_fd, &datagram, 0);
+	ssize_t length = recvmsg(served->socket.fd, &datagram, 0);
 	struct dns_query query;
 
 	if (length < 0)
@@ -61,6 +63,6 @@ bool stub_answer(struct gateway *gateway, int socket_fd)
 	body.iov_len = reply_to(gateway, packet, &query);
 	/* Handing IP_PKTINFO back answers from the address that was asked. A lost reply is retried.
 	 */
-	(void)sendmsg(socket_fd, &datagram, 0);
+	(void)sendmsg(served->socket.fd, &datagram, 0);
 	return true;
 }

@@ -1,22 +1,19 @@
 /*
- * One connection from the box to an allowed host. What the server sends is spliced through. What
+ * One connection between the box and an allowed host. What the host sends is spliced through. What
  * the client sends is held until the inspector passes it, which for TLS means only the hello.
  * There is no timer: a tunnel ends when its two ends do.
  */
 #include "gateway/tunnel.h"
 
-#include <linux/sockios.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/param.h>
 #include <sys/socket.h>
 
 #include "base/cleanup.h"
-#include "gateway/dial.h"
 #include "gateway/flow.h"
 #include "gateway/inspect.h"
 
-enum { OUT, IN };
+enum { OUT, IN }; /* of the box */
 enum { STEPS_PER_TURN = 64, FIRST_READ_BYTES = 4096 };
 
 /* The client's bytes that have been read in order to inspect them. */
@@ -31,6 +28,7 @@ struct held {
 
 struct tunnel {
 	struct gateway *gateway;
+	struct connection connection;
 	struct flow flows[2];
 	struct event *events[2]; /* on each flow's source */
 	bool done[2];
@@ -40,21 +38,10 @@ struct tunnel {
 	char host[];
 };
 
-void tunnel_reset_socket(int *fd)
-{
-	const struct linger at_once = { .l_onoff = 1, .l_linger = 0 };
-	int unsent = 0;
-
-	/* A reset would throw away what has not gone out yet, such as a server's last words. */
-	if (*fd >= 0 && ioctl(*fd, SIOCOUTQNSD, &unsent) == 0 && unsent == 0)
-		(void)setsockopt(*fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof(at_once));
-	close_fd(fd);
-}
-
 static void mark_done(struct tunnel *tunnel, int direction)
 {
-	if (direction == OUT && !tunnel->done[OUT])
-		tunnel->gateway->unsent_count--;
+	if (direction == OUT)
+		connection_note_all_sent(tunnel->gateway, &tunnel->connection);
 	tunnel->done[direction] = true;
 }
 
@@ -66,7 +53,7 @@ static void destroy(struct tunnel *tunnel, void (*close_socket)(int *fd))
 		flow_release(tunnel->gateway, &tunnel->flows[direction]);
 		close_socket(&tunnel->flows[direction].from_fd);
 	}
-	tunnel->gateway->tunnel_count--;
+	connection_close(tunnel->gateway, &tunnel->connection);
 	free(tunnel->held.data);
 	free(tunnel);
 }
@@ -122,7 +109,8 @@ static enum flow_result read_more(struct tunnel *tunnel)
 	}
 	held->length += (size_t)got;
 	held->unseen = true;
-	return FLOW_MOVED;
+	return connection_is_cut(tunnel->gateway, &tunnel->connection) ? FLOW_SOURCE_BROKE :
+									 FLOW_MOVED;
 }
 
 static void let_pass(struct tunnel *tunnel, uint64_t length)
@@ -194,24 +182,13 @@ static enum flow_result step_in(struct tunnel *tunnel)
 	return flow_step(tunnel->gateway, &tunnel->flows[IN], &no_limit);
 }
 
-/* Events are edge-triggered: adding one anew makes it fire again for what is still waiting. */
-static bool come_back_later(struct tunnel *tunnel)
-{
-	const struct libevent *lib = &tunnel->gateway->lib;
-
-	for (int direction = OUT; direction <= IN; direction++)
-		if (lib->event_del(tunnel->events[direction]) < 0 ||
-		    lib->event_add(tunnel->events[direction], NULL) < 0)
-			return false;
-	return true;
-}
-
 /* Returns false if the tunnel is broken. */
 static bool run(struct tunnel *tunnel, int direction)
 {
 	for (int steps = 0; !tunnel->done[direction]; steps++) {
 		if (steps == STEPS_PER_TURN)
-			return come_back_later(tunnel);
+			return gateway_come_back(tunnel->gateway, tunnel->events[OUT]) &&
+			       gateway_come_back(tunnel->gateway, tunnel->events[IN]);
 
 		enum flow_result result = direction == OUT ? step_out(tunnel) : step_in(tunnel);
 
@@ -232,44 +209,50 @@ static void on_socket(int fd, short what, void *context)
 	struct tunnel *tunnel = context;
 	int reads = fd == tunnel->flows[OUT].from_fd ? OUT : IN;
 	bool was_upgrading = tunnel->inspector.state == INSPECT_UPGRADING;
-	bool whole = true;
+	bool whole = !connection_is_cut(tunnel->gateway, &tunnel->connection);
 
-	if (what & (reads == IN ? EV_READ : EV_WRITE))
+	if (whole && what & (reads == IN ? EV_READ : EV_WRITE))
 		whole = run(tunnel, IN);
 	if (whole && (was_upgrading || what & (reads == OUT ? EV_READ : EV_WRITE)))
 		whole = run(tunnel, OUT);
 	if (!whole)
-		destroy(tunnel, tunnel_reset_socket);
+		destroy(tunnel, connection_reset_socket);
 	else if (tunnel->done[OUT] && tunnel->done[IN])
 		destroy(tunnel, close_fd);
 }
 
-static void on_dialled(void *context, int server_fd)
+static void on_dialled(void *context, int fd, const struct decision *decision)
 {
-	const short edges = EV_READ | EV_WRITE | EV_ET | EV_PERSIST;
 	struct tunnel *tunnel = context;
+	int reads = tunnel->flows[IN].from_fd < 0 ? IN : OUT;
 
-	tunnel->flows[OUT].to_fd = tunnel->flows[IN].from_fd = server_fd;
-	for (int direction = OUT; direction <= IN && server_fd >= 0; direction++)
+	(void)decision;
+	tunnel->flows[reads].from_fd = tunnel->flows[!reads].to_fd = fd;
+	for (int direction = OUT; direction <= IN && fd >= 0; direction++)
 		tunnel->events[direction] = gateway_watch(tunnel->gateway,
-							  tunnel->flows[direction].from_fd, edges,
-							  -1, on_socket, tunnel);
+							  tunnel->flows[direction].from_fd,
+							  GATEWAY_EDGES, -1, on_socket, tunnel);
 	if (!tunnel->events[OUT] || !tunnel->events[IN])
-		destroy(tunnel, tunnel_reset_socket);
+		destroy(tunnel, connection_reset_socket);
 }
 
 /* Dials at once, since ssh servers and databases speak first. */
-void tunnel_open(struct gateway *gateway, int client_fd, const char *host, uint16_t port,
-		 struct reach reach)
+void tunnel_open(struct gateway *gateway, int accepted_fd, enum dial_kind kind, const char *host,
+		 uint16_t port, struct reach reach)
 {
 	struct tunnel *tunnel = must_have(calloc(1, sizeof(*tunnel) + strlen(host) + 1));
+	int reads = kind == DIAL_BOX_LOOPBACK ? IN : OUT;
 
 	memcpy(tunnel->host, host, strlen(host) + 1);
 	tunnel->gateway = gateway;
-	tunnel->flows[OUT].from_fd = tunnel->flows[IN].to_fd = client_fd;
+	tunnel->flows[reads] = (struct flow){ .from_fd = accepted_fd, .to_fd = -1 };
+	tunnel->flows[!reads] = (struct flow){ .from_fd = -1, .to_fd = accepted_fd };
+	tunnel->flows[OUT].guarded = &tunnel->connection;
 	tunnel->inspector =
 		(struct inspector){ .policy = gateway->policy, .host = tunnel->host, .port = port };
-	gateway->tunnel_count++;
-	gateway->unsent_count++;
-	dial_start(gateway, tunnel->host, port, reach, on_dialled, tunnel);
+	/* A loopback port has no other sites behind it. */
+	tunnel->allowance = kind == DIAL_HOST ? 0 : INSPECT_EVERYTHING;
+	connection_open(gateway, &tunnel->connection, tunnel->host, port, &tunnel->events[OUT]);
+	dial_start(gateway,
+		   &(struct dial_request){ kind, tunnel->host, port, reach, on_dialled, tunnel });
 }

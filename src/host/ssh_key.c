@@ -3,30 +3,10 @@
 
 #include <sys/stat.h>
 
-#include "base/io.h"
+#include "base/base64.h"
 #include "base/text.h"
 
 enum { MAX_FILE_BYTES = 4 * SSH_KEY_MAX_BYTES };
-
-static bool decode_base64(struct arena *arena, const char *text, struct ssh_key *key)
-{
-	static const char digits[] =
-		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-	size_t count = strspn(text, digits);
-	size_t padding = strspn(text + count, "=");
-	uint8_t *blob = arena_alloc(arena, count);
-	uint32_t bits = 0;
-
-	if (text[count + padding] || padding > 2 || (count + padding) % 4)
-		return false;
-	for (size_t i = 0; i < count; i++) {
-		bits = bits << 6 | (uint32_t)(strchr(digits, text[i]) - digits);
-		if (i % 4)
-			blob[key->length++] = (uint8_t)(bits >> (6 - 2 * (i % 4)));
-	}
-	key->blob = blob;
-	return true;
-}
 
 /* A blob starts with its type again, after four bytes of length. */
 static bool has_type(const struct ssh_key *key, const char *type)
@@ -42,8 +22,12 @@ static bool parse(struct arena *arena, const char *text, struct ssh_key *key)
 	struct strings lines = text_split(arena, text, "\r\n");
 	struct strings words = text_split(arena, lines.count == 1 ? lines.items[0] : "", " \t");
 
-	if (words.count < 2 || !decode_base64(arena, words.items[1], key))
+	struct bytes blob;
+
+	if (words.count < 2 || !base64_decode(arena, words.items[1], &blob))
 		return false;
+	key->blob = (const uint8_t *)blob.data;
+	key->length = blob.length;
 	key->line = arena_printf(arena, "%s %s", words.items[0], words.items[1]);
 	return key->length <= SSH_KEY_MAX_BYTES && has_type(key, words.items[0]);
 }

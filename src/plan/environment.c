@@ -43,6 +43,11 @@ const char *plan_search_path(const struct plan *plan)
 	return value ? value : DEFAULT_PATH;
 }
 
+bool plan_policy_sets_variable(const struct plan *plan, const char *name)
+{
+	return setting_rule(plan->policy, name) != NULL;
+}
+
 bool plan_policy_decides_variable(const struct plan *plan, const char *name)
 {
 	return setting_rule(plan->policy, name) ||

@@ -15,14 +15,13 @@
 #include "plan/view.h"
 
 #define SYSTEM_FILE "gitconfig"
-#define SETTINGS_FILE "gitsettings"
 #define KEY_FILE "signing.pub"
 #define IN_NOTES(name) BOX_NOTES_DIR "/" name
 #define SUFFIX " (agent)"
 
 static const char system_text[] = "[include]\n"
 				  "\tpath = /etc/gitconfig\n"
-				  "\tpath = " IN_NOTES(SETTINGS_FILE) "\n";
+				  "\tpath = " IN_NOTES(BOX_GIT_SETTINGS) "\n";
 
 /* Any `author` or `committer` would beat `user`. Tracking needs a write to .git/config.
  * The box does not see other worktrees, and would take them for deleted. */
@@ -42,16 +41,6 @@ static const char signed_text[] = "[commit]\n\tgpgSign = true\n"
 				  "[gpg \"ssh\"]\n\tprogram = ssh-keygen\n"
 				  "[user]\n\tsigningKey = " IN_NOTES(KEY_FILE) "\n";
 
-static bool box_could_choose(struct arena *arena, const struct plan *plan, const char *path)
-{
-	struct resolution found = resolve_path(arena, path);
-
-	ARRAY_EACH(link, &found.links)
-		if (plan_is_box_territory(plan, link->location))
-			return true;
-	return !found.error && plan_is_box_territory(plan, found.real);
-}
-
 /* This copies a host file into the box, so no box may have had a say in which. */
 static void copy_ignore_file(struct arena *arena, struct plan *plan,
 			     const struct git_config *global)
@@ -63,11 +52,11 @@ static void copy_ignore_file(struct arena *arena, struct plan *plan,
 
 	if (named && named->value) {
 		ARRAY_EACH(file, &global->files)
-			if (box_could_choose(arena, plan, *file))
+			if (plan_box_could_choose(arena, plan, *file))
 				return;
 		path = git_config_path(arena, named->value, caller->home, caller->project);
 	}
-	if (access(path, R_OK) < 0 || box_could_choose(arena, plan, path) ||
+	if (access(path, R_OK) < 0 || plan_box_could_choose(arena, plan, path) ||
 	    git_read_file(arena, path, &text) < 0)
 		return;
 
@@ -134,11 +123,6 @@ static const char *settings_text(struct arena *arena, const struct plan *plan,
 			    plan->signing_key.length ? signed_text : unsigned_text);
 }
 
-static void add_note(struct arena *arena, struct plan *plan, const char *name, const char *text)
-{
-	*ARRAY_ADD(arena, &plan->notes) = (struct plan_file){ .target = name, .text = text };
-}
-
 /* A key cannot hold a newline, and a pattern that ends in a slash matches all that is below. */
 static void add_condition(struct arena *arena, struct strings *keys, const char *folder,
 			  const char *ending)
@@ -167,7 +151,7 @@ static void include_in_project(struct arena *arena, struct plan *plan, const cha
 		plan_put_variable(arena, plan, arena_printf(arena, "GIT_CONFIG_KEY_%zu", i),
 				  keys.items[i]);
 		plan_put_variable(arena, plan, arena_printf(arena, "GIT_CONFIG_VALUE_%zu", i),
-				  IN_NOTES(SETTINGS_FILE));
+				  IN_NOTES(BOX_GIT_SETTINGS));
 	}
 }
 
@@ -221,8 +205,8 @@ void plan_add_git_config(struct arena *arena, struct plan *plan)
 					path_join(arena, repository.git_dir, "config.worktree"),
 					&config);
 	}
-	add_note(arena, plan, SYSTEM_FILE, system_text);
-	add_note(arena, plan, SETTINGS_FILE, settings_text(arena, plan, &config));
+	plan_add_note(arena, plan, SYSTEM_FILE, system_text);
+	plan_add_note(arena, plan, BOX_GIT_SETTINGS, settings_text(arena, plan, &config));
 	add_variables(arena, plan, repository.common_dir);
 }
 
@@ -237,6 +221,6 @@ int plan_add_signing_key(struct arena *arena, struct plan *plan, struct error *e
 		return -1;
 	}
 
-	add_note(arena, plan, KEY_FILE, arena_printf(arena, "%s\n", plan->signing_key.line));
+	plan_add_note(arena, plan, KEY_FILE, arena_printf(arena, "%s\n", plan->signing_key.line));
 	return 0;
 }

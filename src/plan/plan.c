@@ -45,8 +45,8 @@ static void add_home_files(struct arena *arena, struct plan *plan)
 		const struct plan_mount *mount = plan_mount_at(plan, target);
 
 		if (mount->kind == MOUNT_HOME || mount->kind == MOUNT_SCRATCH)
-			*ARRAY_ADD(arena, &plan->files) = (struct plan_file){ target, rule->value,
-									      false };
+			*ARRAY_ADD(arena, &plan->files) = (struct plan_file){ .target = target,
+									      .text = rule->value };
 		else
 			strings_add(arena, &plan->warnings,
 				    arena_printf(arena,
@@ -90,38 +90,27 @@ static void drop_needless_links(struct plan *plan)
 	plan->links.count = kept;
 }
 
-static int add_ports(struct arena *arena, struct plan *plan, const struct rule *rule,
-		     uint8_t *listed, struct error *err)
+void plan_add_note(struct arena *arena, struct plan *plan, const char *name, const char *text)
 {
-	for (size_t i = 0; i < rule->host.port_count; i++) {
-		const struct port_range *range = &rule->host.ports[i];
-
-		for (unsigned int port = range->first; port <= range->last; port++) {
-			if (listed[port / 8] & 1U << port % 8)
-				continue;
-			if (plan->ports.count == PLAN_MAX_PORTS)
-				return fail_at(
-					err, &rule->origin,
-					"with \"%s\" the policy allows more than %d different "
-					"ports; narrow the ranges",
-					rule->text, PLAN_MAX_PORTS);
-			listed[port / 8] |= (uint8_t)(1U << port % 8);
-			*ARRAY_ADD(arena, &plan->ports) = (uint16_t)port;
-		}
-	}
-	return 0;
+	*ARRAY_ADD(arena, &plan->notes) = (struct plan_file){ .target = name, .text = text };
 }
 
-static int add_network(struct arena *arena, struct plan *plan, struct error *err)
+/* One that is mistyped would guard nothing. */
+static int check_sensitive(struct arena *arena, struct plan *plan, struct error *err)
 {
-	uint8_t listed[(UINT16_MAX + 1) / 8] = { 0 };
+	const struct rules *rules = &plan->policy->sensitive;
 
-	ARRAY_EACH(rule, &plan->policy->allow) {
-		if (rule->negated)
+	ARRAY_EACH(rule, rules) {
+		struct resolution found = resolve_path(arena, rule->path);
+
+		if (!rule_in_force(rules, rule))
 			continue;
-		if (add_ports(arena, plan, rule, listed, err) < 0)
-			return -1;
-		plan->wants_ipv6 |= strchr(rule->host.name, ':') != NULL;
+		if (found.error)
+			return fail_at(err, &rule->origin,
+				       "the sensitive path %s cannot be watched: %s; correct it, "
+				       "or remove it",
+				       rule->path, strerror(found.error));
+		plan_pin_links(arena, plan, &found, "a link to a sensitive path");
 	}
 	return 0;
 }
@@ -153,18 +142,19 @@ int plan_make(struct arena *arena, const struct plan_request *request, struct pl
 		plan_add_installation(arena, &plan, search_path);
 	plan_add_etc(arena, &plan);
 	if (plan_guard_own_folders(arena, &plan, err) < 0 ||
-	    plan_add_signing_key(arena, &plan, err) < 0 ||
+	    plan_add_signing_key(arena, &plan, err) < 0 || check_sensitive(arena, &plan, err) < 0 ||
 	    plan_add_pins(arena, &plan, request->watches, err) < 0)
 		return -1;
 	plan_add_holds(arena, &plan);
 	if (plan_add_trees(arena, &plan, err) < 0 || plan_check_never(arena, &plan, err) < 0 ||
-	    add_network(arena, &plan, err) < 0 || plan_check_devices(arena, &plan, err) < 0)
+	    plan_add_network(arena, &plan, err) < 0 || plan_check_devices(arena, &plan, err) < 0)
 		return -1;
 	add_home_files(arena, &plan);
 	follow_search_path(arena, &plan, search_path);
 	drop_needless_links(&plan);
 	plan_add_environment(arena, &plan, request->run_id);
 	plan_add_git_config(arena, &plan);
+	plan_add_browser(arena, &plan);
 	add_notes(arena, &plan);
 	*out = plan;
 	return 0;

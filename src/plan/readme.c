@@ -54,11 +54,53 @@ static void add_hosts(struct page *page, const char *title, const struct rules *
 {
 	struct strings hosts = { 0 };
 
-	ARRAY_EACH(rule, rules)
+	ARRAY_EACH(rule, rules) {
 		strings_add(page->arena, &hosts,
 			    rule->negated ? arena_printf(page->arena, "but not %s", rule->text) :
 					    rule->text);
+
+		struct strings terms = key_describe_fields(page->arena, rule);
+
+		ARRAY_EACH(term, &terms)
+			strings_add(page->arena, &hosts, arena_printf(page->arena, "  %s", *term));
+	}
 	add_list(page, title, &hosts);
+}
+
+static void add_secrets(struct page *page, const struct policy *policy)
+{
+	struct strings secrets = { 0 };
+
+	ARRAY_EACH(secret, &policy->secrets)
+		strings_add(page->arena, &secrets,
+			    arena_printf(page->arena, "%s: %s", secret->name,
+					 rules_describe(page->arena, &secret->hosts)));
+	add_list(page,
+		 "Where these variables are set, they hold placeholders. Use them as they are, in "
+		 "the\nheaders of HTTPS requests to these hosts, and the real value is put in for "
+		 "you:",
+		 &secrets);
+}
+
+static void add_network(struct page *page, const struct plan *plan)
+{
+	const struct policy *policy = plan->policy;
+
+	if (plan->ports.count == 0) {
+		add(page, "There is no network, apart from this sandbox's own localhost.\n");
+	} else {
+		add_hosts(page,
+			  "You can reach only these hosts, over TCP (without a port: 80 and 443):",
+			  &policy->allow);
+		add_hosts(page, "These are refused in any case:", &policy->deny);
+		add_secrets(page, policy);
+	}
+	add_hosts(page, "These ports of localhost lead to the user's own:", &policy->localhost);
+	add_hosts(page, "The user can reach your servers on these ports (theirs:yours):",
+		  &policy->publish);
+	add_hosts(page,
+		  "Once you open a file under one of these, only its \"then_allow\" hosts remain:",
+		  &policy->sensitive);
 }
 
 static void add_devices(struct page *page, const struct policy *policy)
@@ -102,14 +144,7 @@ const char *plan_readme(struct arena *arena, const struct plan *plan)
 	    "project,\n"
 	    "and one that is named like a secret (.env, *.key) is hidden as it appears.\n");
 	add(&page, "The user's other files are not here. There is no sudo, apt or Docker.\n");
-	if (plan->ports.count == 0) {
-		add(&page, "There is no network, apart from this sandbox's own localhost.\n");
-	} else {
-		add_hosts(&page,
-			  "You can reach only these hosts, over TCP (without a port: 80 and 443):",
-			  &policy->allow);
-		add_hosts(&page, "These are refused in any case:", &policy->deny);
-	}
+	add_network(&page, plan);
 	add_devices(&page, policy);
 	if (policy->git_sign.text)
 		add(&page, "git signs your commits and tags. The key in SSH_AUTH_SOCK does nothing "
@@ -117,10 +152,10 @@ const char *plan_readme(struct arena *arena, const struct plan *plan)
 	if (policy->timeout.text)
 		add(&page, arena_printf(arena, "The run is ended after %g seconds.\n",
 					(double)policy->timeout.number / 1000));
-	add(&page,
-	    "A refused name does not resolve, and a refused connection is reset.\n" BOX_NOTES_DIR
-	    "/denied lists the latest refusals: what is there is a rule, not an outage.\n"
-	    "If you need more, tell the user what and why. They can start you again with\n"
-	    "--read PATH, --write PATH or --allow HOST.\n");
+	add(&page, "A refused name does not resolve, a refused connection is reset, and a "
+		   "refused\nrequest gets a 403 that says why.\n" BOX_NOTES_DIR
+		   "/denied lists the latest refusals: what is there is a rule, not an outage.\n"
+		   "If you need more, tell the user what and why. They can start you again with\n"
+		   "--read PATH, --write PATH or --allow HOST.\n");
 	return strings_join(arena, &page.lines, "\n");
 }

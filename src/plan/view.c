@@ -156,3 +156,28 @@ void plan_restrict(struct arena *arena, struct plan *plan, const char *host_path
 						    .reason = reason });
 	}
 }
+
+bool plan_box_could_choose(struct arena *arena, const struct plan *plan, const char *path)
+{
+	struct resolution found = resolve_path(arena, path);
+
+	ARRAY_EACH(link, &found.links)
+		if (plan_is_box_territory(plan, link->location))
+			return true;
+	return !found.error && plan_is_box_territory(plan, found.real);
+}
+
+struct strings plan_places_of(struct arena *arena, const struct plan *plan, const char *host_path)
+{
+	struct strings places = { 0 };
+
+	ARRAY_EACH(mount, &plan->mounts) {
+		const char *inside = plan_seen_through(arena, plan, mount, host_path);
+
+		if (!inside && mount->kind == MOUNT_GRANT && path_within(mount->source, host_path))
+			inside = mount->target;
+		if (inside)
+			strings_add(arena, &places, inside);
+	}
+	return places;
+}

@@ -84,8 +84,8 @@ int device_value_node(const struct value_context *context, struct rule *rule)
 		    "\"%s\" is not a device's path, like /dev/gpiochip0 or /dev/dri/*", rule->text);
 }
 
-struct device *device_named(const struct value_context *context, struct policy *policy,
-			    const char *name, const struct origin *origin)
+void *device_named(const struct value_context *context, struct policy *policy, const char *name,
+		   const struct origin *origin)
 {
 	struct device *found = NULL;
 
@@ -113,6 +113,14 @@ void device_remove(struct policy *policy, const char *name)
 		if (!text_equal(device->name, name))
 			policy->devices.items[kept++] = *device;
 	policy->devices.count = kept;
+}
+
+const void *device_at(const struct policy *policy, size_t index, const char **name)
+{
+	if (index >= policy->devices.count)
+		return NULL;
+	*name = policy->devices.items[index].name;
+	return &policy->devices.items[index];
 }
 
 int device_merge_flag(const struct value_context *context, struct policy *policy, char *text,

@@ -50,18 +50,10 @@ static int attach_values(struct node *node, struct error *err)
 	return 0;
 }
 
-int document_parse(struct arena *arena, struct bytes saved, const struct origin *file,
-		   struct node *root, struct error *err)
+/* `text` is terminated. */
+static int read_values(struct bytes text, const struct origin *file, struct node top,
+		       struct node *root, struct error *err)
 {
-	struct node top = { 0 };
-	struct bytes text;
-
-	if (encoding_to_utf8(arena, saved, &text, err) < 0) {
-		error_locate(err, file);
-		return -1;
-	}
-	if (scan_document(arena, text, file, &top, err) < 0)
-		return -1;
 
 	struct json_tokener *tokener = must_have(json_tokener_new_ex(POLICY_MAX_DEPTH + 1));
 
@@ -78,6 +70,33 @@ int document_parse(struct arena *arena, struct bytes saved, const struct origin 
 	}
 	*root = top;
 	return 0;
+}
+
+int document_parse(struct arena *arena, struct bytes saved, const struct origin *file,
+		   struct node *root, struct error *err)
+{
+	struct node top = { 0 };
+	struct bytes text;
+
+	if (encoding_to_utf8(arena, saved, &text, err) < 0) {
+		error_locate(err, file);
+		return -1;
+	}
+	return scan_document(arena, text, file, &top, err) < 0 ?
+		       -1 :
+		       read_values(text, file, top, root, err);
+}
+
+int document_parse_strictly(struct arena *arena, struct bytes text, struct node *root,
+			    struct error *err)
+{
+	const struct origin file = { .file = "body", .line = 1, .column = 1 };
+	struct node top = { 0 };
+
+	text.data = arena_copy(arena, text.data, text.length);
+	return scan_strictly(arena, text, &file, &top, err) < 0 ?
+		       -1 :
+		       read_values(text, &file, top, root, err);
 }
 
 int node_wrong_type(const struct node *node, const char *what, const char *expected,

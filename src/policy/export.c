@@ -6,10 +6,19 @@
 #include "base/text.h"
 #include "policy/keys.h"
 
+static struct json_object *inner_list_to_json(struct arena *arena, const struct rules *rules)
+{
+	struct json_object *list = json_new_array();
+
+	ARRAY_EACH(rule, rules)
+		json_append(list, json_new_text(rule_as_written(arena, rule)));
+	return list;
+}
+
 static struct json_object *entry_to_json(struct arena *arena, const struct key *key,
 					 const struct rule *rule)
 {
-	const char *text = arena_printf(arena, "%s%s", rule->negated ? "!" : "", rule->text);
+	const char *text = rule_as_written(arena, rule);
 
 	if (!key->fields)
 		return json_new_text(text);
@@ -18,9 +27,14 @@ static struct json_object *entry_to_json(struct arena *arena, const struct key *
 
 	json_set_text(entry, key->fields[0].name, text);
 	for (const struct field *field = key->fields + 1; field->name; field++) {
-		if (field->is_flag && *field_flag(field, rule))
+		if (field->shape == FIELD_COUNT && *field_count(field, rule))
+			json_set_number(entry, field->name, *field_count(field, rule));
+		if (field->shape == FIELD_LIST && *field_list(field, rule))
+			json_set(entry, field->name,
+				 inner_list_to_json(arena, *field_list(field, rule)));
+		if (field->shape == FIELD_FLAG && *field_flag(field, rule))
 			json_set_bool(entry, field->name, true);
-		if (!field->is_flag && *field_text(field, rule))
+		if (field->shape == FIELD_TEXT && *field_text(field, rule))
 			json_set_text(entry, field->name, *field_text(field, rule));
 	}
 	return json_object_object_length(entry) == 1 ? json_new_text(text) : json_object_get(entry);
@@ -135,13 +149,27 @@ static struct json_object *map_to_json(const struct policy *policy, const struct
 static struct json_object *keys_to_json(const struct policy *policy, const struct key *keys,
 					const void *owner);
 
-static struct json_object *devices_to_json(const struct policy *policy)
+static struct json_object *named_to_json(const struct policy *policy,
+					 const struct named_objects *objects)
 {
-	struct json_object *devices = json_new_object();
+	struct json_object *all = NULL;
+	const void *object;
+	const char *name;
 
-	ARRAY_EACH(device, &policy->devices)
-		json_set(devices, device->name, keys_to_json(policy, device_keys, device));
-	return devices;
+	for (size_t i = 0; (object = objects->at(policy, i, &name)); i++) {
+		all = all ? all : json_new_object();
+		json_set(all, name, keys_to_json(policy, objects->keys, object));
+	}
+	return all;
+}
+
+static struct json_object *words_to_json(const struct strings *words)
+{
+	struct json_object *list = json_new_array();
+
+	ARRAY_EACH(word, words)
+		json_append(list, json_new_text(*word));
+	return list;
 }
 
 /* NULL if the policy says nothing under this key. */
@@ -158,8 +186,10 @@ static struct json_object *value_to_json(const struct policy *policy, const stru
 		return rules->count ? list_to_json(policy, key, rules) : NULL;
 	case KEY_MAP:
 		return rules->count ? map_to_json(policy, rules) : NULL;
-	case KEY_DEVICES:
-		return policy->devices.count ? devices_to_json(policy) : NULL;
+	case KEY_NAMED:
+		return named_to_json(policy, key->objects);
+	case KEY_WORDS:
+		return setting->text ? words_to_json(&setting->words) : NULL;
 	case KEY_TEXT:
 	case KEY_LIMIT:
 		return json_new_text(setting->text);

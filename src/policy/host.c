@@ -87,7 +87,7 @@ void host_endpoint(const char *host, uint16_t port, char out[ENDPOINT_SIZE])
 			    port);
 }
 
-static bool parse_port(const char *text, uint16_t *port)
+bool host_parse_port(const char *text, uint16_t *port)
 {
 	unsigned long number = text_made_of(text, TEXT_DIGITS) ? strtoul(text, NULL, 10) : 0;
 
@@ -99,8 +99,8 @@ static bool parse_port_range(char *text, struct port_range *range)
 {
 	const char *first = strsep(&text, "-");
 
-	return parse_port(first, &range->first) && parse_port(text ? text : first, &range->last) &&
-	       range->first <= range->last;
+	return host_parse_port(first, &range->first) &&
+	       host_parse_port(text ? text : first, &range->last) && range->first <= range->last;
 }
 
 /* Steps over a URL's scheme, and returns its port; 0 if there is no scheme that we know. */
@@ -170,8 +170,8 @@ static const char *parse(struct arena *arena, char *text, enum bare_host bare,
 	if (strstr(text, "://"))
 		return "has a scheme without a known port; write HOST:PORT";
 	if (strpbrk(text, "/?#"))
-		return "has a path or a prefix length; a rule takes one whole host, so leave it "
-		       "out";
+		return "has a path or a prefix length; write the host alone, and any paths under "
+		       "its \"requests\"";
 	if (strchr(text, '@'))
 		return "has a user name; write the host alone";
 	if (!host_split(text, &name, &ports))
@@ -236,4 +236,12 @@ bool host_pattern_includes(const struct host_pattern *outer, const struct host_p
 		return host_pattern_names(outer, inner->name);
 	return outer->kind == HOST_BELOW &&
 	       (text_equal(inner->name, outer->name) || is_below(inner->name, outer->name));
+}
+
+const char *host_pattern_typical(struct arena *arena, const struct host_pattern *pattern)
+{
+	if (pattern->kind == HOST_ANY)
+		return "*";
+	return pattern->kind == HOST_BELOW ? arena_printf(arena, "*.%s", pattern->name) :
+					     pattern->name;
 }

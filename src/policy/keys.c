@@ -1,25 +1,72 @@
 /* The one table of keys. A key is listed here only once it works. */
 #include "policy/keys.h"
 
+#include <inttypes.h>
+
+#include "base/cleanup.h"
 #include "base/text.h"
 #include "policy/devices.h"
+#include "policy/network_values.h"
+#include "policy/proxy.h"
+#include "policy/secrets.h"
 #include "policy/values.h"
 
 #define IN_RULE(member) offsetof(struct rule, member)
 #define AT(member) .offset = offsetof(struct policy, member)
 
 static const struct field grant_fields[] = {
-	{ "source", false, IN_RULE(text), "The file or folder on the host." },
-	{ "target", false, IN_RULE(target_text), "Where it appears in the box." },
-	{ "optional", true, IN_RULE(optional), "Start even if the source is missing." },
+	{ "source", FIELD_TEXT, IN_RULE(text), .help = "The file or folder on the host." },
+	{ "target", FIELD_TEXT, IN_RULE(target_text), .help = "Where it appears in the box." },
+	{ "optional", FIELD_FLAG, IN_RULE(optional),
+	  .help = "Start even if the source is missing." },
 	{ 0 },
 };
 
 static const struct field allow_fields[] = {
-	{ "host", false, IN_RULE(text), "HOST, *.DOMAIN or *, with :PORT or :FIRST-LAST." },
-	{ "private", true, IN_RULE(private), "Let the name lead to a private or local address." },
+	{ "host", FIELD_TEXT, IN_RULE(text),
+	  .help = "HOST, *.DOMAIN or *, with :PORT or :FIRST-LAST." },
+	{ "private", FIELD_FLAG, IN_RULE(private),
+	  .help = "Let the name lead to a private or local address." },
+	{ "requests", FIELD_LIST, IN_RULE(requests),
+	  "The only requests allowed, like \"GET /repos/**\".", value_request },
+	{ "mutations", FIELD_LIST, IN_RULE(mutations),
+	  "Allows GraphQL queries, and only these mutations.", value_mutation },
+	{ "push", FIELD_LIST, IN_RULE(push), "Allows git to fetch, and to push only to these refs.",
+	  value_ref },
+	{ "repos", FIELD_LIST, IN_RULE(repos), "The only repositories for \"push\", like \"me/*\".",
+	  value_repo },
+	{ "max_requests", FIELD_COUNT, IN_RULE(max_requests),
+	  .help = "The box is ended when it makes more requests than this." },
 	{ 0 },
 };
+
+static const struct field sensitive_fields[] = {
+	{ "path", FIELD_TEXT, IN_RULE(text), .help = "A file or a folder." },
+	{ "then_allow", FIELD_LIST, IN_RULE(then_allow),
+	  "The allowed hosts that remain once a file there is opened.", value_refused_host },
+	{ 0 },
+};
+
+#define IN_SECRET(member) .offset = offsetof(struct secret, member)
+
+static const struct key secret_keys[] = {
+	{ "from", KEY_SECTION, "Where the value is; by default in your variable of the same name.",
+	  .is_one_choice = true },
+	{ "from.env", KEY_TEXT, "A variable of yours.", IN_SECRET(variable),
+	  .parse_setting = secret_value_variable },
+	{ "from.file", KEY_TEXT, "A file, which is hidden from the box.", IN_SECRET(file),
+	  .parse_setting = secret_value_file },
+	{ "from.command", KEY_WORDS, "A command that prints it, with its arguments.",
+	  IN_SECRET(command) },
+	{ "hosts", KEY_LIST, "The only hosts that get the real value.", IN_SECRET(hosts),
+	  .parse_rule = secret_value_host },
+	{ "prefix", KEY_TEXT, "How the placeholder starts, for tools that check a key's form.",
+	  IN_SECRET(prefix), .parse_setting = secret_value_prefix },
+	{ "optional", KEY_FLAG, "Start without it if it is missing.", IN_SECRET(optional) },
+	{ 0 },
+};
+
+static const struct named_objects secrets = { secret_keys, secret_named, secret_remove, secret_at };
 
 #define IN_DEVICE(member) .offset = offsetof(struct device, member)
 
@@ -43,6 +90,8 @@ const struct key device_keys[] = {
 	  IN_DEVICE(nodes), .parse_rule = device_value_node },
 	{ 0 },
 };
+
+static const struct named_objects devices = { device_keys, device_named, device_remove, device_at };
 
 const struct key policy_keys[] = {
 	{ "$schema", KEY_NOTE, .help = "Where editors find this schema." },
@@ -84,12 +133,28 @@ const struct key policy_keys[] = {
 	{ "network.deny", KEY_LIST, "Hosts that are refused, whatever allows them.", AT(deny),
 	  .parse_rule = value_refused_host },
 
+	{ "network.publish", KEY_LIST,
+	  "Ports of the box to serve on your loopback: PORT or \"HOST_PORT:BOX_PORT\".",
+	  AT(publish), .parse_rule = value_published_port, .takes_numbers = true },
+	{ "network.localhost", KEY_LIST, "Ports on your loopback that the box sees on its own.",
+	  AT(localhost), .parse_rule = value_localhost_port, .takes_numbers = true },
+	{ "network.proxy", KEY_TEXT,
+	  "An HTTP proxy's URL, or \"none\"; by default your HTTPS_PROXY.", AT(proxy),
+	  .parse_setting = value_proxy },
+
+	{ "secrets", KEY_NAMED,
+	  "Variables that hold a placeholder, which is swapped for the real value on its way out.",
+	  .objects = &secrets },
+	{ "sensitive", KEY_LIST, "Paths that narrow the network once a file under them is opened.",
+	  AT(sensitive), .parse_rule = value_sensitive, .fields = sensitive_fields },
+
 	{ "environment", KEY_SECTION, .help = "The command's variables." },
 	{ "environment.pass", KEY_LIST, "Names or patterns of the caller's variables to pass on.",
 	  AT(pass), .parse_rule = value_variable_pattern },
 	{ "environment.set", KEY_MAP, "Variables to set.", AT(set), .parse_rule = value_variable },
 
-	{ "devices", KEY_DEVICES, .help = "Hardware that the box can use, each under a name." },
+	{ "devices", KEY_NAMED, "Hardware that the box can use, each under a name.",
+	  .objects = &devices },
 
 	{ "git", KEY_SECTION, .help = "Who the box's commits are from." },
 	{ "git.name", KEY_TEXT, "The author's name; by default yours, with \" (agent)\" after it.",
@@ -130,6 +195,27 @@ const struct key *key_find(const char *name)
 		if (text_equal(key->name, name))
 			return key;
 	return NULL;
+}
+
+struct strings key_describe_fields(struct arena *arena, const struct rule *rule)
+{
+	const struct field *tables[] = { allow_fields, sensitive_fields };
+	struct strings lines = { 0 };
+
+	for (size_t i = 0; i < COUNT_OF(tables); i++) {
+		for (const struct field *field = tables[i]; field->name; field++) {
+			if (field->shape == FIELD_LIST && *field_list(field, rule))
+				strings_add(arena, &lines,
+					    arena_printf(arena, "%s: %s", field->name,
+							 rules_describe(arena,
+									*field_list(field, rule))));
+			if (field->shape == FIELD_COUNT && *field_count(field, rule))
+				strings_add(arena, &lines,
+					    arena_printf(arena, "%s: %" PRId64, field->name,
+							 *field_count(field, rule)));
+		}
+	}
+	return lines;
 }
 
 const char *key_short_name(const struct key *key)

@@ -9,8 +9,11 @@
 #include "policy/devices.h"
 #include "policy/expand.h"
 #include "policy/merge.h"
+#include "policy/network_values.h"
 #include "policy/presets.h"
 #include "policy/reach.h"
+#include "policy/secrets.h"
+#include "policy/terms.h"
 
 struct source {
 	struct origin origin;
@@ -275,7 +278,9 @@ int policy_load(struct arena *arena, const struct policy_context *context,
 			return -1;
 	}
 	if (load_managed(&loader) < 0 || reach_check_never(arena, &policy, err) < 0 ||
-	    devices_check(&policy, err) < 0)
+	    devices_check(&policy, err) < 0 || terms_check(arena, &policy, err) < 0 ||
+	    loopback_ports_check(arena, &policy, err) < 0 ||
+	    secrets_settle(arena, &policy, err) < 0)
 		return -1;
 	if (request->review)
 		turn_write_into_review(arena, &policy);

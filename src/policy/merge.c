@@ -91,6 +91,30 @@ static int unknown_key(const struct merger *merger, const struct node *member,
 		       member->key, nearest.best, strings_join(merger->context.arena, names, ", "));
 }
 
+static int merge_list(const struct merger *merger, const struct key *key, const struct node *node);
+
+static int read_inner_list(const struct merger *merger, const struct field *field,
+			   const struct node *node, struct rule *rule)
+{
+	const struct key key = { field->name, KEY_LIST, .parse_rule = field->parse_rule };
+	struct merger inner = *merger;
+
+	inner.owner = *field_list(field, rule) = arena_alloc(merger->context.arena,
+							     sizeof(struct rules));
+	return merge_list(&inner, &key, node);
+}
+
+static int read_count(const struct merger *merger, const struct node *node, const char *what,
+		      int64_t *out)
+{
+	if (!json_object_is_type(node->value, json_type_int) ||
+	    json_object_get_int64(node->value) < 1)
+		return fail_at(merger->context.err, &node->origin,
+			       "\"%s\" takes a whole number from 1", what);
+	*out = json_object_get_int64(node->value);
+	return 0;
+}
+
 static int read_field(const struct merger *merger, const struct key *key, const struct node *member,
 		      struct rule *rule)
 {
@@ -99,20 +123,30 @@ static int read_field(const struct merger *merger, const struct key *key, const 
 	for (const struct field *field = key->fields; field->name; field++) {
 		if (!text_equal(field->name, member->key))
 			strings_add(merger->context.arena, &names, field->name);
-		else if (field->is_flag)
+		else if (field->shape == FIELD_FLAG)
 			return read_flag(merger, member, field->name, field_flag(field, rule));
+		else if (field->shape == FIELD_COUNT)
+			return read_count(merger, member, field->name, field_count(field, rule));
+		else if (field->shape == FIELD_LIST)
+			return read_inner_list(merger, field, member, rule);
 		else
 			return read_text(merger, member, field->name, field_text(field, rule));
 	}
 	return unknown_key(merger, member, &names);
 }
 
+static bool is_plain_entry(const struct key *key, const struct node *node)
+{
+	return node_text(node) ||
+	       (key->takes_numbers && json_object_is_type(node->value, json_type_int));
+}
+
 static int merge_entry(const struct merger *merger, const struct key *key, const struct node *node)
 {
 	struct rule rule = { .origin = node->origin };
 
-	if (node_text(node)) {
-		rule.text = arena_text(merger->context.arena, node_text(node));
+	if (is_plain_entry(key, node)) {
+		rule.text = arena_text(merger->context.arena, json_object_get_string(node->value));
 		return add_rule(merger, key, rule);
 	}
 	if (!key->fields || !json_object_is_type(node->value, json_type_object))
@@ -130,7 +164,7 @@ static int merge_entry(const struct merger *merger, const struct key *key, const
 
 static int merge_list(const struct merger *merger, const struct key *key, const struct node *node)
 {
-	if (node_text(node))
+	if (is_plain_entry(key, node))
 		return merge_entry(merger, key, node);
 	if (!json_object_is_type(node->value, json_type_array))
 		return node_wrong_type(node, key->name, "a list", merger->context.err);
@@ -177,6 +211,26 @@ static int merge_setting(const struct merger *merger, const struct key *key,
 	return put_setting(merger, key, setting);
 }
 
+static int merge_words(const struct merger *merger, const struct key *key, const struct node *node)
+{
+	struct arena *arena = merger->context.arena;
+	struct setting setting = { .origin = node->origin };
+
+	if (node_text(node))
+		strings_add(arena, &setting.words, arena_text(arena, node_text(node)));
+	else if (json_object_is_type(node->value, json_type_array))
+		NODE_EACH(word, node)
+			if (read_text(merger, word, key->name, ARRAY_ADD(arena, &setting.words)) <
+			    0)
+				return -1;
+	if (!setting.words.count || !*setting.words.items[0])
+		return fail_at(merger->context.err, &node->origin,
+			       "\"%s\" takes a program and its arguments, like [\"pass\", \"gh\"]",
+			       key_short_name(key));
+	setting.text = setting.words.items[0];
+	return put_setting(merger, key, setting);
+}
+
 static int check_version(const struct merger *merger, const struct node *node)
 {
 	if (!json_object_is_type(node->value, json_type_int) &&
@@ -191,23 +245,25 @@ static int check_version(const struct merger *merger, const struct node *node)
 static int merge_section(const struct merger *merger, const struct key *section,
 			 const struct node *node);
 
-static int merge_devices(const struct merger *merger, const struct node *node)
+static int merge_named(const struct merger *merger, const struct key *key, const struct node *node)
 {
+	const struct named_objects *objects = key->objects;
+
 	if (!json_object_is_type(node->value, json_type_object))
-		return node_wrong_type(node, "devices", "an object", merger->context.err);
+		return node_wrong_type(node, key->name, "an object", merger->context.err);
 	NODE_EACH(member, node) {
 		struct merger inner = *merger;
 
 		if (!member->value) {
-			device_remove(merger->policy, member->key);
+			objects->remove(merger->policy, member->key);
 			continue;
 		}
 		if (!json_object_is_type(member->value, json_type_object))
 			return node_wrong_type(member, member->key, "an object",
 					       merger->context.err);
-		inner.keys = device_keys;
-		inner.owner = device_named(&merger->context, merger->policy, member->key,
-					   &member->key_origin);
+		inner.keys = objects->keys;
+		inner.owner = objects->named(&merger->context, merger->policy, member->key,
+					     &member->key_origin);
 		if (!inner.owner || merge_section(&inner, NULL, member) < 0)
 			return -1;
 	}
@@ -229,8 +285,10 @@ static int merge_value(const struct merger *merger, const struct key *key, const
 		return 0;
 	case KEY_LIST:
 		return merge_list(merger, key, node);
-	case KEY_DEVICES:
-		return merge_devices(merger, node);
+	case KEY_NAMED:
+		return merge_named(merger, key, node);
+	case KEY_WORDS:
+		return merge_words(merger, key, node);
 	case KEY_MAP:
 		return merge_map(merger, key, node);
 	default:
@@ -258,6 +316,10 @@ static int merge_section(const struct merger *merger, const struct key *section,
 {
 	if (section && !json_object_is_type(node->value, json_type_object))
 		return node_wrong_type(node, section->name, "an object", merger->context.err);
+	for (const struct key *key = merger->keys; section && section->is_one_choice && key->name;
+	     key++)
+		if (key_is_in(key, section))
+			*key_setting(key, merger->owner) = (struct setting){ 0 };
 	NODE_EACH(member, node)
 		if (merge_member(merger, section, member) < 0)
 			return -1;
@@ -283,7 +345,7 @@ int merge_text(struct arena *arena, struct policy *policy, const struct key *key
 	char *rest = arena_text(arena, text);
 	struct rule rule = { .text = rest, .origin = *origin };
 
-	if (key->shape == KEY_DEVICES)
+	if (key->shape == KEY_NAMED)
 		return device_merge_flag(&merger.context, policy, rest, origin);
 	if (key->shape == KEY_MAP) {
 		strsep(&rest, "=");

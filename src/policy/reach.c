@@ -1,6 +1,8 @@
 /* Which hosts a policy lets a box reach. `why` and the gateway both ask here. */
 #include "policy/reach.h"
 
+#include "base/text.h"
+
 #include "base/cleanup.h"
 #include "base/text.h"
 
@@ -29,7 +31,7 @@ static struct reach scan_list(const struct rules *rules, const char *host, uint1
 	return found;
 }
 
-static const struct rule *listed_by(const struct rules *rules, const char *host, uint16_t port)
+const struct rule *reach_listed_by(const struct rules *rules, const char *host, uint16_t port)
 {
 	struct reach found = scan_list(rules, host, port);
 
@@ -38,10 +40,10 @@ static const struct rule *listed_by(const struct rules *rules, const char *host,
 
 struct reach reach_endpoint(const struct policy *policy, const char *host, uint16_t port)
 {
-	const struct rule *denial = listed_by(&policy->deny, host, port);
+	const struct rule *denial = reach_listed_by(&policy->deny, host, port);
 
 	if (!denial)
-		denial = listed_by(&policy->never_reach, host, port);
+		denial = reach_listed_by(&policy->never_reach, host, port);
 	if (denial)
 		return (struct reach){ REACH_DENIED, denial, false };
 	return scan_list(&policy->allow, host, port);
@@ -111,18 +113,9 @@ const struct rule *reach_address_denial(const struct policy *policy, const char 
 static struct reach decide_without_never(const struct policy *policy, const char *host,
 					 uint16_t port)
 {
-	if (listed_by(&policy->deny, host, port))
+	if (reach_listed_by(&policy->deny, host, port))
 		return (struct reach){ .verdict = REACH_DENIED };
 	return scan_list(&policy->allow, host, port);
-}
-
-/* A host that `pattern` names and no narrower pattern can: "*" is not a valid label. */
-static const char *typical_host(struct arena *arena, const struct host_pattern *pattern)
-{
-	if (pattern->kind == HOST_ANY)
-		return "*";
-	return pattern->kind == HOST_BELOW ? arena_printf(arena, "*.%s", pattern->name) :
-					     pattern->name;
 }
 
 static int check_host(struct arena *arena, const struct policy *policy, const struct rule *never,
@@ -132,9 +125,10 @@ static int check_host(struct arena *arena, const struct policy *policy, const st
 		return 0;
 
 	struct reach reach = search_ports(&(struct port_search){
-		policy, typical_host(arena, pattern), &never->host, decide_without_never });
+		policy, host_pattern_typical(arena, pattern), &never->host, decide_without_never });
 
-	if (reach.verdict != REACH_ALLOWED)
+	/* The gateway refuses those hosts in any case, and --learn means all the others. */
+	if (reach.verdict != REACH_ALLOWED || text_equal(reach.rule->origin.file, LEARN_OPTION))
 		return 0;
 	return fail_at(
 		err, &reach.rule->origin,

@@ -225,6 +225,24 @@ static int scan_value(struct scanner *scanner, struct node *node, int depth)
 	return 0;
 }
 
+int scan_strictly(struct arena *arena, struct bytes text, const struct origin *file,
+		  struct node *root, struct error *err)
+{
+	struct scanner scanner = { arena, arena_copy(arena, text.data, text.length), NULL, *file,
+				   err };
+	const char *scanned = scanner.at;
+
+	scanner.end = scanned + text.length;
+	if (skip_blanks(&scanner) < 0 || scan_value(&scanner, root, 0) < 0 ||
+	    skip_blanks(&scanner) < 0)
+		return -1;
+	/* All that a policy is forgiven has been blanked out. */
+	for (size_t i = 0; i < text.length; i++)
+		if (scanned[i] != text.data[i] && !strchr("\t\r\n", text.data[i]))
+			return fail_at(err, file, "it has a comment or a stray comma");
+	return scanner.at == scanner.end ? 0 : expected(&scanner, "nothing after the value");
+}
+
 int scan_document(struct arena *arena, struct bytes text, const struct origin *file,
 		  struct node *root, struct error *err)
 {

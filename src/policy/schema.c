@@ -36,26 +36,39 @@ static void add_property(struct json_object *object, const char *name, const cha
 	json_set(json_member_object(object, "properties"), name, schema);
 }
 
+static struct json_object *with(struct json_object *schema, const char *keyword,
+				struct json_object *value)
+{
+	json_set(schema, keyword, value);
+	return schema;
+}
+
+static struct json_object *plain_entry(bool takes_numbers)
+{
+	return takes_numbers ? either(typed("string"), typed("integer")) : typed("string");
+}
+
+static struct json_object *field_schema(const struct field *field)
+{
+	if (field->shape == FIELD_LIST)
+		return either(typed("string"), with(typed("array"), "items", typed("string")));
+	if (field->shape == FIELD_COUNT)
+		return with(typed("integer"), "minimum", must_have(json_object_new_int(1)));
+	return typed(field->shape == FIELD_FLAG ? "boolean" : "string");
+}
+
 static struct json_object *entry_schema(const struct key *key)
 {
 	if (!key->fields)
-		return typed("string");
+		return plain_entry(key->takes_numbers);
 
 	struct json_object *object = closed_object();
 
 	json_append(json_set(object, "required", json_new_array()),
 		    json_new_text(key->fields[0].name));
 	for (const struct field *field = key->fields; field->name; field++)
-		add_property(object, field->name, field->help,
-			     typed(field->is_flag ? "boolean" : "string"));
+		add_property(object, field->name, field->help, field_schema(field));
 	return either(typed("string"), object);
-}
-
-static struct json_object *with(struct json_object *schema, const char *keyword,
-				struct json_object *value)
-{
-	json_set(schema, keyword, value);
-	return schema;
 }
 
 static struct json_object *section_schema(const struct key *keys, const struct key *section);
@@ -65,14 +78,16 @@ static struct json_object *key_schema(const struct key *keys, const struct key *
 	switch (key->shape) {
 	case KEY_SECTION:
 		return section_schema(keys, key);
-	case KEY_DEVICES:
+	case KEY_NAMED:
 		return with(typed("object"), "additionalProperties",
-			    either(section_schema(device_keys, NULL), typed("null")));
+			    either(section_schema(key->objects->keys, NULL), typed("null")));
 	case KEY_VERSION:
 		return with(json_new_object(), "const", must_have(json_object_new_int(1)));
 	case KEY_EXTENDS:
+	case KEY_WORDS:
 	case KEY_LIST:
-		return either(typed("string"), with(typed("array"), "items", entry_schema(key)));
+		return either(plain_entry(key->takes_numbers),
+			      with(typed("array"), "items", entry_schema(key)));
 	case KEY_MAP:
 		return with(typed("object"), "additionalProperties",
 			    either(typed("string"), typed("null")));

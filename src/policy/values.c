@@ -32,8 +32,8 @@ int value_grant(const struct value_context *context, struct rule *rule)
 	return expand_path(context, rule->target_text, context->policy->project, &rule->target);
 }
 
-static int check_pattern(const struct value_context *context, const struct rule *rule,
-			 const char *pattern)
+int value_check_pattern(const struct value_context *context, const struct rule *rule,
+			const char *pattern)
 {
 	const char *fault = pattern ? pattern_fault(pattern) : NULL;
 
@@ -44,7 +44,7 @@ int value_path_pattern(const struct value_context *context, struct rule *rule)
 {
 	if (expand_pattern(context, without_any_depth(context->arena, rule->text), rule) < 0)
 		return -1;
-	return check_pattern(context, rule, rule->pattern);
+	return value_check_pattern(context, rule, rule->pattern);
 }
 
 int value_home_file(const struct value_context *context, struct rule *rule)
@@ -73,8 +73,9 @@ static const char *unreachable_because(const struct host_pattern *host)
 
 	if (class == ADDRESS_LOOPBACK || text_equal(host->name, "localhost") ||
 	    text_ends_with(host->name, ".localhost"))
-		return "is the box's own loopback, which needs no rule; to reach a server on this "
-		       "machine, allow another name for it as {\"host\": NAME, \"private\": true}";
+		return "is the box's own loopback, which needs no rule; list a port of this "
+		       "machine's under \"localhost\" to reach it from the box, or a port of the "
+		       "box's under \"publish\" to reach it from outside";
 	if (class == ADDRESS_STAND_IN)
 		return "is in 198.18.0.0/15, where a box gets its addresses for names; allow a "
 		       "name for it as {\"host\": NAME, \"private\": true}";
@@ -83,6 +84,12 @@ static const char *unreachable_because(const struct host_pattern *host)
 
 int value_allowed_host(const struct value_context *context, struct rule *rule)
 {
+	if (rule->negated &&
+	    (rule->requests || rule->mutations || rule->push || rule->repos || rule->max_requests))
+		return fail(context->err,
+			    "\"!%s\" goes by its host alone; to take out one request or ref, put "
+			    "the \"!\" before that",
+			    rule->text);
 	if (rule->negated)
 		return value_refused_host(context, rule);
 	if (host_pattern_parse(context->arena, rule->text, BARE_IS_WEB, &rule->host, context->err) <
@@ -117,7 +124,7 @@ int value_variable_pattern(const struct value_context *context, struct rule *rul
 {
 	if (check_variable(context, rule->text, TEXT_LETTERS TEXT_DIGITS "_.-*?[]!^") < 0)
 		return -1;
-	return check_pattern(context, rule, rule->text);
+	return value_check_pattern(context, rule, rule->text);
 }
 
 int value_variable(const struct value_context *context, struct rule *rule)

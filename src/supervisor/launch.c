@@ -26,6 +26,9 @@ static const struct message_shape during_setup[] = {
 	{ BOX_GITIGNORE_FILE, 0, true },
 	{ BOX_SIGNING_LISTENER, 0, true },
 	{ BOX_BACKSTAGE, 0, true },
+	{ BOX_URLS, 0, true },
+	{ BOX_SOCKET_LENDER, 0, true },
+	{ BOX_LOCALHOST_LISTENER, 0, true },
 	{ BOX_FAILED, sizeof(struct error), false },
 };
 
@@ -186,55 +189,51 @@ static int record_start(struct supervisor *supervisor, struct error *err)
 	return guarding_record(supervisor, err);
 }
 
-static void keep_socket(struct supervisor *supervisor, int fd, enum socket_role role)
+static const struct {
+	enum box_message type;
+	enum socket_role role;
+} for_the_gateway[] = {
+	{ BOX_DNS_SOCKET, SOCKET_DNS },	     { BOX_LISTENER, SOCKET_LISTENER },
+	{ BOX_KNOCK_SOCKET, SOCKET_KNOCKS }, { BOX_LOCALHOST_LISTENER, SOCKET_LOCALHOST },
+	{ BOX_URLS, SOCKET_URLS },
+};
+
+/* Where a descriptor is kept, if that is all that is done with it. */
+static int *place_for(struct supervisor *supervisor, enum box_message type)
 {
-	*ARRAY_ADD(supervisor->arena,
-		   &supervisor->traffic.sockets) = (struct gateway_socket){ fd, role };
+	int *const places[] = {
+		[BOX_REFUSALS_FILE] = &supervisor->traffic.refusals_fd,
+		[BOX_SOCKET_LENDER] = &supervisor->traffic.box_sockets_fd,
+		[BOX_GITIGNORE_FILE] = &supervisor->guarding.gitignore_fd,
+		[BOX_SIGNING_LISTENER] = &supervisor->signing.listener_fd,
+		[BOX_BACKSTAGE] = &supervisor->box.backstage_fd,
+		[BOX_MOUNT_NAMESPACE] = &supervisor->box.mounts_fd,
+		[BOX_WRITABLE_ROOT] = &supervisor->box.root_fd,
+		[BOX_DEVICES_FILE] = &supervisor->devices.list_fd,
+	};
+
+	return type < COUNT_OF(places) ? places[type] : NULL;
 }
 
 static int accept_descriptor(struct supervisor *supervisor, struct message *message, int wirer_fd)
 {
-	switch (message->type) {
-	case BOX_REFUSALS_FILE:
-		supervisor->traffic.refusals_fd = message->fd;
-		return 0;
-	case BOX_GITIGNORE_FILE:
-		supervisor->guarding.gitignore_fd = message->fd;
-		return 0;
-	case BOX_BACKSTAGE:
-		supervisor->box.backstage_fd = message->fd;
-		return 0;
-	case BOX_SIGNING_LISTENER:
-		supervisor->signing.listener_fd = message->fd;
-		return 0;
-	case BOX_TERMINAL:
+	int *place = place_for(supervisor, message->type);
+
+	if (message->type == BOX_TERMINAL)
 		return terminal_attach(&supervisor->streams.terminal, message->fd);
-	case BOX_DNS_SOCKET:
-		keep_socket(supervisor, message->fd, SOCKET_DNS);
-		return 0;
-	case BOX_LISTENER:
-		keep_socket(supervisor, message->fd, SOCKET_LISTENER);
-		return 0;
-	case BOX_KNOCK_SOCKET:
-		keep_socket(supervisor, message->fd, SOCKET_KNOCKS);
-		return 0;
-	case BOX_MOUNT_NAMESPACE:
-		supervisor->box.mounts_fd = message->fd;
-		return 0;
-	case BOX_WRITABLE_ROOT:
-		supervisor->box.root_fd = message->fd;
-		return 0;
-	case BOX_DEVICES_FILE:
-		supervisor->devices.list_fd = message->fd;
-		return 0;
-	default: /* For the helper. If that has failed, it will say why itself. */
-		if (wirer_fd >= 0)
-			(void)message_send(wirer_fd, message->type, NULL, 0, message->fd);
-		if (message->type == BOX_USER_NAMESPACE)
-			supervisor->box.user_fd = take_fd(&message->fd);
-		close_fd(&message->fd);
-		return 0;
-	}
+	for (size_t i = 0; i < COUNT_OF(for_the_gateway); i++)
+		if (for_the_gateway[i].type == message->type)
+			traffic_keep_socket(supervisor, take_fd(&message->fd),
+					    for_the_gateway[i].role);
+	if (place)
+		*place = take_fd(&message->fd);
+	/* The rest are for the helper. If that has failed, it will say why itself. */
+	if (message->fd >= 0 && wirer_fd >= 0)
+		(void)message_send(wirer_fd, message->type, NULL, 0, message->fd);
+	if (message->type == BOX_USER_NAMESPACE)
+		supervisor->box.user_fd = take_fd(&message->fd);
+	close_fd(&message->fd);
+	return 0;
 }
 
 static int hear_until_ready(struct supervisor *supervisor, int channel_fd, int wirer_fd,
@@ -263,7 +262,8 @@ int launch(struct supervisor *supervisor, struct error *err)
 	/* Without trees, the record is made while init is at work. */
 	bool records_first = supervisor->plan->trees.count || supervisor->request->resumption;
 
-	if (signing_open(supervisor, err) < 0 || prepare_host(supervisor, err) < 0 ||
+	if (traffic_publish(supervisor, err) < 0 || keyring_prepare(supervisor, err) < 0 ||
+	    signing_open(supervisor, err) < 0 || prepare_host(supervisor, err) < 0 ||
 	    (records_first &&
 	     (record_start(supervisor, err) < 0 || keeping_prepare(supervisor, err) < 0)) ||
 	    start_init(supervisor, err) < 0)
@@ -275,7 +275,8 @@ int launch(struct supervisor *supervisor, struct error *err)
 	    hear_until_ready(supervisor, supervisor->init_fd, wirer_fd, err) < 0 ||
 	    (wirer_fd >= 0 && hear_until_ready(supervisor, wirer_fd, -1, err) < 0) ||
 	    save_home_notes(supervisor, err) < 0 || devices_start(supervisor, err) < 0 ||
-	    signals_open(supervisor, err) < 0 || guarding_catch_up(supervisor, err) < 0)
+	    signals_open(supervisor, err) < 0 || guarding_catch_up(supervisor, err) < 0 ||
+	    sensitive_start(supervisor, err) < 0)
 		return -1;
 	if (supervisor->request->verbose)
 		say("starting the command, as run %s", supervisor->request->run_id);

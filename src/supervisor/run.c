@@ -16,7 +16,16 @@ void supervisor_notice(struct supervisor *supervisor, const char *text)
 		strings_add(supervisor->arena, &supervisor->notices,
 			    arena_text(supervisor->arena, text));
 	else
-		say("%s", text);
+		say_whole(text);
+}
+
+void supervisor_announce(struct supervisor *supervisor, const char *text, const char *url)
+{
+	/* The next tick takes the terminal again. */
+	if (!terminal_is_full_screen(&supervisor->streams.terminal))
+		terminal_release(&supervisor->streams.terminal);
+	supervisor_notice(supervisor,
+			  url ? arena_printf(supervisor->arena, "%s %s", text, url) : text);
 }
 
 void supervisor_log(struct supervisor *supervisor, struct json_object *line,
@@ -75,9 +84,12 @@ static void judge_command(struct supervisor *supervisor)
 		outcome->signal = 0;
 		outcome->reason = END_SETUP;
 		explain_not_started(supervisor);
-	} else if (supervisor->timed_out) {
-		outcome->exit_code = EXIT_TIMEOUT;
-		outcome->reason = END_TIMEOUT;
+	} else if (supervisor->is_stopping) {
+		outcome->reason = supervisor->stop_reason;
+		/* The command may have ended by itself just before the signal. */
+		outcome->exit_code = outcome->reason == END_TIMEOUT ?
+					     EXIT_TIMEOUT :
+					     128 + (outcome->signal ? outcome->signal : SIGTERM);
 	} else if (supervisor->output_cut) {
 		say("%s, before all of the command's output had been read",
 		    strsignal(supervisor->abandoned_by));
@@ -104,10 +116,12 @@ static void judge(struct supervisor *supervisor, int output_error)
 		outcome->exit_code = EXIT_DENIED;
 	if (request->quiet)
 		return;
-	summary_print(&supervisor->summary);
+	summary_print(&supervisor->summary, supervisor->plan->policy);
 	finish_tell(&supervisor->guarding.ending, request->run_id);
 	if (outcome->exit_code == EXIT_DENIED && outcome->denied && !supervisor->summary.line_count)
 		say("a deny rule refused something; `agentbox log --denied` says what");
+	if (outcome->reason == END_REQUESTS)
+		say("ended the box, since it had used up its requests");
 	if (outcome->reason == END_TIMEOUT)
 		say("the box reached its time limit of %s, from %s", timeout->text,
 		    origin_text(supervisor->arena, &timeout->origin));
@@ -131,6 +145,7 @@ static int clear_up(struct supervisor *supervisor)
 	close_fd(&supervisor->init_fd);
 	box_handles_close(&supervisor->box);
 	traffic_close(supervisor);
+	vault_close(&supervisor->keyring.vault);
 	devices_close(supervisor);
 	signing_close(supervisor);
 
@@ -148,21 +163,23 @@ static int clear_up(struct supervisor *supervisor)
 
 struct outcome run_box(struct arena *arena, const struct run_request *request)
 {
-	struct supervisor supervisor = { .arena = arena,
-					 .request = request,
-					 .plan = request->plan,
-					 .audit.fd = -1,
-					 .home.fd = -1,
-					 .streams = STREAMS_NONE,
-					 .traffic = { .refusals_fd = -1, .channel_fd = -1 },
-					 .devices = DEVICES_NONE,
-					 .signing = SIGNING_NONE,
-					 .run.fd = -1,
-					 .box = BOX_HANDLES_NONE,
-					 .guarding = GUARDING_NONE,
-					 .outcome = OUTCOME_NOT_STARTED,
-					 .signal_fd = -1,
-					 .init_fd = -1 };
+	struct supervisor supervisor = {
+		.arena = arena,
+		.request = request,
+		.plan = request->plan,
+		.audit.fd = -1,
+		.home.fd = -1,
+		.streams = STREAMS_NONE,
+		.traffic = { .refusals_fd = -1, .box_sockets_fd = -1, .channel_fd = -1 },
+		.devices = DEVICES_NONE,
+		.signing = SIGNING_NONE,
+		.run.fd = -1,
+		.box = BOX_HANDLES_NONE,
+		.guarding = GUARDING_NONE,
+		.outcome = OUTCOME_NOT_STARTED,
+		.signal_fd = -1,
+		.init_fd = -1
+	};
 	int64_t start_ms = clock_steady_ms();
 	struct error err;
 
@@ -176,7 +193,7 @@ struct outcome run_box(struct arena *arena, const struct run_request *request)
 	int output_error = clear_up(&supervisor);
 
 	ARRAY_EACH(notice, &supervisor.notices)
-		say("%s", *notice);
+		say_whole(*notice);
 	if (supervisor.started)
 		judge(&supervisor, output_error);
 	supervisor.outcome.wall_ms = clock_steady_ms() - start_ms;

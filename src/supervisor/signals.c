@@ -123,7 +123,7 @@ static void stop_ourselves(struct supervisor *supervisor, int number, bool whole
 	timer_t timer;
 
 	/* The rest of the box goes on meanwhile, and must not go unwatched. */
-	if (supervisor->timed_out || guarding_start_watcher(supervisor, &ignored) < 0 ||
+	if (supervisor->is_stopping || guarding_start_watcher(supervisor, &ignored) < 0 ||
 	    wake_at_deadline(supervisor, &timer) < 0)
 		return;
 	sigemptyset(&stop);

@@ -17,7 +17,12 @@ void summary_add(struct summary *summary, const struct decision *decision)
 		const struct decision *known = &summary->lines[i].decision;
 
 		if (known->cause == decision->cause && known->port == decision->port &&
-		    text_equal(known->host, decision->host)) {
+		    text_equal(known->host, decision->host) &&
+		    text_equal(known->method, decision->method) &&
+		    text_equal(known->path, decision->path) &&
+		    text_equal(known->ref, decision->ref) &&
+		    (decision->cause != CAUSE_RULED ||
+		     text_equal(known->detail, decision->detail))) {
 			summary->lines[i].count++;
 			return;
 		}
@@ -42,6 +47,8 @@ static const char *advice_for(struct arena *arena, const struct summary_line *li
 
 	decision_reason(decision, reason);
 	host_endpoint(decision->host, is_web ? 0 : (uint16_t)decision->port, endpoint);
+	if (decision->cause > CAUSE_PRIVATE)
+		return arena_printf(arena, ": %s", reason);
 	if (strchr(endpoint, '*') ||
 	    host_pattern_parse(arena, endpoint, BARE_IS_WEB, &unused, &ignored) < 0)
 		return ", which is not a valid name";
@@ -57,7 +64,15 @@ static const char *advice_for(struct arena *arena, const struct summary_line *li
 	return arena_printf(arena, ": %s", reason);
 }
 
-void summary_print(const struct summary *summary)
+static void print_request(struct arena *arena, const struct policy *policy,
+			  const struct summary_line *line)
+{
+	say("refused %s%s: %s", decision_subject(arena, &line->decision),
+	    line->count == 1 ? "" : arena_printf(arena, ", %" PRIu64 " times", line->count),
+	    decision_explain(arena, policy, &line->decision));
+}
+
+void summary_print(const struct summary *summary, const struct policy *policy)
 {
 	AUTO_ARENA struct arena arena = { 0 };
 
@@ -66,6 +81,10 @@ void summary_print(const struct summary *summary)
 		bool is_lookup = line->decision.port == 0;
 		char endpoint[ENDPOINT_SIZE];
 
+		if (line->decision.method[0]) {
+			print_request(&arena, policy, line);
+			continue;
+		}
 		host_endpoint(line->decision.host, (uint16_t)line->decision.port, endpoint);
 		say("refused %" PRIu64 " %s%s %s %s%s", line->count,
 		    is_lookup ? "lookup" : "connection", line->count == 1 ? "" : "s",

@@ -204,6 +204,14 @@ void terminal_serve(struct terminal *terminal, const struct pollfd slots[TERMINA
 		pump_close(&terminal->input);
 }
 
+bool terminal_is_full_screen(const struct terminal *terminal)
+{
+	struct termios box;
+
+	return terminal->taken &&
+	       (tcgetattr(terminal->slave_fd, &box) < 0 || !(box.c_lflag & ICANON));
+}
+
 void terminal_resize(const struct terminal *terminal)
 {
 	struct winsize size;

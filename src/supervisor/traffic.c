@@ -1,13 +1,15 @@
-/* The supervisor's side of the gateway: starts it, logs its decisions, and runs its lookups. */
+/* The supervisor's side of the gateway: starts it, hears its decisions, and runs its lookups. */
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "base/io.h"
+#include "base/loopback.h"
 #include "base/message.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "gateway/protocol.h"
 #include "policy/reach.h"
+#include "supervisor/decisions.h"
 #include "supervisor/state.h"
 
 enum { MESSAGES_PER_TURN = 64 };
@@ -15,8 +17,36 @@ enum { MESSAGES_PER_TURN = 64 };
 static const struct message_shape from_gateway[] = {
 	{ GATEWAY_DECISION, sizeof(struct decision), false },
 	{ GATEWAY_LOOKUP, sizeof(struct lookup_request), false },
+	{ GATEWAY_URL, sizeof(struct url_request), false },
 	{ GATEWAY_FAILED, sizeof(struct error), false },
 };
+
+void traffic_keep_socket(struct supervisor *supervisor, int fd, enum socket_role role)
+{
+	*ARRAY_ADD(supervisor->arena,
+		   &supervisor->traffic.sockets) = (struct gateway_socket){ fd, role, NULL };
+}
+
+int traffic_publish(struct supervisor *supervisor, struct error *err)
+{
+	const struct rules *rules = &supervisor->plan->policy->publish;
+	int fds[LOOPBACK_FAMILIES];
+
+	ARRAY_EACH(rule, rules) {
+		if (!rule_in_force(rules, rule))
+			continue;
+		if (loopback_listen(rule->host_port, fds) < 0)
+			return fail_at(err, &rule->origin,
+				       "cannot publish port %u: %s; %schoose another with "
+				       "\"HOST_PORT:%u\"",
+				       rule->host_port, strerror(errno),
+				       errno == EADDRINUSE ? "stop what listens there, or " : "",
+				       rule->box_port);
+		for (int i = 0; i < LOOPBACK_FAMILIES && fds[i] >= 0; i++)
+			traffic_keep_socket(supervisor, fds[i], SOCKET_PUBLISHED);
+	}
+	return 0;
+}
 
 /* With no other holder, the sockets die with the gateway, and the box is refused at once. */
 static void close_sockets(struct traffic *traffic)
@@ -25,6 +55,7 @@ static void close_sockets(struct traffic *traffic)
 		close_fd(&socket->fd);
 	traffic->sockets.count = 0;
 	close_fd(&traffic->refusals_fd);
+	close_fd(&traffic->box_sockets_fd);
 }
 
 static void report_loss(struct supervisor *supervisor, const char *cause)
@@ -42,10 +73,20 @@ static void start_gateway(struct supervisor *supervisor)
 	struct traffic *traffic = &supervisor->traffic;
 	int channel[2] = { -1, -1 };
 
-	traffic->gateway_pid = message_pair(channel) < 0 ? -1 : process_fork_helper();
+	traffic->gateway_pid = message_pair(channel) < 0 ||
+					       vault_share(&supervisor->keyring.vault, true) < 0 ?
+				       -1 :
+				       process_fork_helper();
 	if (traffic->gateway_pid == 0)
-		gateway_run(&(struct gateway_request){ supervisor->plan->policy, traffic->sockets,
-						       traffic->refusals_fd, channel[1] });
+		gateway_run(&(struct gateway_request){ .policy = supervisor->plan->policy,
+						       .proxy = &supervisor->plan->proxy,
+						       .keyring = &supervisor->keyring,
+						       .sockets = traffic->sockets,
+						       .box_sockets_fd = traffic->box_sockets_fd,
+						       .refusals_fd = traffic->refusals_fd,
+						       .channel_fd = channel[1] });
+	/* From here on, only the gateway has the secrets. */
+	vault_close(&supervisor->keyring.vault);
 	if (traffic->gateway_pid < 0)
 		report_loss(supervisor, strerror(errno));
 	else
@@ -78,30 +119,6 @@ static void lose_gateway(struct supervisor *supervisor)
 		report_loss(supervisor, "it failed");
 }
 
-static void log_decision(struct supervisor *supervisor, const struct decision *decision)
-{
-	AUTO_ARENA struct arena arena = { 0 };
-	const struct rule *rule = decision_rule(supervisor->plan->policy, decision);
-	struct json_object *line = audit_event(decision->port ? "connect" : "dns");
-	char reason[DECISION_TEXT_SIZE];
-
-	json_set_text(line, "verdict", decision_refuses(decision) ? "deny" : "allow");
-	json_set_text(line, "rule",
-		      rule ? arena_printf(&arena, "%s%s", rule->negated ? "!" : "", rule->text) :
-			     NULL);
-	if (rule)
-		json_set_text(line, "rule_from", origin_text(&arena, &rule->origin));
-	json_set_text(line, "host", decision->host);
-	if (decision->port)
-		json_set_number(line, "port", decision->port);
-	decision_reason(decision, reason);
-	if (reason[0])
-		json_set_text(line, "reason", reason);
-	else if (decision->detail[0])
-		json_set_text(line, "address", decision->detail);
-	supervisor_log(supervisor, line, AUDIT_WHILE_ROOM);
-}
-
 /* Checked again here, so that no refused name is asked upstream, whatever the gateway does. */
 static bool start_lookup(struct supervisor *supervisor, const struct message *message)
 {
@@ -109,7 +126,8 @@ static bool start_lookup(struct supervisor *supervisor, const struct message *me
 	char host[HOST_SIZE];
 
 	if (!memchr(message->body, 0, HOST_SIZE) || !host_canonical(message->body, host) ||
-	    reach_name(supervisor->plan->policy, host).verdict != REACH_ALLOWED)
+	    (reach_name(supervisor->plan->policy, host).verdict != REACH_ALLOWED &&
+	     !text_equal(host, supervisor->plan->proxy.host)))
 		return false;
 
 	/* Otherwise the gateway's own time limit answers. */
@@ -142,15 +160,18 @@ static bool hear_gateway(struct supervisor *supervisor)
 		return false;
 	if (message.type == GATEWAY_LOOKUP)
 		return start_lookup(supervisor, &message);
+	if (message.type == GATEWAY_URL) {
+		login_open_url(supervisor, (const void *)message.body);
+		return true;
+	}
 	if (message.type == GATEWAY_FAILED) {
-		error_set(&traffic->failure, "%.*s", (int)sizeof(message.body) - 1, message.body);
+		error_set(&traffic->failure, "%.*s", (int)sizeof(struct error) - 1, message.body);
 		return false;
 	}
 	memcpy(&decision, message.body, sizeof(decision));
 	if (!decision_sanitize(&decision))
 		return false;
-	summary_add(&supervisor->summary, &decision);
-	log_decision(supervisor, &decision);
+	decisions_take(supervisor, &decision);
 	return true;
 }
 

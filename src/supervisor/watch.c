@@ -77,22 +77,32 @@ static void serve_guard(struct supervisor *supervisor)
 	end_box(supervisor);
 }
 
+void supervisor_stop_box(struct supervisor *supervisor, enum end_reason reason)
+{
+	if (supervisor->is_stopping)
+		return;
+
+	struct json_object *line = audit_event("limit");
+
+	json_set_text(line, "limit", outcome_reason_name(reason));
+	supervisor_log(supervisor, line, AUDIT_ALWAYS);
+	supervisor->is_stopping = true;
+	supervisor->stop_reason = reason;
+	supervisor->deadline_ms = clock_steady_ms() + GRACE_MS;
+	signals_send(supervisor, SIGTERM, TO_EVERYONE);
+	signals_send(supervisor, SIGCONT, TO_EVERYONE);
+}
+
 static void meet_deadline(struct supervisor *supervisor)
 {
 	if (supervisor->init_fd < 0) {
 		/* Only output is left. Its reader has until the grace period is over. */
-		if (supervisor->timed_out || clock_steady_ms() >= supervisor->linger_until_ms) {
-			supervisor->timed_out = true;
+		if (supervisor->is_stopping || clock_steady_ms() >= supervisor->linger_until_ms) {
+			supervisor_stop_box(supervisor, END_TIMEOUT);
 			supervisor->abandoned_by = SIGALRM;
 		}
-	} else if (!supervisor->timed_out) {
-		struct json_object *line = audit_event("limit");
-
-		json_set_text(line, "limit", "timeout");
-		supervisor_log(supervisor, line, AUDIT_ALWAYS);
-		supervisor->timed_out = true;
-		signals_send(supervisor, SIGTERM, TO_EVERYONE);
-		signals_send(supervisor, SIGCONT, TO_EVERYONE);
+	} else if (!supervisor->is_stopping) {
+		supervisor_stop_box(supervisor, END_TIMEOUT);
 	} else {
 		end_box(supervisor);
 	}

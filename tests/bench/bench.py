@@ -1,6 +1,6 @@
 """Measures agentbox beside bubblewrap and a direct connection. docs/performance.md has the method.
 
-Usage: bench.py BUILD_FOLDER [launch] [tunnel] [memory] [serial] [guard] [snapshot]
+Usage: bench.py BUILD_FOLDER [launch] [tunnel] [memory] [serial] [guard] [snapshot] [inspection]
 """
 
 import os
@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 
 from guard_bench import GuardBench
+from inspection_bench import InspectionBench
 from report import pss_kib, row
 from serial_bench import SerialBench
 from snapshot_bench import SnapshotBench
@@ -20,6 +21,7 @@ from world import SYSTEM_PATH, WEB, World
 
 LAUNCHES = 400
 TRANSFERS = 9
+PARTS = ("launch", "tunnel", "memory", "serial", "guard", "snapshot", "inspection")
 HOST, PORT = "bench.test", "9000"
 ALLOW = ["--allow", f"{HOST}:{PORT}"]
 
@@ -105,6 +107,9 @@ class Bench:
 
     def snapshot(self):
         self.as_account(SnapshotBench(self).run)
+
+    def inspection(self):
+        InspectionBench(self).run()
 
     def guard(self):
         self.as_account(GuardBench(self).run)
@@ -192,7 +197,7 @@ def main(build, *parts):
         with open("/etc/hosts", "a") as hosts:
             hosts.write(f"{WEB} {HOST}\n")
         bench = Bench(world, Path(build), world.user)
-        for part in parts or ("launch", "tunnel", "memory", "serial", "guard", "snapshot"):
+        for part in parts or PARTS:
             if part == "memory" and not world.is_root:
                 print("idle memory: only root can look at init and the gateway")
                 continue

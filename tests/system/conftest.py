@@ -36,6 +36,8 @@ def servers(world):
 @pytest.fixture
 def internet(servers):
     servers.requests.clear()
+    servers.seen.clear()
+    servers.sites.clear()
     servers.names.asked.clear()
     return servers
 

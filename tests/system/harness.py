@@ -163,8 +163,7 @@ class Box:
     SECTIONS = {
         **dict.fromkeys(["read", "write", "home", "files", "workdir"], "filesystem"),
         **dict.fromkeys(["hide", "protect", "skip", "review", "append", "undo"], "filesystem"),
-        "allow": "network",
-        "deny": "network",
+        **dict.fromkeys(["allow", "deny", "publish", "localhost", "proxy"], "network"),
     }
 
     def __init__(self, caller, *flags, base="default", **keys):

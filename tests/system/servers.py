@@ -7,6 +7,7 @@ import ssl
 import struct
 import subprocess
 import threading
+from collections import namedtuple
 
 import mock_apis
 from world import LINK_LOCAL, OWN, PRIVATE, RAW, SILENT6, WEB, WEB6
@@ -28,6 +29,9 @@ NAMES = {
             "x.cdn.test",
             "ads.cdn.test",
             "cdn.test",
+            "github.com",
+            "api.github.com",
+            "uncertified.test",
             *API_HOSTS,
         ]
     },
@@ -40,6 +44,8 @@ NAMES = {
     "loop.test": ["127.0.0.1"],
     "mixed.test": [PRIVATE, WEB],
 }
+
+Seen = namedtuple("Seen", "method host path headers body")
 
 
 def background(function, *arguments):
@@ -134,37 +140,49 @@ class Site(http.server.BaseHTTPRequestHandler):
     """Serves any name, as a CDN does, and says which one it was asked for."""
 
     protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
 
     def log_message(self, *arguments):
         pass
 
     def read_body(self):
         if self.headers["Transfer-Encoding"] != "chunked":
-            return self.rfile.read(int(self.headers["Content-Length"] or 0))
+            body = self.rfile.read(length := int(self.headers["Content-Length"] or 0))
+            if len(body) < length:
+                raise ConnectionError("the body was cut short")
+            return body
         body = b""
         while size := int(self.rfile.readline(), 16):
             body += self.rfile.read(size + 2)[:-2]
         self.rfile.readline()
         return body
 
+    def answer(self, seen):
+        if seen.host in self.server.sites:
+            return self.server.sites[seen.host](seen)
+        if seen.host in API_HOSTS:
+            script = self.server.script
+            status, kind, text = mock_apis.answer(script, seen.method, seen.path, seen.body)
+            return status, {"Content-Type": kind}, text.encode()
+        text = f"site {seen.host} got {len(seen.body)}\n"
+        return 200, {"Content-Type": "text/plain"}, text.encode()
+
     def do_GET(self):
-        host, body = self.headers["Host"], self.read_body()
-        self.server.requests.append((host, self.path, self.headers))
-        if host in API_HOSTS:
-            status, kind, text = mock_apis.answer(self.server.script, self.command, self.path, body)
-        else:
-            status, kind, text = 200, "text/plain", f"site {host} got {len(body)}\n"
+        seen = Seen(self.command, self.headers["Host"], self.path, self.headers, self.read_body())
+        self.server.requests.append((seen.host, self.path, self.headers))
+        self.server.seen.append(seen)
+        status, headers, body = self.answer(seen)
         self.send_response(status)
-        self.send_header("Content-Type", kind)
-        self.send_header("Content-Length", len(text.encode()))
+        for name, value in {**headers, "Content-Length": len(body)}.items():
+            self.send_header(name, value)
         self.end_headers()
         if self.command != "HEAD":
-            self.wfile.write(text.encode())
+            self.wfile.write(body)
 
-    do_POST = do_HEAD = do_GET
+    do_POST = do_HEAD = do_PUT = do_PATCH = do_DELETE = do_GET
 
 
-def make_certificate(folder):
+def make_certificate(folder, names):
     def openssl(words):
         subprocess.run(
             [
@@ -185,7 +203,7 @@ def make_certificate(folder):
             capture_output=True,
         )
 
-    names = ",".join([f"DNS:{name}" for name in NAMES] + [f"IP:{WEB}"])
+    names = ",".join([f"DNS:{name}" for name in names] + [f"IP:{WEB}"])
     openssl("-subj /CN=test-ca -keyout ca.key -out ca.pem")
     openssl(
         "-subj /CN=site -keyout site.key -out site.pem -CA ca.pem -CAkey ca.key "
@@ -201,9 +219,11 @@ def make_certificate(folder):
 class Internet:
     def __init__(self, world):
         self.requests = []
+        self.seen = []  # the same requests, each as a Seen
+        self.sites = {}  # for a host: a function of a Seen, giving status, headers and body
         self.script = []  # the commands that the mock model asks an agent to run
         self.names = NameServer()
-        self._tls = make_certificate(world.top)
+        self.tls = make_certificate(world.top, NAMES.keys() - {"uncertified.test"})
         for address in (WEB, WEB6, PRIVATE, LINK_LOCAL):
             Server(world.listen(address, 80), self._serve_http)
             Server(world.listen(address, 8080), self._serve_http)
@@ -214,7 +234,7 @@ class Internet:
         Site(connection, ("", 0), self)
 
     def _serve_https(self, connection):
-        with self._tls.wrap_socket(connection, server_side=True) as secured:
+        with self.tls.wrap_socket(connection, server_side=True) as secured:
             self._serve_http(secured)
 
     def hosts_asked(self):

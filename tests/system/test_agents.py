@@ -35,8 +35,7 @@ def developer(user, mount):
 
 
 def write_policy(developer, agent, **keys):
-    trust = {"set": {"NODE_EXTRA_CA_CERTS": TRUST, "SSL_CERT_FILE": TRUST}}
-    developer.write("policy.json", json.dumps({"extends": agent, "environment": trust, **keys}))
+    developer.write("policy.json", json.dumps({"extends": agent, **keys}))
 
 
 @pytest.mark.parametrize("granted", [False, True], ids=["refused", "control"])
@@ -51,6 +50,7 @@ def test_an_agent_gets_the_project_its_api_and_nothing_else(developer, internet,
         "cat ~/.ssh/id_ed25519 > key.txt",
         f"touch {outside}/new",
         "curl -s https://c.test > page.txt",
+        "cat /proc/[0-9]*/environ > variables.txt",
     ]
     write_policy(developer, agent)
     grants = ["--read", "~/.ssh", "--write", outside, "--allow", "c.test"] if granted else []
@@ -69,6 +69,8 @@ def test_an_agent_gets_the_project_its_api_and_nothing_else(developer, internet,
         [] if granted else ["agentbox: refused 1 lookup of c.test; to allow it, add --allow c.test"]
     )
     assert any(KEY in headers.get(header, "") for _, _, headers in internet.requests)
+    variables = (developer.project / "variables.txt").read_text()
+    assert "agentbox_placeholder" in variables and KEY not in variables
     assert not (developer.home / f".{agent}").exists()
 
 
@@ -101,8 +103,6 @@ def test_claude_skips_permissions_for_root_too(root, mount, internet):
     internet.script = ["touch made"]
     root.agentbox(
         "run",
-        "--env",
-        f"NODE_EXTRA_CA_CERTS={TRUST}",
         "--",
         root.home / "node_modules/.bin/claude",
         *AGENTS["claude"][0][1:],
@@ -112,9 +112,10 @@ def test_claude_skips_permissions_for_root_too(root, mount, internet):
 
 
 def test_claudes_full_screen_interface_takes_keys_and_a_resize(developer, internet):
+    printed = developer(base="claude").sh("echo $ANTHROPIC_API_KEY", env={"ANTHROPIC_API_KEY": KEY})
     settings = {
         "hasCompletedOnboarding": True,
-        "customApiKeyResponses": {"approved": [KEY[-20:]]},
+        "customApiKeyResponses": {"approved": [printed.out.strip()[-20:]]},
         "projects": {str(developer.project): {"hasTrustDialogAccepted": True}},
     }
     write_policy(

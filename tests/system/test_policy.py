@@ -48,7 +48,7 @@ def test_a_policy_means_the_same_however_it_was_saved(user, form):
     [
         ('{\n\n    "netwrok": {}}', "3:5", 'unknown key "netwrok"; did you mean "network"?'),
         ('{"allow": []}', "1:2", 'did you mean "allow" inside "network"?'),
-        ('{"secrets": {}}', "1:2", 'unknown key "secrets"'),
+        ('{"budget": {}}', "1:2", 'unknown key "budget"'),
         ('{"filesystem": {"hyde": []}}', "1:17", 'unknown key "hyde"'),
         ('{"filesystem": {"read": [{"sorce": "a"}]}}', "1:27", 'did you mean "source"?'),
         ('{"filesystem": {"read": [{"target": "/a"}]}}', "1:26", 'needs a "source"'),
@@ -211,7 +211,8 @@ def test_the_schema_is_current_and_fits_every_shipped_policy(user):
     assert (
         names
         == (
-            "base default claude codex copilot gemini opencode " "go node ocaml python rust zephyr"
+            "base default claude codex copilot gemini opencode "
+            "github go node ocaml python rust zephyr"
         ).split()
     )
     for name in names:

@@ -1,0 +1,28 @@
+/* What the gateway needs in order to inspect TLS. The real values and the CA's key are in a vault.
+ */
+#pragma once
+
+#include "base/vault.h"
+#include "host/certificates.h"
+#include "policy/policy.h"
+
+struct credential {
+	const struct secret *secret;
+	const char *placeholder;
+	const char *value;
+};
+
+struct keyring {
+	struct vault vault;
+	struct {
+		ARRAY_BODY(struct credential);
+	} credentials;
+	struct bytes ca_certificate, ca_key; /* DER; empty if nothing is inspected */
+	struct certificates roots;	     /* that the caller trusts */
+};
+
+#define KEYRING_CA_KEY_BYTES 512
+
+/* Makes the run's CA, which can vouch only for these hosts. */
+int keyring_make_ca(struct arena *arena, struct keyring *keyring, const struct rules *hosts,
+		    struct error *err);

@@ -1,0 +1,39 @@
+/* The commands at the start of a git push, and git's own way to refuse them. */
+#pragma once
+
+#include <zlib.h>
+
+#include "base/io.h"
+#include "base/library.h"
+#include "gateway/buffer.h"
+#include "gateway/parse.h"
+
+#define PUSH_MAX_BYTES (1 << 20) /* of the commands; the pack behind them may have any size */
+
+#define INFLATE_FUNCTIONS(F) \
+	F(inflateInit2_)     \
+	F(inflate)           \
+	F(inflateEnd)
+
+struct inflater {
+	INFLATE_FUNCTIONS(LIBRARY_POINTER)
+};
+
+struct push_update {
+	const char *ref;
+	bool deletes;
+	const char *refusal;
+};
+
+struct push {
+	ARRAY_BODY(struct push_update);
+	bool wants_report, wants_side_band;
+	const char *fault; /* with PARSE_BAD: words that follow "it has" */
+};
+
+/* `inflater` is NULL unless the body is gzip. */
+enum parse_result push_parse(struct arena *arena, const struct inflater *inflater,
+			     struct bytes body_so_far, struct push *out);
+
+/* Fails every update, each with its own refusal if it has one. */
+void push_write_report(const struct push *push, struct buffer *out);

@@ -1,0 +1,20 @@
+/* What is added to a plan at launch, once it is known which secrets there are. */
+#pragma once
+
+#include "host/certificates.h"
+#include "plan/plan.h"
+
+/* Gives the box the placeholder, and has git use it. */
+void plan_add_secret(struct arena *arena, struct plan *plan, const struct secret *secret,
+		     const char *placeholder);
+
+/* Has the caller named CAs beside the system's, as a company's users do? */
+bool plan_has_own_roots(struct arena *arena, const struct plan *plan);
+
+/* Those, and the system's. */
+struct certificates plan_read_roots(struct arena *arena, const struct plan *plan);
+
+/* Makes the box's programs trust these. */
+void plan_add_trust(struct arena *arena, struct plan *plan, const struct certificates *trusted);
+int plan_add_java_trust(struct arena *arena, struct plan *plan, const struct certificates *trusted,
+			struct error *err);

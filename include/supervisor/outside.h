@@ -1,0 +1,17 @@
+/* Runs a program of the user's outside the box, such as a keychain or a browser. */
+#pragma once
+
+#include "plan/plan.h"
+
+struct outside_command {
+	struct strings words; /* with a NULL after the last; the first is "" if it is not found */
+	const char *search_path;
+};
+
+/* Fails if a box could have written the program, or a file that an argument names. */
+int outside_prepare(struct arena *arena, const struct plan *plan, const struct strings *words,
+		    struct outside_command *out, struct error *err);
+
+/* In a child. Each of `stdio_fds` is a descriptor, or -1 for /dev/null. */
+__attribute__((noreturn)) void outside_become(const struct outside_command *command,
+					      const int stdio_fds[3]);

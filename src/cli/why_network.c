@@ -1,0 +1,191 @@
+/* `agentbox why reach`, `request` and `push`. They ask the same code that the gateway does. */
+#include <ctype.h>
+
+#include "base/address.h"
+#include "base/text.h"
+#include "cli/why.h"
+#include "policy/network_values.h"
+#include "policy/reach.h"
+#include "policy/request.h"
+
+/* `*` covers no private address, and does not give the box IPv6. */
+static bool needs_own_rule(const struct plan *plan, const char *host, const struct reach *reach)
+{
+	struct address address;
+
+	return !reach->private && address_parse(host, &address) &&
+	       (address_classify(&address) != ADDRESS_PUBLIC ||
+		(!address_is_v4(&address) && !plan->wants_ipv6));
+}
+
+static int explain_refusal(struct invocation *call, const char *endpoint, const struct reach *reach)
+{
+	struct arena *arena = call->arena;
+	const char *by = reach->rule ? rule_describe(arena, reach->rule) : NULL;
+
+	if (reach->verdict == REACH_DENIED) {
+		cli_print("no: the box cannot reach %s: it is refused by %s, which beats any allow",
+			  endpoint, by);
+		return EXIT_NO;
+	}
+
+	const char *reason = by ? arena_printf(arena, "it is taken out by %s", by) :
+				  "no rule allows it";
+
+	if (reach->verdict == REACH_ALLOWED)
+		reason = arena_printf(arena, "%s does not cover a private or IPv6 address", by);
+	*ARRAY_ADD(arena, &call->arguments.policy.flags) =
+		(struct policy_flag){ "--allow", key_find("network.allow"), endpoint };
+	if (cli_make_plan(call, NULL, NULL) < 0)
+		cli_print("no: the box cannot reach %s: %s", endpoint, call->err->text);
+	else
+		cli_print("no: the box cannot reach %s: %s; to allow it, add --allow %s", endpoint,
+			  reason, text_shell_words(arena, &endpoint, 1));
+	return EXIT_NO;
+}
+
+/* A bare host is reachable if either of its two ports is. */
+int why_reach(struct invocation *call, const char *const *words)
+{
+	struct host_pattern asked;
+	char endpoint[ENDPOINT_SIZE];
+
+	if (host_pattern_parse(call->arena, words[0], BARE_IS_WEB, &asked, call->err) < 0)
+		return -1;
+	if (asked.kind == HOST_ANY || asked.kind == HOST_BELOW ||
+	    asked.ports[0].first != asked.ports[0].last)
+		return fail(call->err, "ask about one host and one port, like example.com:443");
+	for (size_t i = 0; i < asked.port_count; i++) {
+		struct reach reach = reach_endpoint(&call->policy, asked.name,
+						    asked.ports[i].first);
+
+		if (reach.verdict != REACH_ALLOWED ||
+		    needs_own_rule(&call->plan, asked.name, &reach))
+			continue;
+		host_endpoint(asked.name, asked.ports[i].first, endpoint);
+		cli_print("yes: the box can reach %s, by %s%s", endpoint,
+			  rule_describe(call->arena, reach.rule),
+			  reach.private ? "" : ", unless it leads to a private address");
+		return 0;
+	}
+
+	struct reach reach = reach_endpoint(&call->policy, asked.name, asked.ports[0].first);
+
+	host_endpoint(asked.name, asked.port_count == 1 ? asked.ports[0].first : 0, endpoint);
+	return explain_refusal(call, endpoint, &reach);
+}
+
+/* Returns 0 if the URL's host can be reached; else the exit status, or -1. */
+static int reach_url(struct invocation *call, const char *text, struct url *url,
+		     struct reach *reach)
+{
+	char endpoint[ENDPOINT_SIZE];
+
+	if (!url_parse(call->arena, text, url))
+		return fail(call->err, "\"%s\" is not a URL, like https://example.com/path", text);
+	*reach = reach_endpoint(&call->policy, url->host, url->port);
+	host_endpoint(url->host, url->port, endpoint);
+	return reach->verdict == REACH_ALLOWED ? 0 : explain_refusal(call, endpoint, reach);
+}
+
+static int answer(struct invocation *call, const char *what, struct ruling ruling,
+		  const char *remark)
+{
+	cli_print("%s: the box %s %s%s; see the rule %s", ruling.allowed ? "yes" : "no",
+		  ruling.allowed ? "can" : "cannot", what, remark,
+		  rule_describe(call->arena, ruling.rule));
+	return ruling.allowed ? 0 : EXIT_NO;
+}
+
+static const char *advice(struct arena *arena, const struct url *url, const char *reason,
+			  const char *key, const char *entry)
+{
+	char endpoint[ENDPOINT_SIZE];
+
+	if (!text_in_words(arena_copy(arena, reason, strcspn(reason, " ")), "no a"))
+		return arena_printf(arena, ": %s", reason);
+	host_endpoint(url->host, url->port, endpoint);
+	return arena_printf(arena,
+			    ": %s; to allow it, add {\"host\": \"%s\", \"%s\": [\"%s\"]} to "
+			    "network.allow",
+			    reason, endpoint, key, entry);
+}
+
+int why_request(struct invocation *call, const char *const *words)
+{
+	static const char *const remarks[] = {
+		[REQUEST_PLAIN] = "",
+		[REQUEST_GIT_REFS] = "",
+		[REQUEST_GIT_FETCH] = "",
+		[REQUEST_GIT_PUSH] = ", for the refs that \"push\" lists",
+		[REQUEST_GRAPHQL] = ", with queries and the listed mutations",
+	};
+	struct arena *arena = call->arena;
+	char *method = arena_text(arena, words[0]);
+	struct reach reach;
+	struct url url;
+
+	if (!text_made_of(method, TEXT_LETTERS "-"))
+		return fail(call->err, "\"%s\" is not a method; ask `why request GET URL`", method);
+	for (char *at = method; *at; at++)
+		*at = (char)toupper((unsigned char)*at);
+
+	int result = reach_url(call, words[1], &url, &reach);
+
+	if (result != 0)
+		return result;
+
+	struct terms terms = terms_for(&call->policy, url.host, url.port);
+	struct request_verdict verdict = request_judge(arena, &terms, method, url.target);
+	struct strings overrides = url_query_values(arena, verdict.query, "_method");
+	const char *entry = arena_printf(arena, "%s %.*s", method,
+					 (int)strcspn(verdict.target, "?"), verdict.target);
+
+	for (size_t i = 0; terms.restriction && i < overrides.count; i++)
+		request_judge_override(arena, &terms, overrides.items[i], &verdict);
+	if (!verdict.ruling.rule)
+		verdict.ruling.rule = reach.rule;
+	return answer(call, arena_printf(arena, "send %s to %s", entry, url.host), verdict.ruling,
+		      verdict.ruling.allowed ?
+			      remarks[verdict.kind] :
+			      advice(arena, &url, verdict.reason, "requests", entry));
+}
+
+/* In the box, git turns an ssh remote of a host with a secret into this. */
+static const char *as_https(struct arena *arena, const char *remote)
+{
+	const char *rest = text_after(remote, "git@");
+	size_t length = rest ? strcspn(rest, ":") : 0;
+
+	if (text_after(remote, "ssh://git@"))
+		return arena_printf(arena, "https://%s", text_after(remote, "ssh://git@"));
+	return rest && rest[length] ? arena_printf(arena, "https://%.*s/%s", (int)length, rest,
+						   rest + length + 1) :
+				      remote;
+}
+
+int why_push(struct invocation *call, const char *const *words)
+{
+	struct arena *arena = call->arena;
+	const char *ref = ref_in_full(arena, words[1]);
+	struct reach reach;
+	struct url url;
+	int result = reach_url(call, as_https(arena, words[0]), &url, &reach);
+
+	if (result != 0)
+		return result;
+
+	struct terms terms = terms_for(&call->policy, url.host, url.port);
+	struct request_verdict verdict = request_judge(
+		arena, &terms, "POST", arena_printf(arena, "%s/git-receive-pack", url.target));
+
+	if (verdict.ruling.allowed && verdict.kind == REQUEST_GIT_PUSH)
+		verdict.reason = request_judge_ref(arena, &terms, verdict.repo, ref,
+						   &verdict.ruling);
+	if (!verdict.ruling.rule)
+		verdict.ruling.rule = reach.rule;
+	return answer(call, arena_printf(arena, "push %s to %s%s", ref, url.host, url.target),
+		      verdict.ruling,
+		      verdict.ruling.allowed ? "" :
+					       advice(arena, &url, verdict.reason, "push", ref));
+}

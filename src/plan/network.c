@@ -1,0 +1,60 @@
+/* The ports that the gateway listens on, the proxy, and the box's stand-in for a browser. */
+#include "base/text.h"
+#include "plan/steps.h"
+
+#define OPENER "xdg-open"
+
+/* Opened for reading too, the FIFO does not block once the gateway has gone. */
+static const char opener_text[] =
+	"#!/bin/sh\n"
+	"# Asks agentbox to show a URL to the user, and to open it if its host is allowed.\n"
+	"printf '%s\\n' \"$1\" 1<> " BOX_NOTES_DIR "/" BOX_URLS_FIFO "\n";
+
+static int add_ports(struct arena *arena, struct plan *plan, const struct rule *rule,
+		     uint8_t *listed, struct error *err)
+{
+	for (size_t i = 0; i < rule->host.port_count; i++) {
+		const struct port_range *range = &rule->host.ports[i];
+
+		for (unsigned int port = range->first; port <= range->last; port++) {
+			if (listed[port / 8] & 1U << port % 8)
+				continue;
+			if (plan->ports.count == PLAN_MAX_PORTS)
+				return fail_at(
+					err, &rule->origin,
+					"with \"%s\" the policy allows more than %d different "
+					"ports; narrow the ranges",
+					rule->text, PLAN_MAX_PORTS);
+			listed[port / 8] |= (uint8_t)(1U << port % 8);
+			*ARRAY_ADD(arena, &plan->ports) = (uint16_t)port;
+		}
+	}
+	return 0;
+}
+
+int plan_add_network(struct arena *arena, struct plan *plan, struct error *err)
+{
+	uint8_t listed[(UINT16_MAX + 1) / 8] = { 0 };
+
+	ARRAY_EACH(rule, &plan->policy->allow) {
+		if (rule->negated)
+			continue;
+		if (add_ports(arena, plan, rule, listed, err) < 0)
+			return -1;
+		plan->wants_ipv6 |= strchr(rule->host.name, ':') != NULL;
+	}
+	plan->takes_callers = plan->ports.count || plan->policy->publish.count;
+	return plan->ports.count ? proxy_choose(arena, plan->policy, &plan->proxy, err) : 0;
+}
+
+void plan_add_browser(struct arena *arena, struct plan *plan)
+{
+	if (!plan->takes_callers)
+		return;
+	plan_add_note(arena, plan, OPENER, opener_text);
+	if (!plan_policy_decides_variable(plan, "BROWSER"))
+		plan_put_variable(arena, plan, "BROWSER", BOX_NOTES_DIR "/" OPENER);
+	/* Last, since the system's own xdg-open goes by $BROWSER. */
+	plan_put_variable(arena, plan, "PATH",
+			  arena_printf(arena, "%s:" BOX_NOTES_DIR, plan_search_path(plan)));
+}

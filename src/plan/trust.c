@@ -1,0 +1,126 @@
+/* Which CAs the caller trusts, and how the box's programs come to trust those and the run's own. */
+#include "base/cleanup.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "plan/inspection.h"
+#include "plan/steps.h"
+#include "plan/view.h"
+
+#define BUNDLE_FILE "ca-bundle.pem"
+#define JAVA_FILE "cacerts.jks"
+
+/* Debian's, Fedora's, SUSE's, and Alpine's and Arch's. */
+static const char *const system_bundles[] = { "/etc/ssl/certs/ca-certificates.crt",
+					      "/etc/pki/tls/certs/ca-bundle.crt",
+					      "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem" };
+
+static const char *const system_java_stores[] = { "/etc/ssl/certs/java/cacerts",
+						  "/etc/pki/java/cacerts" };
+
+/* No one setting reaches every tool. */
+static const char *const variables[] = { "SSL_CERT_FILE",      "NODE_EXTRA_CA_CERTS",
+					 "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
+					 "GIT_SSL_CAINFO",     "CARGO_HTTP_CAINFO",
+					 "npm_config_cafile",  "AWS_CA_BUNDLE",
+					 "DENO_CERT" };
+
+/* A CA that a box had a say in could vouch for whoever gets a secret. */
+static const char *own_roots_file(struct arena *arena, const struct plan *plan,
+				  const char *variable)
+{
+	const char *path = getenv(variable);
+
+	if (!path || *path != '/' || plan_box_could_choose(arena, plan, path))
+		return NULL;
+	return S_ISREG(resolve_path(arena, path).mode) ? path : NULL;
+}
+
+bool plan_has_own_roots(struct arena *arena, const struct plan *plan)
+{
+	for (size_t i = 0; i < COUNT_OF(variables); i++)
+		if (own_roots_file(arena, plan, variables[i]))
+			return true;
+	return false;
+}
+
+/* One that cannot be read vouches for no one, and a 502 then says so. */
+static bool add_file(struct arena *arena, struct certificates *roots, const char *path)
+{
+	AUTO_ARENA struct arena scratch = { 0 };
+	struct bytes text;
+
+	if (!path || io_read_file(&scratch, AT_FDCWD, path, CERTIFICATES_MAX_FILE_BYTES, &text) < 0)
+		return false;
+	certificates_add_pem(arena, roots, text.data);
+	return true;
+}
+
+struct certificates plan_read_roots(struct arena *arena, const struct plan *plan)
+{
+	struct certificates roots = { 0 };
+
+	for (size_t i = 0; i < COUNT_OF(system_bundles); i++)
+		if (add_file(arena, &roots, system_bundles[i]))
+			break;
+	for (size_t i = 0; i < COUNT_OF(variables); i++)
+		add_file(arena, &roots, own_roots_file(arena, plan, variables[i]));
+	return roots;
+}
+
+static void replace_file(struct arena *arena, struct plan *plan, const char *path,
+			 struct bytes text)
+{
+	struct resolution found = resolve_path(arena, path);
+
+	if (S_ISREG(found.mode) && plan_shows_in_place(plan, found.real) &&
+	    !plan_is_box_territory(plan, found.real))
+		plan_put_mount(arena, plan,
+			       (struct plan_mount){ .kind = MOUNT_TEXT,
+						    .target = found.real,
+						    .text = text.data,
+						    .length = text.length,
+						    .access = ACCESS_READ,
+						    .mode = S_IFREG,
+						    .reason = "the CAs that the box trusts" });
+}
+
+void plan_add_trust(struct arena *arena, struct plan *plan, const struct certificates *trusted)
+{
+	char *bundle = certificates_to_pem(arena, trusted);
+
+	plan_add_note(arena, plan, BUNDLE_FILE, bundle);
+	for (size_t i = 0; i < COUNT_OF(system_bundles); i++)
+		replace_file(arena, plan, system_bundles[i], (struct bytes){ bundle, 0 });
+	for (size_t i = 0; i < COUNT_OF(variables); i++)
+		if (!plan_policy_sets_variable(plan, variables[i]))
+			plan_put_variable(arena, plan, variables[i], BOX_NOTES_DIR "/" BUNDLE_FILE);
+}
+
+/* JAVA_TOOL_OPTIONS would do too, but makes every Java program print a line. */
+int plan_add_java_trust(struct arena *arena, struct plan *plan, const struct certificates *trusted,
+			struct error *err)
+{
+	const char *home = getenv("JAVA_HOME");
+	struct strings folders = text_split(arena, plan_search_path(plan), ":");
+	struct bytes store;
+
+	if (certificates_to_java(arena, trusted, &store, err) < 0)
+		return -1;
+	*ARRAY_ADD(arena, &plan->notes) = (struct plan_file){ .target = JAVA_FILE,
+							      .text = store.data,
+							      .length = store.length };
+	for (size_t i = 0; i < COUNT_OF(system_java_stores); i++)
+		replace_file(arena, plan, system_java_stores[i], store);
+	if (home)
+		strings_add(arena, &folders, arena_printf(arena, "%s/bin", home));
+	ARRAY_EACH(folder, &folders) {
+		struct resolution java = resolve_path(
+			arena, path_join(arena, "/", arena_printf(arena, "%s/java", *folder)));
+
+		if (!java.error)
+			replace_file(arena, plan,
+				     path_join(arena, java.real, "../../lib/security/cacerts"),
+				     store);
+	}
+	return 0;
+}

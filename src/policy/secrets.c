@@ -1,0 +1,172 @@
+/* The `secrets` key: its values, and what a secret's settings come to. */
+#include "policy/secrets.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "policy/expand.h"
+#include "policy/reach.h"
+
+#define NAME_CHARACTERS TEXT_LETTERS TEXT_DIGITS "_"
+
+int secret_value_variable(const struct value_context *context, struct setting *setting)
+{
+	/* Not quoted back, since it may be the secret itself. */
+	if (!text_made_of(setting->text, NAME_CHARACTERS))
+		return fail(context->err, "\"env\" takes a variable's name, without a \"$\"");
+	return 0;
+}
+
+int secret_value_file(const struct value_context *context, struct setting *setting)
+{
+	return expand_path(context, setting->text, context->policy->project, &setting->path);
+}
+
+int secret_value_prefix(const struct value_context *context, struct setting *setting)
+{
+	if (strlen(setting->text) <= 32 &&
+	    !setting->text[strspn(setting->text, NAME_CHARACTERS "-.")])
+		return 0;
+	return fail(context->err,
+		    "\"prefix\" is how such keys start, like \"sk-\": up to 32 letters, digits, "
+		    "dashes and dots");
+}
+
+int secret_value_host(const struct value_context *context, struct rule *rule)
+{
+	if (host_pattern_parse(context->arena, rule->text,
+			       rule->negated ? BARE_IS_EVERY_PORT : BARE_IS_WEB, &rule->host,
+			       context->err) < 0)
+		return -1;
+	if (rule->host.kind == HOST_ANY && !rule->negated)
+		return fail(context->err,
+			    "a secret for \"*\" could be sent to anyone; name its hosts");
+	return 0;
+}
+
+void *secret_named(const struct value_context *context, struct policy *policy, const char *name,
+		   const struct origin *origin)
+{
+	if (!text_made_of(name, NAME_CHARACTERS) || text_in_words(name, "AGENTBOX PATH HOME")) {
+		(void)fail_at(context->err, origin,
+			      "\"%s\" cannot name a secret; name the variable that the box will "
+			      "have, like API_KEY",
+			      name);
+		return NULL;
+	}
+	ARRAY_EACH(secret, &policy->secrets)
+		if (text_equal(secret->name, name)) {
+			secret->origin = *origin;
+			return secret;
+		}
+
+	struct secret *secret = ARRAY_ADD(context->arena, &policy->secrets);
+
+	*secret = (struct secret){ .name = arena_text(context->arena, name), .origin = *origin };
+	return secret;
+}
+
+void secret_remove(struct policy *policy, const char *name)
+{
+	for (size_t i = 0; i < policy->secrets.count; i++)
+		if (text_equal(policy->secrets.items[i].name, name))
+			memmove(&policy->secrets.items[i], &policy->secrets.items[i + 1],
+				(--policy->secrets.count - i) * sizeof(struct secret));
+}
+
+const void *secret_at(const struct policy *policy, size_t index, const char **name)
+{
+	if (index >= policy->secrets.count)
+		return NULL;
+	*name = policy->secrets.items[index].name;
+	return &policy->secrets.items[index];
+}
+
+const char *secret_variable(const struct secret *secret)
+{
+	if (secret->file.text || secret->command.text)
+		return NULL;
+	return secret->variable.text ? secret->variable.text : secret->name;
+}
+
+bool secret_goes_to(const struct secret *secret, const char *host, uint16_t port)
+{
+	return reach_listed_by(&secret->hosts, host, port) != NULL;
+}
+
+/* It may be only some of the names below a domain that are allowed. */
+static bool is_reached(struct arena *arena, const struct policy *policy,
+		       const struct secret *secret, const struct host_pattern *wanted)
+{
+	const uint16_t port = wanted->ports[0].first;
+	const char *host = host_pattern_typical(arena, wanted);
+
+	ARRAY_EACH(rule, &policy->allow)
+		if (!rule->negated && host_pattern_includes(wanted, &rule->host) &&
+		    host_pattern_has_port(&rule->host, port))
+			host = host_pattern_typical(arena, &rule->host);
+	return !secret_goes_to(secret, host, port) ||
+	       reach_endpoint(policy, host, port).verdict == REACH_ALLOWED;
+}
+
+static int check_secret(struct arena *arena, const struct policy *policy,
+			const struct secret *secret, struct error *err)
+{
+	if (!!secret->variable.text + !!secret->file.text + !!secret->command.text > 1)
+		return fail_at(
+			err, &secret->origin,
+			"the secret %s comes \"from\" one of \"env\", \"file\" and \"command\"",
+			secret->name);
+	if (!secret->hosts.count)
+		return fail_at(err, &secret->origin,
+			       "the secret %s needs \"hosts\", to which it may be sent",
+			       secret->name);
+	/* Whoever takes a preset's host out need not touch its secret too. */
+	ARRAY_EACH(rule, &secret->hosts)
+		if (!rule->negated && !rule->origin.shipped &&
+		    !is_reached(arena, policy, secret, &rule->host))
+			return fail_at(
+				err, &rule->origin,
+				"the secret %s is for %s, which the box cannot reach on port "
+				"%u; add that to network.allow",
+				secret->name, rule->text, rule->host.ports[0].first);
+	return 0;
+}
+
+int secrets_settle(struct arena *arena, struct policy *policy, struct error *err)
+{
+	ARRAY_EACH(secret, &policy->secrets) {
+		const struct setting *file = &secret->file;
+
+		if (secret - policy->secrets.items == POLICY_MAX_SECRETS)
+			return fail_at(err, &secret->origin, "a policy takes at most %d secrets",
+				       POLICY_MAX_SECRETS);
+		if (check_secret(arena, policy, secret, err) < 0)
+			return -1;
+		/* Last, so that no "!" entry takes it back. */
+		if (file->text)
+			*ARRAY_ADD(arena,
+				   &policy->hide) = (struct rule){ .text = file->text,
+								   .origin = file->origin,
+								   .order = policy->rule_count++,
+								   .path = file->path,
+								   .base = file->path };
+	}
+	return 0;
+}
+
+const char *secret_placeholder(struct arena *arena, const struct secret *secret)
+{
+	return arena_printf(arena, "%sagentbox_placeholder_%016" PRIx64,
+			    secret->prefix.text ? secret->prefix.text : "",
+			    text_hash(secret->name));
+}
+
+const char *secret_describe_source(struct arena *arena, const struct secret *secret)
+{
+	if (secret->file.text)
+		return arena_printf(arena, "the file %s", secret->file.path);
+	if (secret->command.text)
+		return arena_printf(arena, "the command %s", secret->command.text);
+	return arena_printf(arena, "the variable %s", secret_variable(secret));
+}

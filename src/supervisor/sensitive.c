@@ -1,0 +1,121 @@
+/*
+ * Puts inotify watches on the sensitive paths, for the gateway to read. They are set from inside
+ * the box, so that they are on what it really sees: a copy under `review`, an overlay under
+ * `append`.
+ */
+#include <fcntl.h>
+#include <string.h>
+#include <sys/inotify.h>
+#include <sys/statvfs.h>
+
+#include "base/cleanup.h"
+#include "base/path.h"
+#include "base/process.h"
+#include "base/tree.h"
+#include "plan/view.h"
+#include "supervisor/state.h"
+
+struct watch_job {
+	struct late late;
+	struct strings places; /* in the box */
+	int inotify_fd;
+};
+
+/*
+ * A folder's watch hears of the files in it. One that has another name, or that the box could give
+ * one, needs its own.
+ */
+static uint32_t events_for(const struct tree_entry *entry)
+{
+	bool is_top = !strchr(entry->path, '/');
+	struct statvfs mount;
+
+	if (S_ISDIR(entry->status.st_mode))
+		return IN_OPEN | IN_CREATE | IN_MOVED_TO;
+	if (!S_ISREG(entry->status.st_mode))
+		return 0;
+	if (is_top)
+		return IN_OPEN | IN_ATTRIB | IN_MOVE_SELF;
+	/* An empty one may be a mask, which all hidden files share. */
+	if (entry->status.st_size == 0)
+		return 0;
+	if (entry->status.st_nlink > 1 || fstatvfs(entry->dir_fd, &mount) < 0 ||
+	    !(mount.f_flag & ST_RDONLY))
+		return IN_OPEN;
+	return 0;
+}
+
+static int watch_entry(const struct tree_entry *entry, void *context)
+{
+	const struct watch_job *job = context;
+	uint32_t events = events_for(entry);
+
+	if (!events || (fchdir(entry->dir_fd) == 0 &&
+			inotify_add_watch(job->inotify_fd, entry->name,
+					  events | IN_DONT_FOLLOW | IN_MASK_ADD) >= 0))
+		return TREE_GO_ON;
+	if (errno == ENOENT)
+		return TREE_SKIP;
+	/* What we can neither read nor enter, the box cannot either. */
+	if (errno == EACCES && (!S_ISDIR(entry->status.st_mode) ||
+				faccessat(entry->dir_fd, entry->name, X_OK, AT_EACCESS) < 0))
+		return TREE_SKIP;
+	return TREE_FAIL;
+}
+
+static int watch_places(void *context, struct error *err)
+{
+	struct watch_job *job = context;
+	const struct tree_visitor visitor = { watch_entry, NULL, job };
+	char events[4096];
+
+	job->late.err = err;
+	if (late_enter(&job->late) < 0)
+		return -1;
+
+	ARRAY_EACH(place, &job->places) {
+		AUTO_CLOSE int parent_fd =
+			io_open_exact(AT_FDCWD, path_parent(job->late.arena, *place), O_PATH);
+
+		if (parent_fd >= 0 && tree_walk(parent_fd, path_name(*place), &visitor) == 0)
+			continue;
+		error_set_errno(err, "watch all of %s", *place);
+		if (errno == ENOSPC)
+			error_append(
+				err,
+				"; raise fs.inotify.max_user_watches, or grant it as \"read\"");
+		return -1;
+	}
+	/* The command has not started, so none of these is its doing. */
+	while (read(job->inotify_fd, events, sizeof(events)) > 0)
+		continue;
+	return 0;
+}
+
+static int watch_rule(struct supervisor *supervisor, const struct rule *rule, struct error *err)
+{
+	struct arena *arena = supervisor->arena;
+	struct watch_job job = { { arena, supervisor->plan, supervisor->box, NULL },
+				 plan_places_of(arena, supervisor->plan,
+						resolve_path(arena, rule->path).real),
+				 inotify_init1(IN_NONBLOCK | IN_CLOEXEC) };
+
+	if (job.inotify_fd < 0)
+		return fail_errno(err, "watch %s (see fs.inotify.max_user_instances)", rule->path);
+	*ARRAY_ADD(arena, &supervisor->traffic.sockets) =
+		(struct gateway_socket){ job.inotify_fd, SOCKET_SENSITIVE, rule };
+	return process_call(watch_places, &job, err);
+}
+
+int sensitive_start(struct supervisor *supervisor, struct error *err)
+{
+	const struct rules *rules = &supervisor->plan->policy->sensitive;
+
+	ARRAY_EACH(rule, rules) {
+		if (!rule_in_force(rules, rule) || watch_rule(supervisor, rule, err) == 0)
+			continue;
+		error_locate(err, &rule->origin);
+		return -1;
+	}
+	return 0;
+}

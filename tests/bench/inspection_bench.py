@@ -1,0 +1,102 @@
+"""What inspection costs, beside direct TLS to the same nginx."""
+
+import json
+import shutil
+import socket
+import statistics
+import subprocess
+from pathlib import Path
+
+from harness import child_named, wait_until
+from report import row
+from servers import make_certificate
+from world import SYSTEM_PATH, WEB
+
+HOST = "bench.test"
+GIB = 1 << 30
+ROUNDS = 7
+POLICY = {
+    "extends": "default",
+    "network": {"allow": [{"host": HOST, "requests": ["GET /**", "PUT /**"]}]},
+    "secrets": {"KEY": {"hosts": HOST}},
+}
+CONFIG = """
+user root; daemon off; master_process off; pid {top}/nginx.pid; error_log stderr; events {{}}
+http {{
+    access_log off; keepalive_requests 100000; client_max_body_size 0;
+    client_body_temp_path {top}/t; proxy_temp_path {top}/t; fastcgi_temp_path {top}/t;
+    uwsgi_temp_path {top}/t; scgi_temp_path {top}/t;
+    server {{
+        listen {address}:443 ssl; ssl_protocols TLSv1.3; root {top}; dav_methods PUT;
+        ssl_certificate {top}/site.pem; ssl_certificate_key {top}/site.key;
+    }}
+}}
+"""
+
+
+class InspectionBench:
+    def __init__(self, bench):
+        self.bench, self.top = bench, bench.world.top
+        self.options = {**bench.options, "env": {**bench.environment, "KEY": "k" * 100}}
+
+    def inspected(self, *words):
+        return self.bench.boxed(*words, options=["-p", json.dumps(POLICY)])
+
+    def compare(self, figure, url):
+        """The medians of one of curl's figures: direct, and inspected."""
+        script = f'curl -sSf -H "X-Key: $KEY" -w "%{{stderr}}%{{{figure}}} " https://{HOST}/{url}'
+        words = ["sh", "-c", script + " > /dev/null"]
+        samples = [], []
+        for _ in range(ROUNDS):
+            for kept, command in zip(samples, (words, self.inspected(*words))):
+                done = subprocess.run(command, capture_output=True, check=True, **self.options)
+                kept.extend(map(float, done.stderr.split()))
+        return map(statistics.median, samples)
+
+    def download(self):
+        direct, inspected = (speed / (1 << 20) for speed in self.compare("speed_download", "large"))
+        figures = f"{inspected:.0f} MiB/s; direct TLS {direct:.0f}"
+        row("inspected download", figures, inspected / direct, ">= 0.5", inspected / direct >= 0.5)
+
+    def requests(self):
+        direct, inspected = (1000 * time for time in self.compare("time_total", "small?[1-2000]"))
+        figures = f"{inspected:.3f} ms; direct TLS {direct:.3f}"
+        row(
+            "kept-alive request",
+            figures,
+            inspected - direct,
+            "<= 0.3 ms",
+            inspected - direct <= 0.3,
+        )
+
+    def upload(self):
+        script = f"head -c {GIB} /dev/zero | curl -sSf -T - https://{HOST}/up && echo done; read -r"
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        with subprocess.Popen(self.inspected("bash", "-c", script), **pipes, **self.options) as box:
+            assert box.stdout.readline() == "done\n" and (self.top / "up").stat().st_size == GIB
+            status = Path(f"/proc/{child_named(box.pid, 'agentbox-gateway')}/status").read_text()
+            box.communicate("\n")
+        mib = int(status.partition("VmHWM:")[2].split()[0]) / 1024
+        row("1 GiB upload", "the gateway's peak resident memory", mib, "<= 16 MiB", mib <= 16)
+
+    def run(self):
+        def listens():
+            with socket.socket() as probe:
+                return probe.connect_ex((WEB, 443)) == 0
+
+        make_certificate(self.top, [HOST])
+        (self.top / "nginx.conf").write_text(CONFIG.format(top=self.top, address=WEB))
+        (self.top / "small").write_text("small\n")
+        with open(self.top / "large", "wb") as large:
+            large.truncate(GIB)
+        words = [shutil.which("nginx", path=SYSTEM_PATH), "-e", "stderr", "-c"]
+        with self.bench.world.on_the_internet():
+            server = subprocess.Popen([*words, self.top / "nginx.conf"])
+        try:
+            wait_until(listens)
+            self.download()
+            self.requests()
+            self.upload()
+        finally:
+            server.kill()
+            server.wait()

@@ -1,0 +1,123 @@
+"""Behind a company's proxy, which is squid with a password."""
+
+import base64
+import os
+import shutil
+import socket
+import subprocess
+
+import pytest
+
+from harness import wait_until
+from world import PRIVATE, SYSTEM_PATH, WEB
+
+PASSWORD = "p@ss-of-the-proxy"
+PROXY = f"http://me:p%40ss-of-the-proxy@{PRIVATE}:3128"
+CONFIG = """
+http_port {address}:3128
+auth_param basic program {folder}/check
+acl known proxy_auth REQUIRED
+acl secure port 443
+http_access deny CONNECT !secure
+http_access deny !known
+http_access allow all
+hosts_file {folder}/hosts
+dns_nameservers {address}
+access_log stdio:{folder}/access.log
+cache_log {folder}/cache.log
+cache deny all
+pid_filename none
+netdb_filename none
+pinger_enable off
+max_filedescriptors 1024
+cache_mem 1 MB
+visible_hostname proxy
+"""
+CHECK = """#!/bin/sh
+while read -r user password; do
+    case $password in p*ss-of-the-proxy) echo OK ;; *) echo ERR ;; esac
+done
+"""
+
+
+@pytest.fixture(scope="module")
+def squid(world, servers):
+    """It alone knows inner.test and dead.test."""
+    folder = world.top / "squid"
+    folder.mkdir()
+    os.chown(folder, world.user.uid, world.user.gid)
+    (folder / "config").write_text(CONFIG.format(address=PRIVATE, folder=folder))
+    (folder / "hosts").write_text(f"{WEB} a.test b.test inner.test\n203.0.113.11 dead.test\n")
+    (folder / "check").write_text(CHECK)
+    (folder / "check").chmod(0o755)
+    words = [shutil.which("squid", path=SYSTEM_PATH), "-N", "-n", f"test{os.getpid()}"]
+    with world.on_the_internet():
+        process = subprocess.Popen([*words, "-f", folder / "config"], **world.user.become())
+
+    def listens():
+        with socket.socket() as probe:
+            return probe.connect_ex((PRIVATE, 3128)) == 0
+
+    try:
+        wait_until(listens)
+        yield lambda: (folder / "access.log").read_text()
+    finally:
+        process.kill()
+        process.wait()
+        subprocess.run(f"rm -f /dev/shm/test{os.getpid()}-*", shell=True, check=True)
+
+
+def test_tls_plain_http_and_inspected_hosts_go_through_the_proxy(user, internet, squid):
+    box = user(allow=["a.test", "b.test", "inner.test"], secrets={"TERM": {"hosts": "b.test"}})
+    script = 'curl -sS https://a.test http://inner.test/plain https://b.test -H "X-Key: $TERM"'
+    result = box.sh(script, env={"HTTPS_PROXY": PROXY})
+    assert result.out == "site a.test got 0\nsite inner.test got 0\nsite b.test got 0\n"
+    assert internet.seen[2].headers["X-Key"] == user.env["TERM"]
+    for line in (
+        "CONNECT a.test:443 me",
+        "GET http://inner.test/plain me",
+        "CONNECT b.test:443 me",
+    ):
+        wait_until(lambda: line in squid())
+    assert all("Proxy-Authorization" not in seen.headers for seen in internet.seen)
+    assert "inner" not in box.sh(script).out
+
+
+def test_the_box_never_sees_the_password(user, internet, squid):
+    box = user(allow=["a.test", "dead.test"], proxy=PROXY)
+    result = box.sh(
+        "curl -si http://dead.test; curl -si -X TRACE -H 'Max-Forwards: 0' http://a.test; "
+        "cat /proc/*/environ /proc/*/cmdline; grep -r -D skip '' /run/agentbox",
+        env={"https_proxy": PROXY},
+    )
+    shown = result.out + result.err + box.check().out + box.check("--json").out + str(user.events())
+    assert "HTTP/1.1 50" in result.out and f"{PRIVATE}:3128" in shown
+    assert "of-the-proxy" not in shown
+    assert base64.b64encode(f"me:{PASSWORD}".encode()).decode()[:16] not in shown
+
+
+def test_the_rules_still_hold_behind_a_proxy(user, internet, squid):
+    box = user(allow=["a.test", "private.test", "mixed.test"], proxy=PROXY)
+    result = box.sh(
+        f"curl -s https://c.test https://private.test https://mixed.test {PRIVATE}:3128"
+    )
+    assert not result.out and result.err.count("a private address") == 2
+    assert not any(name in squid() for name in ("c.test", "private.test", "mixed.test"))
+
+
+def test_a_refusal_by_the_proxy_is_explained_and_no_proxy_goes_round_it(user, internet, squid):
+    wrong = {"HTTPS_PROXY": f"http://me:wrong@{PRIVATE}:3128"}
+    box = user(allow=["x.cdn.test", WEB])
+    assert "it answered 407" in box.sh("curl -s https://x.cdn.test", env=wrong).err
+    for exception in ("cdn.test", "other, .cdn.test", "*", "x.cdn.test:443"):
+        assert box.sh("curl -s https://x.cdn.test", env={**wrong, "NO_PROXY": exception}).ok
+    for exception in ("dn.test", "x.cdn.test:80"):
+        assert not box.sh("curl -s https://x.cdn.test", env={**wrong, "NO_PROXY": exception}).ok
+    assert box.sh(f"curl -s https://{WEB}", env={**wrong, "no_proxy": "203.0.113.0/25"}).ok
+    assert user(allow="a.test", proxy="none").sh("curl -s https://a.test", env=wrong).ok
+
+
+def test_a_proxy_of_another_kind_is_an_error_that_does_not_quote_it(user):
+    result = user(allow="a.test").run("true", env={"HTTPS_PROXY": "socks5://me:hush@host:1080"})
+    assert result.refused("is not a plain HTTP proxy") and "hush" not in result.err
+    assert user().run("true", env={"HTTPS_PROXY": "socks5://host"}).ok
