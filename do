@@ -12,10 +12,11 @@ python=/usr/bin/python3
 build_packages=(gcc libc6-dev meson ninja-build pkg-config python3 libcap-dev libevent-dev
 	libjson-c-dev libnl-3-dev libseccomp-dev libssl-dev libudev-dev zlib1g-dev)
 bench_packages=(bubblewrap ca-certificates curl git iproute2 nginx-light openssl ripgrep socat time)
-vm_packages=(busybox-static cpio dbus dosfstools kmod picocom python3-usb qemu-system-x86 udev udisks2)
+vm_packages=(busybox-static cpio dbus dbus-user-session dosfstools kmod picocom python3-usb qemu-system-x86 udev udisks2)
 test_packages=(libcmocka-dev python3-pytest python3-jsonschema python3-pexpect python3-pyte
 	bubblewrap ca-certificates curl gdb git iproute2 keyutils locales man-db openssh-client openssl
-	openssh-server procps python3-serial strace tmux tzdata default-jdk-headless gh golang-go squid)
+	openssh-server procps python3-serial strace tmux tzdata
+	busybox-static debootstrap default-jdk-headless gh golang-go squid)
 lint_packages=(libcmocka-dev clang-format clang-tidy flake8 git mypy shellcheck)
 
 usage() {
@@ -118,6 +119,19 @@ install_agents() {
 	cp tests/system/agents.json build/agents/installed.json
 }
 
+# A real root filesystem, from the package sources that apt uses. Only root can make one.
+make_image() {
+	[ ! -e build/image ] && [ "$(id -u)" = 0 ] || return 0
+	local source suite
+	say "making a Debian root for the tests"
+	# shellcheck disable=SC2016
+	read -r source suite < <(apt-get indextargets --format '$(REPO_URI) $(RELEASE)' \
+		'Created-By: Packages' | awk '$2 !~ /-/ && !seen++')
+	rm -rf build/image.part
+	quietly unshare --mount debootstrap --variant=minbase "$suite" build/image.part "$source"
+	mv build/image.part build/image
+}
+
 run_pytest() {
 	local flavour=$1
 	shift
@@ -156,6 +170,7 @@ task_test() {
 	need_test_packages
 	compile checked -Dwerror=true -Dtests=true
 	install_agents
+	make_image
 	if [ $# -gt 0 ]; then
 		run_pytest checked "$@"
 		return

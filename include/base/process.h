@@ -30,3 +30,13 @@ void process_forget_caller(const char *title);
 
 /* Lifts the soft limit on open descriptors to the hard one, and returns it. */
 size_t process_raise_fd_limit(void);
+
+/* A pidfd, or -1. */
+int process_open(pid_t pid);
+
+/* One that has gone needs no signal. */
+void process_signal(int pid_fd, int number);
+
+/* In a child: runs one of the system's own programs. `output_fd` may be -1. */
+__attribute__((noreturn)) void process_become_tool(const char *const *words,
+						   const char *const *variables, int output_fd);

@@ -10,9 +10,10 @@ struct box_handles {
 	int user_fd, mounts_fd; /* its namespaces */
 	int root_fd;		/* its root, writable */
 	int backstage_fd;
+	int network_fd, gateway_fd; /* the two network namespaces; the second once it is made */
 };
 
-#define BOX_HANDLES_NONE ((struct box_handles){ -1, -1, -1, -1 })
+#define BOX_HANDLES_NONE ((struct box_handles){ -1, -1, -1, -1, -1, -1 })
 
 void box_handles_close(struct box_handles *box);
 

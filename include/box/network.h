@@ -1,7 +1,7 @@
 /* The box's network: its loopback, and a link to a namespace where only the gateway listens. */
 #pragma once
 
-#include "plan/plan.h"
+#include "box/late.h"
 
 /* Both act on the current namespace, and fail with errno. */
 int network_raise_loopback(void);
@@ -12,3 +12,7 @@ int network_dns_socket(void);
  * the box to a new namespace, and sends back the sockets that it opens there.
  */
 __attribute__((noreturn)) void network_wire(const struct plan *plan, int channel_fd);
+
+/* The same for a running box, which may have its link already. The plan has only the new ports. */
+__attribute__((noreturn)) void network_wire_late(const struct plan *plan,
+						 const struct box_handles *box, int channel_fd);

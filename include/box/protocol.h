@@ -2,6 +2,8 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/ioctl.h>
+#include <termios.h>
 
 #include "base/error.h"
 
@@ -12,12 +14,13 @@ enum box_message {
 	BOX_NETWORK_NAMESPACE,
 	BOX_MOUNT_NAMESPACE,
 	BOX_BACKSTAGE,
+	BOX_WRITABLE_ROOT,
+	BOX_README_FILE,
 	BOX_REFUSALS_FILE,
 	BOX_GITIGNORE_FILE,
 	BOX_SIGNING_LISTENER, /* only with git.sign */
 	BOX_TERMINAL,
 	/* The same, only if the policy names a device. */
-	BOX_WRITABLE_ROOT,
 	BOX_DEVICES_FILE,
 	/* The same, only if the plan takes callers. */
 	BOX_URLS,
@@ -28,17 +31,42 @@ enum box_message {
 	BOX_LISTENER,
 	BOX_KNOCK_SOCKET,
 	BOX_LOCALHOST_LISTENER,
+	BOX_GATEWAY_NAMESPACE,
 	/* From either: the end of set-up. */
 	BOX_READY,
 	BOX_FAILED, /* struct error */
 	/* From init, once the command runs. */
 	BOX_NOT_STARTED, /* struct box_not_started */
-	BOX_STOPPED,	 /* int32_t: the signal */
-	BOX_EXITED,	 /* int32_t: the wait status; every other process has gone too */
+	BOX_RUNNING, /* only if it was asked for: the command has been executed, or never will be */
+	BOX_USAGE,   /* struct rusage, from an usher, before the command's end */
+	BOX_STOPPED, /* int32_t: the signal */
+	BOX_EXITED,  /* int32_t: the wait status; every other process has gone too */
 	/* To init. */
 	BOX_START,
 	BOX_SIGNAL,	 /* struct box_signal */
 	BOX_SERIAL_PORT, /* struct box_serial_port, with a channel to its relay */
+	BOX_VISIT,	 /* with a channel to `agentbox exec` */
+
+	/* From there to the usher, which then talks as init does. */
+	BOX_VISIT_COMMAND, /* struct box_visit, with a file of words and then variables, each
+			      terminated */
+	BOX_VISIT_STREAM,  /* with each of its descriptors in turn */
+};
+
+/* In place of a descriptor. */
+enum { STDIO_NULL = -1, STDIO_TERMINAL = -2 };
+
+struct box_stdio {
+	int fds[3];
+	struct termios modes;
+	struct winsize size;
+};
+
+#define VISIT_MAX_BYTES (8 << 20)
+
+struct box_visit {
+	struct box_stdio stdio;
+	uint64_t word_count;
 };
 
 struct box_not_started {

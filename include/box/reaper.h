@@ -2,10 +2,18 @@
 #pragma once
 
 #include <linux/filter.h>
+#include <sched.h>
+#include <sys/resource.h>
 #include <sys/types.h>
 
 #include "base/error.h"
 #include "box/serial_calls.h"
+
+/* For what no cgroup holds. */
+struct command_limits {
+	cpu_set_t cores;  /* empty for all */
+	rlim_t processes; /* 0 for no more than the caller's own limit */
+};
 
 struct reaper {
 	int channel_fd;
@@ -16,6 +24,9 @@ struct reaper {
 	char *const *command;
 	char **environment;
 	const struct sock_fprog *denials;
+	struct command_limits limits;
+	bool reports_running, is_usher;
+	bool ends_all; /* an usher's command has been told to stop */
 	pid_t command_pid;
 	struct serial_calls serial;
 };

@@ -3,14 +3,15 @@
 
 #include "box/init.h"
 
-/* The only writable ways to what the box sees read-only. The last two are only for devices. */
+/* The only writable ways to what the box sees read-only.  */
 struct root_handles {
 	int backstage_fd;
+	int readme_fd;
 	int refusals_fd;  /* /run/agentbox/denied */
 	int gitignore_fd; /* /run/agentbox/gitignore */
 	int signing_fd;	  /* listens at /run/agentbox/ssh-agent; only with git.sign */
 	int urls_fd;	  /* reads /run/agentbox/urls; only if the plan takes callers */
-	int devices_fd;	  /* /run/agentbox/devices */
+	int devices_fd;	  /* /run/agentbox/devices; only with devices */
 	int root_fd;
 };
 
@@ -19,6 +20,9 @@ struct root_hook {
 	int (*join_network)(void *context);
 	void *context;
 };
+
+/* A detached copy of a grant's source, with its access. -1 with errno. */
+int root_copy_grant(const struct plan_mount *mount);
 
 int root_build(struct arena *arena, const struct box_request *request, const struct root_hook *hook,
 	       struct root_handles *out, struct error *err);

@@ -4,6 +4,8 @@
 #include "cli/options.h"
 #include "plan/plan.h"
 #include "store/store.h"
+#include "supervisor/control.h"
+#include "supervisor/outcome.h"
 
 #define EXIT_NO 1
 
@@ -14,12 +16,19 @@ struct invocation {
 	struct policy policy;
 	struct plan plan;
 	struct watches *watches; /* only for a run */
+	int detach_fd;		 /* the same */
 	struct error *err;
-	bool failed_early; /* `err` says why; only `run` is called then, to write its status */
+	bool failed_early; /* `err` says why; only `run` and `exec` are called then, to write their
+			      status */
 };
 
 /* Each returns the exit status, or -1 with the error. */
 int command_run(struct invocation *call);
+int command_exec(struct invocation *call);
+int command_ps(struct invocation *call);
+int command_stop(struct invocation *call);
+int command_grant(struct invocation *call);
+int command_revoke(struct invocation *call);
 int command_check(struct invocation *call);
 int command_why(struct invocation *call);
 int command_presets(struct invocation *call);
@@ -32,6 +41,11 @@ int command_undo(struct invocation *call);
 int command_gc(struct invocation *call);
 int command_homes(struct invocation *call);
 int command_devices(struct invocation *call);
+
+int cli_exec(struct invocation *call, struct outcome *outcome);
+
+/* The running box that the first operand names. Opens the store. */
+int cli_find_box(struct invocation *call, struct store *store, struct live_box *box);
 
 struct policy_context cli_policy_context(const struct caller *caller);
 

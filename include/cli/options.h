@@ -15,13 +15,17 @@ enum option_group {
 	FOR_DIFF = 1 << 7,
 	FOR_FORCE = 1 << 8,
 	FOR_GC = 1 << 9,
+	FOR_EXEC = 1 << 10,
+	FOR_GRANT = 1 << 11,
+	FOR_REVOKE = 1 << 12,
 };
 
 struct arguments {
 	struct policy_request policy;
 	const char *status_file, *learn_file;
 	const char *home_to_remove;
-	const char *resume, *older_than;
+	const char *resume, *older_than, *name, *user, *duration;
+	bool detach, output;
 	bool stat, force, all;
 	size_t operands_before_separator;
 	bool fail_on_denied, quiet, verbose, json, schema, denied, serial, follow, help;
@@ -29,10 +33,10 @@ struct arguments {
 };
 
 /*
- * With `command_follows`, the first operand ends the options. On failure, `out` still has all
- * that could be understood, so that --status works even then.
+ * The operand of number `command_at`, from 0, starts a command and ends the options. On failure,
+ * `out` still has all that could be understood, so that --status works even then.
  */
-int options_parse(struct arena *arena, char **words, unsigned int groups, bool command_follows,
+int options_parse(struct arena *arena, char **words, unsigned int groups, size_t command_at,
 		  struct arguments *out, struct error *err);
 
 void options_print_help(unsigned int groups);

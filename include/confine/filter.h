@@ -14,6 +14,7 @@ extern const struct sock_fprog stock_filter_gateway;
 extern const struct sock_fprog stock_filter_relay;
 extern const struct sock_fprog stock_filter_signer;
 extern const struct sock_fprog stock_filter_serial;
+extern const struct sock_fprog stock_filter_affinity; /* refuses to change it */
 
 int filter_compile_box(struct arena *arena, bool nesting, const struct strings *also_allowed,
 		       struct sock_fprog *out, struct error *err);

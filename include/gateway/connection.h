@@ -21,5 +21,8 @@ void connection_note_all_sent(struct gateway *gateway, struct connection *connec
 /* To be asked after reading bytes from the box, and before sending them on. Reports a cut. */
 bool connection_is_cut(struct gateway *gateway, struct connection *connection);
 
+/* After a host has been taken away. */
+void connections_cut_unreachable(struct gateway *gateway);
+
 /* Closes a socket so that its peer sees an error, not a tidy end. */
 void connection_reset_socket(int *fd);

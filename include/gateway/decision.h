@@ -14,6 +14,7 @@ enum cause {
 	CAUSE_OTHER_NAME, /* `detail` is the name that the client asked for */
 	CAUSE_UNREADABLE, /* `detail` is what was wrong */
 	CAUSE_TOO_MANY,
+	CAUSE_REVOKED,
 	CAUSE_RULED,	   /* by its host's terms; `detail` is how */
 	CAUSE_BUDGET,	   /* `detail` is max_requests */
 	CAUSE_SENSITIVE,   /* `detail` is the rule's path */

@@ -25,7 +25,7 @@ struct gateway_sockets {
 };
 
 struct gateway_request {
-	const struct policy *policy;
+	struct policy *policy;
 	const struct proxy *proxy;
 	const struct keyring *keyring;
 	struct gateway_sockets sockets;

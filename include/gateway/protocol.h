@@ -15,6 +15,9 @@ enum gateway_message {
 	/* From the gateway. */
 	GATEWAY_DECISION = 1, /* struct decision */
 	GATEWAY_LOOKUP,	      /* struct lookup_request */
+	GATEWAY_APPLIED,      /* answers each of the next two */
+	GATEWAY_HOST_CHANGE,  /* to it: struct host_change */
+	GATEWAY_SOCKET,	      /* to it: uint32_t, the role; with the socket */
 	GATEWAY_URL,	      /* struct url_request */
 	GATEWAY_FAILED,	      /* struct error */
 	/* To the gateway. */

@@ -34,15 +34,17 @@ struct served_socket {
 	struct gateway *gateway;
 	struct gateway_socket socket;
 	struct event *event; /* for a sensitive path, NULL once it has been opened */
+	struct served_socket *next;
 };
 
 struct gateway {
 	const struct gateway_request *request;
-	const struct policy *policy;
+	struct policy *policy;
+	struct arena arena; /* for late hosts */
 	struct libevent lib;
 	struct event_base *base;
 
-	struct served_socket *served; /* for each of the request's sockets */
+	struct served_socket *served;
 	struct served_socket *sensitive[POLICY_MAX_SENSITIVE];
 	size_t sensitive_count;
 	LIST_HEAD(, connection) connections;

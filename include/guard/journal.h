@@ -7,6 +7,9 @@
 
 #define JOURNALS "unswept"
 
+/* That of a late grant is "+N.ID". It is only swept, before its run is finished. */
+#define LATE_JOURNAL_MARK "+"
+
 /* Returns a descriptor that appends, and holds the lock that shows the run to be alive. */
 int journal_create(const struct store *store, const char *run_id, struct error *err);
 

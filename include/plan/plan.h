@@ -44,6 +44,7 @@ struct plan_mount {
 			      it */
 	mode_t mode;
 	bool is_system;		 /* root gets no more of it than others do */
+	bool is_image;		 /* a part of `root` */
 	bool is_guard;		 /* from `hide` or `protect` */
 	bool may_vanish;	 /* found by a search; if it has gone by launch, that is no error */
 	const struct rule *rule; /* or else: */
@@ -71,6 +72,7 @@ struct plan {
 	struct strings holds;	      /* the box's folders that it must not rename */
 	const struct plan *unguarded; /* before `hide` and `protect`; only its mounts are of use */
 	struct survey survey;
+	const char *searched_alone; /* for a late grant: the only host path that is guarded */
 	struct symlinks links;
 	struct {
 		ARRAY_BODY(struct resolution);

@@ -3,6 +3,11 @@
 
 #include "plan/plan.h"
 
+/* The two halves of what concerns files, which a late grant goes through again. */
+int plan_add_files(struct arena *arena, struct plan *plan, struct error *err);
+int plan_guard_files(struct arena *arena, struct plan *plan, struct watches *watches,
+		     struct error *err);
+
 /* What every box has of its own: /proc, /dev, /tmp, the home and so on. */
 int plan_add_skeleton(struct arena *arena, struct plan *plan, struct error *err);
 
@@ -15,6 +20,8 @@ void plan_add_installation(struct arena *arena, struct plan *plan, const char *s
 
 /* The files in /etc that differ in a box. */
 void plan_add_etc(struct arena *arena, struct plan *plan);
+
+int plan_add_image(struct arena *arena, struct plan *plan, struct error *err);
 
 int plan_guard_own_folders(struct arena *arena, struct plan *plan, struct error *err);
 
@@ -34,6 +41,10 @@ int plan_add_trees(struct arena *arena, struct plan *plan, struct error *err);
 int plan_check_never(struct arena *arena, const struct plan *plan, struct error *err);
 
 int plan_add_network(struct arena *arena, struct plan *plan, struct error *err);
+
+/* Those of one rule. */
+int plan_add_ports(struct arena *arena, struct plan *plan, const struct rule *rule,
+		   struct error *err);
 
 const char *plan_search_path(const struct plan *plan);
 void plan_add_environment(struct arena *arena, struct plan *plan, const char *run_id);

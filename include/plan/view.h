@@ -6,6 +6,9 @@
 /* Adds a mount in its place, or replaces the one with the same target. */
 void plan_put_mount(struct arena *arena, struct plan *plan, struct plan_mount mount);
 
+/* As it is now, whatever mounts are added later. */
+const struct plan *plan_copy(struct arena *arena, const struct plan *plan);
+
 /* Asks for the links on a host path in the box too, so that it works as it is spelled. */
 void plan_put_links(struct arena *arena, struct plan *plan, const struct symlinks *links);
 

@@ -24,6 +24,7 @@ struct rule {
 	struct origin origin;
 	size_t order; /* among all the policy's rules */
 	bool negated;
+	bool has_lapsed; /* a late host whose time is up */
 
 	const char *path;    /* expanded, with any wildcards taken as they stand */
 	const char *base;    /* the folders before the first wildcard */
@@ -55,7 +56,7 @@ struct setting {
 	const char *text; /* as written; NULL while no policy has set it */
 	struct origin origin;
 	const char *path;
-	int64_t number; /* milliseconds, or 1 for true */
+	int64_t number; /* milliseconds, bytes, a count, or 1 for true */
 	struct strings words;
 };
 
@@ -89,9 +90,10 @@ struct policy {
 	size_t rule_count;
 
 	struct rules read, write, review, append, hide, protect, skip, home_files;
-	struct setting undo, home, workdir;
+	struct setting undo, home, root, workdir;
 	struct rules allow, deny, publish, localhost;
-	struct setting proxy; /* `path` is the URL as it was written */
+	struct rules late_hosts; /* from `grant` and `revoke` */
+	struct setting proxy;	 /* `path` is the URL as it was written */
 	struct {
 		ARRAY_BODY(struct secret);
 	} secrets;
@@ -101,7 +103,8 @@ struct policy {
 		ARRAY_BODY(struct device);
 	} devices;
 	struct setting git_name, git_email, git_sign;
-	struct setting timeout;
+	struct setting timeout, memory, cpus, cpu_time, processes, scratch;
+	struct rules programs; /* `base` is NULL for a name */
 	struct rules syscalls_allow, syscalls_deny;
 	struct setting nesting;
 	struct rules never_read, never_write, never_delete, never_reach;

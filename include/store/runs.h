@@ -23,6 +23,7 @@ struct json_object *run_new_start_event(const char *id, const char *project,
 
 #define RUN_AUDIT_LOG "audit.jsonl"
 #define RUN_SERIAL_LOG "serial.log"
+#define RUN_OUTPUT "output" /* of a detached run */
 
 /* Returns a descriptor that appends to the run's serial log. */
 int run_create_serial_log(struct arena *arena, const struct audit *audit, struct error *err);

@@ -18,7 +18,7 @@ struct guarding {
 	bool has_started_watcher;
 	struct checkouts checkouts;
 	struct ending ending;
-	bool sweep_failed;
+	bool sweep_failed, late_sweep_failed;
 };
 
 #define GUARDING_NONE ((struct guarding){ .journal_fd = -1, .gitignore_fd = -1, .channel_fd = -1 })
@@ -28,6 +28,9 @@ int guarding_record(struct supervisor *supervisor, struct error *err);
 
 /* Deals with what has changed since the search, before the command starts. */
 int guarding_catch_up(struct supervisor *supervisor, struct error *err);
+
+/* Starts the watcher, and waits until it has caught up. */
+int guarding_watch_at_once(struct supervisor *supervisor, struct error *err);
 
 struct pollfd guarding_watch(const struct supervisor *supervisor);
 

@@ -7,7 +7,17 @@
 #define EXIT_DENIED 123
 #define EXIT_TIMEOUT 124
 
-enum end_reason { END_SETUP, END_EXIT, END_SIGNAL, END_TIMEOUT, END_REQUESTS };
+enum end_reason {
+	END_SETUP,
+	END_EXIT,
+	END_SIGNAL,
+	END_TIMEOUT,
+	END_REQUESTS,
+	END_STOPPED,
+	END_MEMORY,
+	END_CPU_TIME,
+	END_PROCESSES
+};
 
 const char *outcome_reason_name(enum end_reason reason);
 

@@ -9,6 +9,9 @@
 
 struct run_request {
 	struct plan *plan;
+	struct policy *policy; /* the plan's */
+	const char *name;      /* may be NULL */
+	int detach_fd;	       /* from detach_fork(), or -1 */
 	const struct store *store;
 	const char *run_id;
 	struct box_filters filters;
@@ -19,3 +22,14 @@ struct run_request {
 
 /* Says on stderr whatever there is to say. */
 struct outcome run_box(struct arena *arena, const struct run_request *request);
+
+struct visit_request {
+	const char *run_id;
+	int channel_fd;		       /* into the box; it is taken over */
+	const struct strings *command; /* with a NULL after the last */
+	const struct strings *variables;
+	struct setting timeout;
+};
+
+/* The same for one more command in a running box. */
+struct outcome visit_box(struct arena *arena, const struct visit_request *visit);

@@ -8,8 +8,11 @@
 #include "gateway/gateway.h"
 #include "gateway/protocol.h"
 #include "store/homes.h"
+#include "supervisor/detach.h"
 #include "supervisor/devices.h"
+#include "supervisor/grants.h"
 #include "supervisor/guarding.h"
+#include "supervisor/limits.h"
 #include "supervisor/run.h"
 #include "supervisor/signing.h"
 #include "supervisor/streams.h"
@@ -23,6 +26,7 @@ struct traffic {
 	pid_t lookup_pids[2 *
 			  GATEWAY_MAX_LOOKUPS]; /* one that has answered may not have ended yet */
 	size_t lookup_count;
+	bool has_started, has_applied;
 	bool must_finish;     /* the gateway has yet to hear that the box has ended */
 	struct error failure; /* the gateway's last words */
 };
@@ -43,6 +47,10 @@ struct supervisor {
 	struct audit audit;
 	struct box_handles box; /* closed once the box has ended */
 	struct guarding guarding;
+	struct limits limits;
+	struct control control;
+	struct grants grants;
+	struct detachment detachment;
 	struct home home;
 	struct streams streams;
 	struct keyring keyring;
@@ -70,6 +78,16 @@ struct supervisor {
 	int abandoned_by;     /* a signal that came while we were only passing on the last output */
 	bool output_cut;
 };
+
+struct supervisor supervisor_new(struct arena *arena, const struct run_request *request);
+
+/* Says what was held back, and how the command ended. */
+void supervisor_conclude(struct supervisor *supervisor, int output_error);
+
+/* At once, if it has not ended. `notice` may be NULL. */
+void supervisor_end_box(struct supervisor *supervisor, const char *notice);
+
+void supervisor_note_usage(struct supervisor *supervisor, const struct rusage *usage);
 
 /* Says something now, or once the terminal is ours again. */
 void supervisor_notice(struct supervisor *supervisor, const char *text);
@@ -102,6 +120,12 @@ void keeping_abandon(struct supervisor *supervisor);
 /* Builds the box, records the run, and lets the command start. */
 int launch(struct supervisor *supervisor, struct error *err);
 
+/* Takes over what a helper or init sends, until it is ready. `wirer_fd` may be -1. */
+int launch_hear_until_ready(struct supervisor *supervisor, int channel_fd, int wirer_fd,
+			    struct error *err);
+
+int launch_command(struct supervisor *supervisor, struct error *err);
+
 /* Serves the box until it has ended, and its output and traffic have gone out. */
 int watch(struct supervisor *supervisor, struct error *err);
 
@@ -119,6 +143,15 @@ void signals_mirror_stop(struct supervisor *supervisor, int number);
 int traffic_publish(struct supervisor *supervisor, struct error *err);
 
 void traffic_keep_socket(struct supervisor *supervisor, int fd, enum socket_role role);
+
+/* Starts the gateway, unless that has been done. */
+void traffic_start(struct supervisor *supervisor);
+
+/* Both wait until the gateway has acted. If it does not, it is ended. */
+int traffic_tell(struct supervisor *supervisor, enum gateway_message type, const void *body,
+		 size_t size, int fd, struct error *err);
+int traffic_hand_over(struct supervisor *supervisor,
+		      struct error *err); /* the sockets that were kept since */
 
 /* The first slot is the gateway's channel; until it starts, one follows for each socket. */
 size_t traffic_watch(const struct traffic *traffic, struct pollfd *slots);

@@ -17,8 +17,8 @@ struct streams {
 #define STREAMS_NONE \
 	((struct streams){ FEED_IDLE, { PUMP_IDLE, PUMP_IDLE }, TERMINAL_NONE, { -1, -1 } })
 
-/* Fills in the request's descriptors and terminal. */
-int streams_open(struct streams *streams, struct box_request *request, struct error *err);
+/* Fills in the box's ends. */
+int streams_open(struct streams *streams, struct box_stdio *stdio, struct error *err);
 
 /* Once init has its copies. */
 void streams_hand_over(struct streams *streams);

@@ -1,7 +1,9 @@
 /* Starting our own helper processes, and shedding what they inherit. */
 #include "base/process.h"
 
+#include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -120,4 +122,34 @@ int process_call(int (*function)(void *context, struct error *err), void *contex
 		*err = *shared;
 	munmap(shared, sizeof(*shared));
 	return is_done ? 0 : -1;
+}
+
+int process_open(pid_t pid)
+{
+	return (int)syscall(SYS_pidfd_open, pid, 0);
+}
+
+void process_signal(int pid_fd, int number)
+{
+	(void)syscall(SYS_pidfd_send_signal, pid_fd, number, NULL, 0);
+}
+
+/* Not from PATH, which may lead into the project. */
+void process_become_tool(const char *const *words, const char *const *variables, int output_fd)
+{
+	static const char *const folders[] = { "/usr/local/bin", "/usr/bin",
+					       "/run/current-system/sw/bin" };
+	int null_fd = open("/dev/null", O_RDWR);
+	char path[128];
+
+	output_fd = output_fd < 0 ? null_fd : output_fd;
+	if (dup2(null_fd, STDIN_FILENO) < 0 || dup2(output_fd, STDOUT_FILENO) < 0 ||
+	    dup2(output_fd, STDERR_FILENO) < 0 || close_range(3, ~0U, 0) < 0 || setsid() < 0 ||
+	    process_reset_signals() < 0)
+		_exit(EXIT_AGENTBOX);
+	for (size_t i = 0; i < COUNT_OF(folders); i++)
+		if (text_format(path, sizeof(path), "%s/%s", folders[i], words[0]))
+			execve(path, (char *const *)words, (char *const *)variables);
+	dprintf(STDERR_FILENO, "%s is not installed", words[0]);
+	_exit(EXIT_AGENTBOX);
 }

@@ -4,6 +4,7 @@
  */
 #include "box/init.h"
 
+#include <linux/sched.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -16,9 +17,11 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "box/network.h"
+#include "box/programs.h"
 #include "box/protocol.h"
 #include "box/reaper.h"
 #include "box/root.h"
+#include "box/stdio.h"
 #include "host/namespaces.h"
 #include "policy/devices.h"
 
@@ -27,6 +30,7 @@ struct init {
 	const struct box_request *request;
 	const struct plan *plan;
 	struct reaper reaper;
+	bool must_join_cgroup;
 	pid_t network_pid;
 	int network_fd;
 
@@ -45,12 +49,21 @@ static int hand_over(struct init *init, enum box_message type, int fd, const cha
 	return send_away(init, type, fd) < 0 ? fail_errno(init->err, "set up %s", what) : 0;
 }
 
+/* Only where it could not be born there, which is much quicker. */
+static int join_cgroup(struct init *init)
+{
+	if (init->must_join_cgroup &&
+	    io_write_setting(init->request->cgroup_fd, "cgroup.procs", "0") < 0)
+		return fail_errno(init->err, "enter the box's cgroup");
+	return 0;
+}
+
 static int shed_descriptors(struct init *init)
 {
 	const struct box_request *request = init->request;
 	size_t count = init->plan->mounts.count;
 	const int fixed[] = { STDIN_FILENO,	      STDOUT_FILENO,	     STDERR_FILENO,
-			      request->stdio_fds[0],  request->stdio_fds[1], request->stdio_fds[2],
+			      request->stdio.fds[0],  request->stdio.fds[1], request->stdio.fds[2],
 			      init->reaper.channel_fd };
 	int *kept = arena_alloc(&init->arena, sizeof(fixed) + count * sizeof(int));
 
@@ -92,8 +105,8 @@ static int make_network(void *context)
 
 	if (unshare(CLONE_NEWNET) < 0 ||
 	    (init->network_fd = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC)) < 0 ||
-	    (init->plan->ports.count && message_send(init->reaper.channel_fd, BOX_NETWORK_NAMESPACE,
-						     NULL, 0, init->network_fd) < 0) ||
+	    message_send(init->reaper.channel_fd, BOX_NETWORK_NAMESPACE, NULL, 0,
+			 init->network_fd) < 0 ||
 	    network_raise_loopback() < 0 ||
 	    send_away(init, BOX_DNS_SOCKET, network_dns_socket()) < 0)
 		return errno ? errno : EIO;
@@ -147,6 +160,8 @@ static int build_root(struct init *init)
 	if (root_build(&init->arena, init->request, &(struct root_hook){ join_network, init },
 		       &handles, init->err) < 0 ||
 	    hand_over(init, BOX_BACKSTAGE, handles.backstage_fd, BOX_NOTES_DIR) < 0 ||
+	    hand_over(init, BOX_WRITABLE_ROOT, handles.root_fd, "the box's root") < 0 ||
+	    hand_over(init, BOX_README_FILE, handles.readme_fd, BOX_NOTES_DIR) < 0 ||
 	    hand_over(init, BOX_REFUSALS_FILE, handles.refusals_fd, BOX_NOTES_DIR) < 0 ||
 	    hand_over(init, BOX_GITIGNORE_FILE, handles.gitignore_fd, BOX_NOTES_DIR) < 0)
 		return -1;
@@ -157,8 +172,7 @@ static int build_root(struct init *init)
 	    hand_over(init, BOX_URLS, handles.urls_fd, BOX_NOTES_DIR) < 0)
 		return -1;
 	if (init->plan->policy->devices.count &&
-	    (hand_over(init, BOX_DEVICES_FILE, handles.devices_fd, BOX_NOTES_DIR) < 0 ||
-	     hand_over(init, BOX_WRITABLE_ROOT, handles.root_fd, "the box's root") < 0))
+	    hand_over(init, BOX_DEVICES_FILE, handles.devices_fd, BOX_NOTES_DIR) < 0)
 		return -1;
 	if (chdir(init->plan->workdir) < 0)
 		return fail_errno(init->err, "enter %s", init->plan->workdir);
@@ -186,29 +200,9 @@ static int open_loopback_ports(struct init *init)
 	return hand_over(init, BOX_SOCKET_LENDER, fds[1], "a channel to the gateway");
 }
 
-/* init leads the session: if the command did, Ctrl-Z could not stop it. */
 static int open_terminal(struct init *init)
 {
-	const struct box_request *request = init->request;
-	const int *stdio = request->stdio_fds;
-
-	if (setsid() < 0)
-		return fail_errno(init->err, "start a session");
-	if (stdio[0] != STDIO_TERMINAL && stdio[1] != STDIO_TERMINAL && stdio[2] != STDIO_TERMINAL)
-		return 0;
-
-	AUTO_CLOSE int master_fd = open("/dev/pts/ptmx", O_RDWR | O_NOCTTY | O_CLOEXEC);
-	int *slave_fd = &init->reaper.terminal_fd;
-
-	if (master_fd < 0 || unlockpt(master_fd) < 0 ||
-	    (*slave_fd = ioctl(master_fd, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC)) < 0 ||
-	    ioctl(*slave_fd, TIOCSCTTY, 0) < 0 ||
-	    ioctl(*slave_fd, TIOCSWINSZ, &request->terminal_size) < 0)
-		return fail_errno(init->err, "make the box's terminal");
-	/* EINVAL means that all was set but what a pty lacks, such as a serial line's parity. */
-	if (tcsetattr(*slave_fd, TCSANOW, &request->terminal_modes) < 0 && errno != EINVAL)
-		return fail_errno(init->err, "set up the box's terminal");
-	return hand_over(init, BOX_TERMINAL, take_fd(&master_fd), "the box's terminal");
+	return stdio_open_terminal(&init->request->stdio, &init->reaper, init->err);
 }
 
 static int drop_privileges(struct init *init)
@@ -224,27 +218,16 @@ static int drop_privileges(struct init *init)
 	return 0;
 }
 
+static int restrict_programs(struct init *init)
+{
+	return programs_restrict(&init->arena, init->plan, init->err);
+}
+
 /* After this, init holds nothing of the host's but its channel. */
 static int leave_the_host(struct init *init)
 {
-	struct reaper *reaper = &init->reaper;
-
-	reaper->null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
-	for (int fd = 0; fd < 3; fd++) {
-		int given = init->request->stdio_fds[fd];
-
-		if (given < 0)
-			given = given == STDIO_TERMINAL ? reaper->terminal_fd : reaper->null_fd;
-		if (reaper->null_fd < 0 || dup2(given, fd) < 0)
-			return fail_errno(init->err, "connect the command's input and output");
-	}
-
-	int kept[] = { STDIN_FILENO,	   STDOUT_FILENO,	STDERR_FILENO,
-		       reaper->channel_fd, reaper->terminal_fd, reaper->listener_fd,
-		       reaper->lender_fd,  reaper->null_fd };
-
-	if (process_keep_only(kept, COUNT_OF(kept)) < 0)
-		return fail_errno(init->err, "close set-up's descriptors");
+	if (stdio_connect(&init->request->stdio, &init->reaper, init->err) < 0)
+		return -1;
 	process_forget_caller("agentbox-init");
 	return 0;
 }
@@ -253,6 +236,7 @@ static const struct {
 	const char *name;
 	int (*run)(struct init *init);
 } stages[] = {
+	{ "entering the cgroup, if there is one", join_cgroup },
 	{ "closing inherited descriptors", shed_descriptors },
 	{ "mapping the user", map_identity },
 	{ "making namespaces", make_namespaces },
@@ -261,6 +245,7 @@ static const struct {
 	{ "opening loopback ports", open_loopback_ports },
 	{ "starting a session", open_terminal },
 	{ "dropping capabilities and loading the system call filter", drop_privileges },
+	{ "restricting programs, if they are listed", restrict_programs },
 	{ "handing over input and output", leave_the_host },
 };
 
@@ -295,7 +280,17 @@ static int live(struct init *init)
 
 pid_t box_start(const struct box_request *request, int channel_fd, struct error *err)
 {
-	pid_t pid = (pid_t)syscall(SYS_clone, CLONE_NEWUSER | CLONE_NEWPID | SIGCHLD, 0, 0, 0, 0);
+	const struct clone_args in_cgroup = { .flags = (uint64_t)CLONE_NEWUSER | CLONE_NEWPID |
+						       CLONE_INTO_CGROUP,
+					      .exit_signal = SIGCHLD,
+					      .cgroup = (unsigned int)request->cgroup_fd };
+	pid_t pid = request->cgroup_fd < 0 ?
+			    -1 :
+			    (pid_t)syscall(SYS_clone3, &in_cgroup, sizeof(in_cgroup));
+	bool must_join_cgroup = pid < 0 && request->cgroup_fd >= 0;
+
+	if (pid < 0)
+		pid = (pid_t)syscall(SYS_clone, CLONE_NEWUSER | CLONE_NEWPID | SIGCHLD, 0, 0, 0, 0);
 
 	if (pid < 0) {
 		error_set_errno(err, "make a user namespace");
@@ -311,7 +306,10 @@ pid_t box_start(const struct box_request *request, int channel_fd, struct error 
 					 .terminal_fd = -1,
 					 .listener_fd = -1,
 					 .lender_fd = -1,
-					 .denials = &request->filters.denials },
+					 .denials = &request->filters.denials,
+					 .limits = request->limits,
+					 .reports_running = request->reports_running },
+			     .must_join_cgroup = must_join_cgroup,
 			     .err = &own_error };
 
 	if (live(&init) == 0)

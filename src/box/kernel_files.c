@@ -10,6 +10,7 @@
 #include "base/io.h"
 #include "base/mount.h"
 #include "base/text.h"
+#include "policy/limits.h"
 
 /* Where /sys keeps what only root may read: firmware tables, serial numbers, side channels. */
 static const char *const private_in_sys[] = { "firmware", "devices/virtual/dmi",
@@ -86,8 +87,10 @@ static int apply_settings(const struct plan *plan, int proc_fd, struct error *er
 		{ true, "sys/net/ipv4/ip_unprivileged_port_start" },
 		/* A second wall behind the filter. */
 		{ !nesting, "sys/user/max_user_namespaces" },
-		/* With one of these, root could mount the host's cgroups, whose files it owns. */
-		{ plan->caller->is_root, "sys/user/max_cgroup_namespaces" },
+		/* With one of these, root could mount the host's cgroups, whose files it owns;
+		 * and anyone the box's own, with its limits. */
+		{ plan->caller->is_root || policy_limits_resources(plan->policy),
+		  "sys/user/max_cgroup_namespaces" },
 	};
 
 	for (size_t i = 0; i < COUNT_OF(zeroed); i++)

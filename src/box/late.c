@@ -15,6 +15,8 @@
 
 void box_handles_close(struct box_handles *box)
 {
+	close_fd(&box->gateway_fd);
+	close_fd(&box->network_fd);
 	close_fd(&box->backstage_fd);
 	close_fd(&box->root_fd);
 	close_fd(&box->mounts_fd);
@@ -85,8 +87,8 @@ int late_attach(const struct late *late, int tree_fd, const char *target, const 
 		return fail_errno(late->err, "add %s", target);
 
 	AUTO_CLOSE int made_fd = place_mount_point(
-		&places, &(struct plan_mount){
-				 .target = target, .mode = status.st_mode, .reason = "a device" });
+		&places,
+		&(struct plan_mount){ .target = target, .mode = status.st_mode, .reason = "it" });
 
 	if (made_fd < 0)
 		return -1;

@@ -4,6 +4,7 @@
  */
 #include "box/network.h"
 
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <net/if.h>
 #include <netinet/tcp.h>
@@ -101,15 +102,30 @@ static int send_socket(int channel_fd, enum box_message type, int fd)
 	return fd < 0 ? -1 : message_send(channel_fd, type, NULL, 0, fd);
 }
 
-static int send_sockets(const struct plan *plan, int channel_fd, struct error *err)
+static int send_listeners(const struct plan *plan, int channel_fd, struct error *err)
 {
 	int family = plan->wants_ipv6 ? AF_INET6 : AF_INET;
 
 	ARRAY_EACH(port, &plan->ports)
 		if (send_socket(channel_fd, BOX_LISTENER, open_listener(family, *port)) < 0)
 			return fail_errno(err, "listen for the box on port %u", *port);
+	return 0;
+}
+
+static int make_gateway_namespace(const struct plan *plan, int user_fd, int channel_fd,
+				  struct error *err)
+{
+	if (user_fd < 0 || setns(user_fd, CLONE_NEWUSER) < 0 || unshare(CLONE_NEWNET) < 0 ||
+	    network_raise_loopback() < 0) {
+		error_set_errno(err, "make the gateway's network namespace");
+		return namespaces_explain(errno, err);
+	}
+	if (send_listeners(plan, channel_fd, err) < 0)
+		return -1;
 	if (send_socket(channel_fd, BOX_DNS_SOCKET, network_dns_socket()) < 0 ||
-	    send_socket(channel_fd, BOX_KNOCK_SOCKET, open_knock_socket(plan)) < 0)
+	    send_socket(channel_fd, BOX_KNOCK_SOCKET, open_knock_socket(plan)) < 0 ||
+	    send_socket(channel_fd, BOX_GATEWAY_NAMESPACE,
+			open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC)) < 0)
 		return fail_errno(err, "open the gateway's sockets");
 	return 0;
 }
@@ -134,12 +150,7 @@ static int wire(const struct plan *plan, int channel_fd, struct error *err)
 
 	AUTO_CLOSE int user_fd = receive_namespace(channel_fd, BOX_USER_NAMESPACE);
 
-	if (user_fd < 0 || setns(user_fd, CLONE_NEWUSER) < 0 || unshare(CLONE_NEWNET) < 0 ||
-	    network_raise_loopback() < 0) {
-		error_set_errno(err, "make the gateway's network namespace");
-		return namespaces_explain(errno, err);
-	}
-	if (send_sockets(plan, channel_fd, err) < 0)
+	if (make_gateway_namespace(plan, user_fd, channel_fd, err) < 0)
 		return -1;
 
 	AUTO_CLOSE int box_fd = receive_namespace(channel_fd, BOX_NETWORK_NAMESPACE);
@@ -149,16 +160,42 @@ static int wire(const struct plan *plan, int channel_fd, struct error *err)
 	return veth_connect(&lib, box_fd, plan->wants_ipv6, err);
 }
 
-void network_wire(const struct plan *plan, int channel_fd)
+__attribute__((noreturn)) static void report(int channel_fd, int result, const struct error *err)
 {
-	struct error err = { "" };
-	int result = process_keep_only(&(int){ channel_fd }, 1) < 0 ?
-			     fail_errno(&err, "close inherited descriptors") :
-			     wire(plan, channel_fd, &err);
-
 	if (result < 0)
-		(void)message_send(channel_fd, BOX_FAILED, &err, sizeof(err), -1);
+		(void)message_send(channel_fd, BOX_FAILED, err, sizeof(*err), -1);
 	else
 		(void)message_send(channel_fd, BOX_READY, NULL, 0, -1);
 	_exit(0);
+}
+
+void network_wire(const struct plan *plan, int channel_fd)
+{
+	struct error err = { "" };
+
+	if (process_keep_only(&(int){ channel_fd }, 1) < 0)
+		report(channel_fd, fail_errno(&err, "close inherited descriptors"), &err);
+	report(channel_fd, wire(plan, channel_fd, &err), &err);
+}
+
+static int wire_late(const struct plan *plan, const struct box_handles *box, int channel_fd,
+		     struct error *err)
+{
+	struct libnl lib;
+
+	if (box->gateway_fd < 0)
+		return veth_load(&lib, err) < 0 || make_gateway_namespace(plan, box->user_fd,
+									  channel_fd, err) < 0 ?
+			       -1 :
+			       veth_connect(&lib, box->network_fd, plan->wants_ipv6, err);
+	if (setns(box->user_fd, CLONE_NEWUSER) < 0 || setns(box->gateway_fd, CLONE_NEWNET) < 0)
+		return fail_errno(err, "enter the gateway's network namespace");
+	return send_listeners(plan, channel_fd, err);
+}
+
+void network_wire_late(const struct plan *plan, const struct box_handles *box, int channel_fd)
+{
+	struct error err = { "" };
+
+	report(channel_fd, wire_late(plan, box, channel_fd, &err), &err);
 }

@@ -1,10 +1,12 @@
 /* init's life once the box is built. It has no privileges, and obeys only the supervisor. */
 #include "box/reaper.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
@@ -14,7 +16,9 @@
 #include "base/process.h"
 #include "box/protocol.h"
 #include "box/socketcall.h"
+#include "box/usher.h"
 #include "confine/confine.h"
+#include "confine/filter.h"
 
 enum { FIXED_SLOTS = 4 };
 
@@ -22,6 +26,7 @@ static const struct message_shape from_supervisor[] = {
 	{ BOX_START, 0, false },
 	{ BOX_SIGNAL, sizeof(struct box_signal), false },
 	{ BOX_SERIAL_PORT, sizeof(struct box_serial_port), true },
+	{ BOX_VISIT, 0, true },
 };
 
 __attribute__((noreturn)) static void give_up(const struct reaper *reaper, int exit_code)
@@ -32,6 +37,25 @@ __attribute__((noreturn)) static void give_up(const struct reaper *reaper, int e
 	_exit(exit_code);
 }
 
+static int take_on_limits(const struct command_limits *limits)
+{
+	struct error ignored;
+	struct rlimit most;
+
+	if (limits->processes) {
+		if (getrlimit(RLIMIT_NPROC, &most) < 0)
+			return -1;
+		most.rlim_cur = most.rlim_max = MIN(most.rlim_max, limits->processes);
+		if (setrlimit(RLIMIT_NPROC, &most) < 0)
+			return -1;
+	}
+	if (CPU_COUNT(&limits->cores) == 0)
+		return 0;
+	return sched_setaffinity(0, sizeof(limits->cores), &limits->cores) < 0 ?
+		       -1 :
+		       confine_load_filter(&stock_filter_affinity, NULL, &ignored);
+}
+
 /* The one path by which anything starts in a box. SIGTTOU is still blocked, for tcsetpgrp(). */
 __attribute__((noreturn)) static void become_command(const struct reaper *reaper)
 {
@@ -39,7 +63,8 @@ __attribute__((noreturn)) static void become_command(const struct reaper *reaper
 
 	if (setpgid(0, 0) < 0 ||
 	    (reaper->terminal_fd >= 0 && tcsetpgrp(reaper->terminal_fd, getpid()) < 0) ||
-	    process_reset_signals() < 0 || confine_load_filter(reaper->denials, NULL, &ignored) < 0)
+	    process_reset_signals() < 0 || take_on_limits(&reaper->limits) < 0 ||
+	    confine_load_filter(reaper->denials, NULL, &ignored) < 0)
 		give_up(reaper, EXIT_AGENTBOX);
 	environ = reaper->environment;
 	execvp(reaper->command[0], reaper->command);
@@ -48,7 +73,9 @@ __attribute__((noreturn)) static void become_command(const struct reaper *reaper
 
 static void start_command(struct reaper *reaper)
 {
-	reaper->command_pid = fork();
+	int ends[2] = { -1, -1 };
+
+	reaper->command_pid = reaper->reports_running && pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
 	if (reaper->command_pid < 0)
 		give_up(reaper, EXIT_AGENTBOX);
 	if (reaper->command_pid == 0)
@@ -58,14 +85,25 @@ static void start_command(struct reaper *reaper)
 	/* A pipe must end when the command closes it. */
 	for (int fd = 0; fd < 3; fd++)
 		(void)dup2(reaper->null_fd, fd);
+	/* This one ends with the exec. If the supervisor has gone, its channel says so next. */
+	close_fd(&ends[1]);
+	if (ends[0] >= 0 && read(ends[0], &(char){ 0 }, 1) <= 0)
+		(void)message_send(reaper->channel_fd, BOX_RUNNING, NULL, 0, -1);
+	close_fd(&ends[0]);
 }
 
 /* A process that is already gone needs no signal, so kill()'s result does not matter. */
-static void deliver(const struct reaper *reaper, const struct message *message)
+static void deliver(struct reaper *reaper, const struct message *message)
 {
 	struct box_signal request;
 
 	memcpy(&request, message->body, sizeof(request));
+	/* An usher's everyone is its own command. */
+	if (request.scope == TO_EVERYONE && reaper->is_usher) {
+		reaper->ends_all = true;
+		(void)kill(-reaper->command_pid, request.number);
+		return;
+	}
 	if (request.scope != TO_FOREGROUND) {
 		(void)kill(request.scope == TO_EVERYONE ? -1 : reaper->command_pid, request.number);
 		return;
@@ -86,10 +124,16 @@ static int report(const struct reaper *reaper, enum box_message type, int32_t nu
 }
 
 /* Reaping the rest here counts their time into the run's. */
-static void end_the_rest(void)
+static void end_the_rest(const struct reaper *reaper)
 {
-	while (kill(-1, SIGKILL) == 0 && waitpid(-1, NULL, __WALL) > 0)
+	struct rusage usage;
+
+	while (!reaper->is_usher && kill(-1, SIGKILL) == 0 && waitpid(-1, NULL, __WALL) > 0)
 		continue;
+	if (reaper->ends_all)
+		usher_end_descendants();
+	if (reaper->is_usher && getrusage(RUSAGE_CHILDREN, &usage) == 0)
+		(void)message_send(reaper->channel_fd, BOX_USAGE, &usage, sizeof(usage), -1);
 }
 
 /* Returns 1 while the command lives, 0 once it has ended, or -1. */
@@ -104,7 +148,7 @@ static int reap(const struct reaper *reaper, int signal_fd)
 		if (pid != reaper->command_pid)
 			continue;
 		if (!WIFSTOPPED(status)) {
-			end_the_rest();
+			end_the_rest(reaper);
 			return report(reaper, BOX_EXITED, status);
 		}
 		if (report(reaper, BOX_STOPPED, WSTOPSIG(status)) < 0)
@@ -120,12 +164,16 @@ static int obey(struct reaper *reaper, struct error *err)
 	int got = message_receive(reaper->channel_fd, from_supervisor, COUNT_OF(from_supervisor),
 				  &message);
 
+	if (got <= 0 && reaper->is_usher)
+		usher_end_descendants();
 	if (got <= 0)
 		return got < 0 ? fail_errno(err, "hear from the supervisor") : 0;
 	if (message.type == BOX_START && !reaper->command_pid)
 		start_command(reaper);
 	if (message.type == BOX_SIGNAL && reaper->command_pid)
 		deliver(reaper, &message);
+	if (message.type == BOX_VISIT)
+		usher_start(reaper, message.fd);
 	if (message.type == BOX_SERIAL_PORT)
 		serial_calls_add_port(&reaper->serial, &message);
 	return 1;
@@ -144,21 +192,21 @@ static void serve_notification(struct reaper *reaper)
 		serial_calls_forward(&reaper->serial, &call);
 }
 
-static int watch_children(void)
+static int watch_children(const struct reaper *reaper)
 {
 	sigset_t blocked;
 
 	sigemptyset(&blocked);
 	sigaddset(&blocked, SIGCHLD);
 	sigaddset(&blocked, SIGTTOU);
-	if (sigprocmask(SIG_SETMASK, &blocked, NULL) < 0)
+	if (sigprocmask(reaper->is_usher ? SIG_BLOCK : SIG_SETMASK, &blocked, NULL) < 0)
 		return -1;
 	return signalfd(-1, &blocked, SFD_CLOEXEC);
 }
 
 int reaper_run(struct reaper *reaper, struct error *err)
 {
-	AUTO_CLOSE int signal_fd = watch_children();
+	AUTO_CLOSE int signal_fd = watch_children(reaper);
 	struct pollfd watched[FIXED_SLOTS + SERIAL_MAX_PORTS] = {
 		{ .fd = reaper->channel_fd, .events = POLLIN },
 		{ .fd = signal_fd, .events = POLLIN },

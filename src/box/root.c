@@ -42,6 +42,20 @@ static int put_text(int dir_fd, const char *name, const char *text, size_t lengt
 	return fd < 0 ? -1 : io_write_all(fd, text, length ? length : strlen(text));
 }
 
+/* An empty file costs memory too, so their number is bounded with the size. */
+static int make_scratch(struct arena *arena, const struct setting *most)
+{
+	const char *const options[] = { "mode",
+					"0755",
+					most->text ? "size" : NULL,
+					arena_printf(arena, "%" PRId64, most->number),
+					"nr_inodes",
+					arena_printf(arena, "%" PRId64, most->number / 1024),
+					NULL };
+
+	return mount_new("tmpfs", options, MOUNT_WRITABLE);
+}
+
 static int open_stage(struct builder *builder)
 {
 	static const char *const options[] = { "mode", "0755", NULL };
@@ -57,7 +71,8 @@ static int open_stage(struct builder *builder)
 
 	if (mkdirat(stage_fd, "root", 0755) < 0 || mkdirat(stage_fd, "scratch", 0755) < 0 ||
 	    mkdirat(stage_fd, "folder", 0755) < 0 || put_text(stage_fd, "file", "", 0) < 0 ||
-	    (builder->scratch_fd = mount_new("tmpfs", options, MOUNT_WRITABLE)) < 0 ||
+	    (builder->scratch_fd = make_scratch(builder->places.arena,
+						&builder->places.plan->policy->scratch)) < 0 ||
 	    mount_attach(builder->scratch_fd, stage_fd, "scratch") < 0 ||
 	    (builder->handles.root_fd = io_open_exact(stage_fd, "root", O_PATH)) < 0 ||
 	    (*root_fd = mount_copy(stage_fd, "root", 0)) < 0)
@@ -80,6 +95,12 @@ static int copy_from_host(const struct plan_mount *mount, uint64_t attributes)
 	}
 	return mount->keeping == KEEP_APPEND ? mount_overlay(fd, mount->layer) :
 					       mount_copy(fd, "", attributes);
+}
+
+int root_copy_grant(const struct plan_mount *mount)
+{
+	return copy_from_host(mount,
+			      mount->access == ACCESS_WRITE ? MOUNT_WRITABLE : MOUNT_READ_ONLY);
 }
 
 static int listen_at(int dir_fd, const char *name)
@@ -116,7 +137,8 @@ static int make_notes(struct builder *builder, const char *name, const char *rea
 				    -1 :
 				    io_open_exact(builder->stage_fd, name, O_PATH);
 
-	if (fd < 0 || put_text(fd, "README", readme, 0) < 0 ||
+	if (fd < 0 || (builder->handles.readme_fd = create(fd, "README", 0644)) < 0 ||
+	    io_write_all(builder->handles.readme_fd, readme, strlen(readme)) < 0 ||
 	    (builder->handles.refusals_fd = create(fd, "denied", 0644)) < 0 ||
 	    make_git_notes(builder, fd) < 0)
 		return -1;
@@ -148,8 +170,7 @@ static int make_tree(struct builder *builder, const struct plan_mount *mount, co
 	switch (mount->kind) {
 	case MOUNT_GRANT:
 	case MOUNT_HOME:
-		return copy_from_host(mount, mount->access == ACCESS_WRITE ? MOUNT_WRITABLE :
-									     MOUNT_READ_ONLY);
+		return root_copy_grant(mount);
 	case MOUNT_DEVICE: /* Read-only stops its owner's chmod, and not its use. */
 		return copy_from_host(mount, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID);
 	case MOUNT_SCRATCH:
@@ -315,9 +336,11 @@ static int move_in(int root_fd)
 int root_build(struct arena *arena, const struct box_request *request, const struct root_hook *hook,
 	       struct root_handles *out, struct error *err)
 {
-	struct builder builder = {
-		{ arena, request->plan, -1, err }, request, -1, -1, { -1, -1, -1, -1, -1, -1, -1 }
-	};
+	struct builder builder = { { arena, request->plan, -1, err },
+				   request,
+				   -1,
+				   -1,
+				   { -1, -1, -1, -1, -1, -1, -1, -1 } };
 	mode_t callers_umask = umask(0);
 
 	if (open_stage(&builder) < 0) {

@@ -39,13 +39,16 @@ static bool has(const struct run_folder *run, const char *name)
 	return faccessat(run->fd, name, F_OK, 0) == 0;
 }
 
-static int finish(struct collection *job, bool needs_sweep, struct ending *out, struct error *err)
+static int finish(struct collection *job, const char *journal, bool needs_sweep, struct ending *out,
+		  struct error *err)
 {
 	const struct run_folder *run = &job->run;
 	struct error sweep_error;
 	bool swept = !needs_sweep ||
 		     sweep_tree(job->guard, run, job->journal_fd, NULL, &sweep_error) == 0;
 
+	if (text_after(journal, LATE_JOURNAL_MARK))
+		return swept ? 0 : fail(err, "%s", sweep_error.text);
 	if ((has(run, RUN_WORK) || has(run, RUN_SPENT) || has(run, RUN_ASIDE)) &&
 	    rights_run(collect_changes, job, err) < 0) {
 		error_append(
@@ -74,7 +77,7 @@ int finish_run(struct arena *arena, const struct store *store, const char *run_i
 		job.run.fd = io_make_dirs(job.run.path) < 0 ?
 				     -1 :
 				     io_open_exact(AT_FDCWD, job.run.path, O_RDONLY | O_DIRECTORY);
-		result = finish(&job, needs_sweep, out, err);
+		result = finish(&job, run_id, needs_sweep, out, err);
 		close_fd(&job.run.fd);
 		/* Helpers have added to it. */
 		job.guard = journal_load(arena, journal_fd, &ignored);
@@ -120,6 +123,8 @@ static void finish_leftover(const struct store *store, const char *run_id)
 
 	int result = finish_run(&arena, store, run_id, fd, true, &ending, &err);
 
+	if (text_after(run_id, LATE_JOURNAL_MARK) && strchr(run_id, '.'))
+		run_id = strchr(run_id, '.') + 1;
 	if (ending.news.count || ending.changed || ending.held || result < 0)
 		say("the run %s was cut short, and is finished now%s", run_id,
 		    ending.changed ? "; whatever has changed since its start counts as its doing" :
@@ -127,6 +132,28 @@ static void finish_leftover(const struct store *store, const char *run_id)
 	finish_tell(&ending, run_id);
 	if (result < 0)
 		say("%s", err.text);
+}
+
+/* What a late grant's watcher or sweep has yet to set aside belongs in the run's list. */
+static bool awaits_late_sweep(const struct store *store, const struct strings *journals,
+			      const char *run_id)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+
+	ARRAY_EACH(name, journals) {
+		if (!text_after(*name, LATE_JOURNAL_MARK) || text_equal(*name, run_id) ||
+		    !text_ends_with(*name, run_id))
+			continue;
+
+		AUTO_CLOSE int fd = io_open_exact(
+			store->fd, arena_printf(&arena, JOURNALS "/%s", *name), O_RDONLY);
+
+		if (fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0)
+			return true;
+		close_fd(&fd);
+		finish_leftover(store, *name);
+	}
+	return false;
 }
 
 void finish_leftovers(const struct store *store)
@@ -138,5 +165,6 @@ void finish_leftovers(const struct store *store)
 	if (store_list(&arena, store, JOURNALS, &ids, &err) < 0)
 		say("%s", err.text);
 	ARRAY_EACH(id, &ids)
-		finish_leftover(store, *id);
+		if (!text_after(*id, LATE_JOURNAL_MARK) && !awaits_late_sweep(store, &ids, *id))
+			finish_leftover(store, *id);
 }

@@ -8,6 +8,7 @@
 #include "policy/devices.h"
 #include "policy/export.h"
 #include "policy/secrets.h"
+#include "supervisor/limits.h"
 
 static void print_row(const char *kind, const char *what, const char *cause)
 {
@@ -99,6 +100,33 @@ static void print_network(const struct invocation *call)
 			  origin_text(call->arena, &secret->origin));
 }
 
+/* It tries, since only that tells what systemd will delegate. */
+static int print_limits(const struct invocation *call)
+{
+	struct limits limits = LIMITS_NONE;
+	char id[RUN_ID_SIZE];
+	int result = run_new_id(id, call->err) < 0 ?
+			     -1 :
+			     limits_prepare(&call->plan, id, &limits, call->err);
+	bool any = false;
+
+	for (const struct key *key = policy_keys; key->name && result == 0; key++) {
+		const struct setting *limit = key_setting(key, &call->policy);
+
+		if (key->shape != KEY_LIMIT || !limit->text)
+			continue;
+		if (!any)
+			cli_print("Limits:");
+		any = true;
+		print_row(key_short_name(key),
+			  arena_printf(call->arena, "%s (%s)", limit->text,
+				       limits_describe(&limits, &call->plan, limit)),
+			  origin_text(call->arena, &limit->origin));
+	}
+	cgroup_remove(&limits.cgroup);
+	return result;
+}
+
 static void print_keys(const struct invocation *call)
 {
 	print_network(call);
@@ -114,8 +142,8 @@ static void print_keys(const struct invocation *call)
 	for (const struct key *key = policy_keys; key->name; key++) {
 		const char *in_filesystem = text_after(key->name, "filesystem.");
 
-		if (key->offset && !key->fields && !text_after(key->name, "network.") &&
-		    !text_after(key->name, "environment."))
+		if (key->offset && !key->fields && key->shape != KEY_LIMIT &&
+		    !text_after(key->name, "network.") && !text_after(key->name, "environment."))
 			print_key(call, key, in_filesystem ? in_filesystem : key->name);
 	}
 }
@@ -154,6 +182,8 @@ int command_check(struct invocation *call)
 	cli_print("Merged: %s", strings_join(call->arena, &call->policy.sources, ", "));
 	print_files(call);
 	print_keys(call);
+	if (print_limits(call) < 0)
+		return -1;
 	if (call->plan.unseen_path.count)
 		cli_print("PATH entries that the box will not see:");
 	ARRAY_EACH(entry, &call->plan.unseen_path)

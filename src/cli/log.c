@@ -55,6 +55,13 @@ static const char *describe(struct arena *arena, const struct json_object *line,
 	if (text_equal(event, "sensitive"))
 		return arena_printf(arena, "%s: %s", text_or(line, "path", ""),
 				    text_or(line, "reason", ""));
+	if (text_equal(event, "exec"))
+		return text_or(line, "command", "");
+	if (text_equal(event, "grant"))
+		return arena_printf(
+			arena, "%s --%s %s%s%s", text_or(line, "action", ""),
+			text_or(line, "rule", ""), text_or(line, "path", text_or(line, "host", "")),
+			json_get(line, "reason") ? ": " : "", text_or(line, "reason", ""));
 	if (text_equal(event, "sign"))
 		return arena_printf(arena, "%-5s %s", text_or(line, "verdict", ""),
 				    text_or(line, "reason", text_or(line, "digest", "")));
@@ -82,17 +89,21 @@ static void print_line(const struct arguments *arguments, const char *text)
 }
 
 /* Leaves a line that is still being written for the next call. */
-static int print_new_lines(const struct arguments *arguments, FILE *log)
+static int print_new_lines(const struct arguments *arguments, FILE *log, bool more_may_come)
 {
 	AUTO_FREE char *text = NULL;
 	size_t capacity = 0;
 
 	clearerr(log);
 	for (ssize_t length; (length = getline(&text, &capacity, log)) > 0;) {
-		if (text[length - 1] != '\n')
+		bool is_whole = text[length - 1] == '\n';
+
+		if (!is_whole && (more_may_come || !arguments->output))
 			return fseeko(log, -length, SEEK_CUR);
-		if (arguments->serial)
-			cli_print("%.*s", (int)length - 1, text);
+		if (arguments->output && !isatty(STDOUT_FILENO))
+			fwrite(text, 1, (size_t)length, stdout);
+		else if (arguments->serial || arguments->output)
+			cli_print("%.*s", (int)length - is_whole, text);
 		else
 			print_line(arguments, text);
 	}
@@ -104,7 +115,7 @@ static int print_log(const struct arguments *arguments, FILE *log, int audit_fd)
 	for (;;) {
 		bool more_may_come = arguments->follow && run_is_live(audit_fd);
 
-		if (print_new_lines(arguments, log) < 0)
+		if (print_new_lines(arguments, log, more_may_come) < 0)
 			return -1;
 		if (!more_may_come || fflush(stdout) != 0)
 			return 0;
@@ -115,8 +126,12 @@ static int print_log(const struct arguments *arguments, FILE *log, int audit_fd)
 static int show_run(const struct arguments *arguments, int run_fd, struct error *err)
 {
 	AUTO_CLOSE int audit_fd = io_open_exact(run_fd, RUN_AUDIT_LOG, O_RDONLY);
-	int fd = io_open_exact(run_fd, arguments->serial ? RUN_SERIAL_LOG : RUN_AUDIT_LOG,
-			       O_RDONLY);
+	const char *other = arguments->serial ? RUN_SERIAL_LOG : RUN_OUTPUT;
+	int fd = io_open_exact(
+		run_fd, arguments->serial || arguments->output ? other : RUN_AUDIT_LOG, O_RDONLY);
+
+	if (fd < 0 && errno == ENOENT && arguments->output)
+		return fail(err, "only the output of a run with --detach is kept");
 
 	if (fd < 0 && errno == ENOENT && arguments->serial)
 		return fail(err, "that run had no serial port; `agentbox runs` lists the others");
@@ -136,10 +151,17 @@ int command_log(struct invocation *call)
 	AUTO_STORE struct store store = { .fd = -1 };
 	AUTO_CLOSE int run_fd = -1;
 
-	if (call->arguments.serial && (call->arguments.json || call->arguments.denied))
-		return fail(call->err, "--serial prints text; leave out --json and --denied");
+	struct live_box box;
+
+	if ((call->arguments.serial || call->arguments.output) &&
+	    (call->arguments.json || call->arguments.denied))
+		return fail(call->err, "%s prints text; leave out --json and --denied",
+			    call->arguments.serial ? "--serial" : "--output");
 	if (store_open(call->arena, call->caller.state_dir, STORE_READ, &store, call->err) < 0)
 		return -1;
+
+	if (id && boxes_find(call->arena, &store, id, &box, call->err) == 0)
+		id = box.id;
 
 	int found = run_open(call->arena, &store, call->caller.project, id, &run_fd, call->err);
 

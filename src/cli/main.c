@@ -5,9 +5,11 @@
 #include "base/text.h"
 #include "changes/finish.h"
 #include "cli/commands.h"
+#include "host/account.h"
 
 #define A_COMMAND SIZE_MAX
-#define ANY_NUMBER (SIZE_MAX - 1)
+#define A_BOX_AND_COMMAND (SIZE_MAX - 1)
+#define ANY_NUMBER (SIZE_MAX - 2)
 
 static const struct command {
 	const char *name;
@@ -19,6 +21,14 @@ static const struct command {
 } commands[] = {
 	{ "run", "[OPTIONS] [--] COMMAND...", "Run a command in a new box", command_run,
 	  FOR_POLICY | FOR_RUN, A_COMMAND },
+	{ "exec", "[OPTIONS] BOX [--] COMMAND...", "Run a command in a running box", command_exec,
+	  FOR_EXEC, A_BOX_AND_COMMAND },
+	{ "ps", "[OPTIONS]", "List the running boxes", command_ps, FOR_JSON, 0 },
+	{ "stop", "BOX", "End a running box", command_stop, 0, 1 },
+	{ "grant", "BOX OPTIONS", "Give a running box a path or a host", command_grant, FOR_GRANT,
+	  1 },
+	{ "revoke", "BOX OPTIONS", "Take a path or a host from a running box", command_revoke,
+	  FOR_REVOKE, 1 },
 	{ "check", "[OPTIONS] [-- COMMAND]", "Validate a policy, and show what it comes to here",
 	  command_check, FOR_POLICY | FOR_JSON | FOR_CHECK, A_COMMAND },
 	{ "why",
@@ -97,22 +107,32 @@ static void finish_sweeps(const struct invocation *call)
 		finish_leftovers(&store);
 }
 
+static size_t command_position(const struct command *command)
+{
+	if (command->most_operands == A_COMMAND)
+		return 0;
+	return command->most_operands == A_BOX_AND_COMMAND ? 1 : SIZE_MAX;
+}
+
+/* `words` follow our own name and the command's, in main()'s array. */
 static int invoke(const struct command *command, char **words, struct error *err)
 {
 	AUTO_ARENA struct arena arena = { 0 };
 	struct invocation call = { .arena = &arena, .err = err };
 	const struct strings *operands = &call.arguments.operands;
-	int result = options_parse(&arena, words, command->groups,
-				   command->most_operands == A_COMMAND, &call.arguments, err);
+	int result = options_parse(&arena, words, command->groups, command_position(command),
+				   &call.arguments, err);
 
 	if (result == 0 && call.arguments.help)
 		return print_help(command);
 	if (result == 0 && operands->count > command->most_operands)
 		return fail(err, "unexpected \"%s\"; usage: agentbox %s %s",
 			    operands->items[command->most_operands], command->name, command->usage);
+	if (result == 0 && call.arguments.user)
+		result = account_become(&arena, call.arguments.user, words - 2, err);
 	call.failed_early = result < 0 || caller_identify(&arena, &call.caller, err) < 0;
-	if (command->run == command_run)
-		return command_run(&call);
+	if (command->run == command_run || command->run == command_exec)
+		return command->run(&call);
 	if (call.failed_early)
 		return -1;
 	finish_sweeps(&call);

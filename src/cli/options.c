@@ -22,31 +22,37 @@ static const struct option_row {
 } options[] = {
 	{ "--policy", "-p", "X", FOR_POLICY, ADDS_POLICY,
 	  .help = "a preset, a .json file or inline JSON; repeat it to merge" },
-	{ "--read", NULL, "PATH", FOR_POLICY, MERGES_KEY, "let the box read PATH",
-	  .key = "filesystem.read" },
-	{ "--write", NULL, "PATH", FOR_POLICY, MERGES_KEY, "let the box read and change PATH",
-	  .key = "filesystem.write" },
+	{ "--read", NULL, "PATH", FOR_POLICY | FOR_GRANT | FOR_REVOKE, MERGES_KEY,
+	  "let the box read PATH", .key = "filesystem.read" },
+	{ "--write", NULL, "PATH", FOR_POLICY | FOR_GRANT | FOR_REVOKE, MERGES_KEY,
+	  "let the box read and change PATH", .key = "filesystem.write" },
 	{ "--hide", NULL, "PATTERN", FOR_POLICY, MERGES_KEY, "make what matches read as empty",
 	  .key = "filesystem.hide" },
-	{ "--allow", NULL, "HOST", FOR_POLICY, MERGES_KEY, "let the box reach HOST, or HOST:PORT",
-	  .key = "network.allow" },
+	{ "--allow", NULL, "HOST", FOR_POLICY | FOR_GRANT | FOR_REVOKE, MERGES_KEY,
+	  "let the box reach HOST, or HOST:PORT", .key = "network.allow" },
 	{ "--publish", NULL, "PORT", FOR_POLICY, MERGES_KEY,
 	  "serve the box's PORT on your loopback; or HOST_PORT:BOX_PORT",
 	  .key = "network.publish" },
 	{ "--device", NULL, "NAME=usb:PORT", FOR_POLICY, MERGES_KEY,
 	  "give the box the serial ports and drives at a USB port", .key = "devices" },
-	{ "--env", NULL, "NAME[=VALUE]", FOR_POLICY, MERGES_VARIABLE,
+	{ "--env", NULL, "NAME[=VALUE]", FOR_POLICY | FOR_EXEC, MERGES_VARIABLE,
 	  .help = "pass a variable on, or set it" },
 	{ "--home", NULL, "NAME", FOR_POLICY, MERGES_KEY,
 	  "the box's home: temporary, project, or a name to share", .key = "filesystem.home" },
-	{ "--timeout", NULL, "DURATION", FOR_POLICY, MERGES_KEY,
-	  "end the box after 90s, 30m, 1h30m...", .key = "limits.timeout" },
+	{ "--timeout", NULL, "DURATION", FOR_POLICY | FOR_EXEC, MERGES_KEY,
+	  "end it after 90s, 30m, 1h30m...", .key = "limits.timeout" },
 	{ "--review", NULL, NULL, FOR_POLICY, SETS_FLAG,
 	  "hold back all changes until `agentbox apply`", AT(policy.review) },
+	{ "--name", NULL, "NAME", FOR_RUN, SETS_TEXT, "name the box, for exec, grant and stop",
+	  AT(name) },
+	{ "--detach", "-d", NULL, FOR_RUN, SETS_FLAG,
+	  "print the run's id, and go on in the background", AT(detach) },
+	{ "--for", NULL, "DURATION", FOR_GRANT, SETS_TEXT, "take it back after 90s, 10m...",
+	  AT(duration) },
 	{ "--resume", NULL, "RUN", FOR_RUN, SETS_TEXT, "go on from that run's held changes",
 	  AT(resume) },
-	{ "--status", NULL, "FILE", FOR_RUN, SETS_TEXT, "write how the run ended, as JSON",
-	  AT(status_file) },
+	{ "--status", NULL, "FILE", FOR_RUN | FOR_EXEC, SETS_TEXT,
+	  "write how the run ended, as JSON", AT(status_file) },
 	{ LEARN_OPTION, NULL, "FILE", FOR_RUN, SETS_TEXT,
 	  "allow every public host, and write those used as a policy", AT(learn_file) },
 	{ "--fail-on-denied", NULL, NULL, FOR_RUN, SETS_FLAG,
@@ -59,6 +65,8 @@ static const struct option_row {
 	{ "--denied", NULL, NULL, FOR_LOG, SETS_FLAG, "show only refusals", AT(denied) },
 	{ "--serial", NULL, NULL, FOR_LOG, SETS_FLAG, "show the dialogue on its serial ports",
 	  AT(serial) },
+	{ "--output", NULL, NULL, FOR_LOG, SETS_FLAG, "show what a detached run printed",
+	  AT(output) },
 	{ "--follow", "-f", NULL, FOR_LOG, SETS_FLAG, "go on until the run ends", AT(follow) },
 	{ "--remove", NULL, "NAME", FOR_HOMES, SETS_TEXT, "delete that home", AT(home_to_remove) },
 	{ "--stat", NULL, NULL, FOR_DIFF, SETS_FLAG, "print a line for each file", AT(stat) },
@@ -68,6 +76,7 @@ static const struct option_row {
 	  "free what is older than this, and not 7d", AT(older_than) },
 	{ "--all", NULL, NULL, FOR_GC, SETS_FLAG, "free all that is not held, however new",
 	  AT(all) },
+	{ "--user", NULL, "NAME", FOR_ALL, SETS_TEXT, "for root: do it as that account", AT(user) },
 	{ "--help", "-h", NULL, FOR_ALL, SETS_FLAG, "print this", AT(help) },
 };
 
@@ -148,7 +157,7 @@ static bool has_separator(char *const *words)
 	return *words != NULL;
 }
 
-int options_parse(struct arena *arena, char **words, unsigned int groups, bool command_follows,
+int options_parse(struct arena *arena, char **words, unsigned int groups, size_t command_at,
 		  struct arguments *out, struct error *err)
 {
 	struct parser parser = { arena, words, groups, out };
@@ -166,7 +175,7 @@ int options_parse(struct arena *arena, char **words, unsigned int groups, bool c
 		} else {
 			/* After an unknown option this may be its value, if a "--" is still to
 			 * come. */
-			in_options &= !command_follows ||
+			in_options &= out->operands.count < command_at ||
 				      (result < 0 && has_separator(parser.words));
 			strings_add(arena, &out->operands, word);
 			out->operands_before_separator += in_options;

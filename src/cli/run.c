@@ -5,6 +5,8 @@
 #include "changes/finish.h"
 #include "cli/learn.h"
 #include "cli/recorded.h"
+#include "policy/values.h"
+#include "supervisor/detach.h"
 #include "supervisor/run.h"
 
 /* What was held for review is reviewed again, without a second flag to say so. */
@@ -35,6 +37,9 @@ static int plan_and_run(struct invocation *call, struct table *used_hosts, struc
 	struct resumption resumption;
 	char run_id[RUN_ID_SIZE];
 	struct run_request request = { .plan = &call->plan,
+				       .policy = &call->policy,
+				       .name = arguments->name,
+				       .detach_fd = call->detach_fd,
 				       .store = &store,
 				       .run_id = run_id,
 				       .resumption = arguments->resume ? &resumption : NULL,
@@ -45,6 +50,11 @@ static int plan_and_run(struct invocation *call, struct table *used_hosts, struc
 
 	if (arguments->operands.count == 0)
 		return fail(call->err, "no command to run; try `agentbox run -- bash`");
+	if (arguments->name && !value_is_plain_name(arguments->name))
+		return fail(call->err,
+			    "--name: \"%s\" cannot name a box; use up to 64 letters, digits, dots "
+			    "and dashes",
+			    arguments->name);
 	/* The store comes first: it has to exist for the plan to hide it. */
 	if (store_open(call->arena, call->caller.state_dir, STORE_CREATE, &store, call->err) < 0 ||
 	    run_new_id(run_id, call->err) < 0)
@@ -99,12 +109,13 @@ static void pass_interrupt_to_shell(bool shell_has_it)
 		(void)sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-int command_run(struct invocation *call)
+/* Both `run` and `exec` write their status whatever happens. */
+static int with_status(struct invocation *call,
+		       int (*job)(struct invocation *call, struct outcome *outcome))
 {
 	const char *status_path = call->arguments.status_file;
 	struct outcome outcome = OUTCOME_NOT_STARTED;
 	struct report_file status = { .option = "--status", .path = status_path, .clears = true };
-	struct watches watches = WATCHES_NONE;
 	AUTO_FREE char *here = status_path ? getcwd(NULL, 0) : NULL;
 	struct error err;
 
@@ -113,11 +124,8 @@ int command_run(struct invocation *call)
 		say("%s", err.text);
 		return EXIT_AGENTBOX;
 	}
-	call->watches = &watches;
-	if (call->failed_early || run_and_learn(call, &outcome) < 0)
+	if (call->failed_early || job(call, &outcome) < 0)
 		say("%s", call->err->text);
-	watches_close(&watches);
-	call->watches = NULL;
 	if (status_path && status_file_write(call->arena, &status, &outcome, &err) < 0) {
 		say("%s", err.text);
 		/* Whoever reads the file next must not take what the box left there for ours. */
@@ -127,4 +135,26 @@ int command_run(struct invocation *call)
 	if (outcome.interrupt != INTERRUPT_NONE)
 		pass_interrupt_to_shell(outcome.interrupt == INTERRUPT_WHOLE_JOB);
 	return outcome.exit_code;
+}
+
+int command_run(struct invocation *call)
+{
+	struct watches watches = WATCHES_NONE;
+
+	call->detach_fd = -1;
+	if (call->arguments.detach && !call->failed_early &&
+	    (call->detach_fd = detach_fork(call->err)) < 0)
+		return -1;
+	call->watches = &watches;
+
+	int status = with_status(call, run_and_learn);
+
+	watches_close(&watches);
+	call->watches = NULL;
+	return status;
+}
+
+int command_exec(struct invocation *call)
+{
+	return with_status(call, cli_exec);
 }

@@ -26,6 +26,7 @@ int main(void)
 	struct sock_fprog relay;
 	struct sock_fprog signer;
 	struct sock_fprog serial;
+	struct sock_fprog affinity;
 	struct error err;
 
 	if (filter_compile_box(&arena, false, &none, &box, &err) < 0 ||
@@ -33,7 +34,10 @@ int main(void)
 	    filter_compile_helper(&arena, syscalls_for_gateway, &gateway, &err) < 0 ||
 	    filter_compile_helper(&arena, syscalls_for_relay, &relay, &err) < 0 ||
 	    filter_compile_helper(&arena, syscalls_for_signer, &signer, &err) < 0 ||
-	    filter_compile_serial(&arena, &serial, &err) < 0) {
+	    filter_compile_serial(&arena, &serial, &err) < 0 ||
+	    filter_compile_denials(
+		    &arena, &(struct strings){ (const char *[]){ "sched_setaffinity" }, 1, 1 },
+		    &affinity, &err) < 0) {
 		say("%s", err.text);
 		return 1;
 	}
@@ -44,5 +48,6 @@ int main(void)
 	print_filter("relay", &relay);
 	print_filter("signer", &signer);
 	print_filter("serial", &serial);
+	print_filter("affinity", &affinity);
 	return fflush(stdout) != 0;
 }

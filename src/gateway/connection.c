@@ -6,6 +6,8 @@
 #include <sys/socket.h>
 
 #include "base/cleanup.h"
+#include "base/text.h"
+#include "policy/reach.h"
 
 void connection_open(struct gateway *gateway, struct connection *connection, const char *host,
 		     uint16_t port, struct event **event)
@@ -34,6 +36,25 @@ bool connection_is_cut(struct gateway *gateway, struct connection *connection)
 	if (!connection->is_cut)
 		connection->is_cut = sensitive_refuses(gateway, connection->host, connection->port);
 	return connection->is_cut;
+}
+
+void connections_cut_unreachable(struct gateway *gateway)
+{
+	struct connection *connection;
+
+	LIST_FOREACH(connection, &gateway->connections, link) {
+		struct reach reach = reach_endpoint(gateway->policy, connection->host,
+						    connection->port);
+
+		if (connection->is_cut || reach.verdict == REACH_ALLOWED ||
+		    text_equal(connection->host, "localhost"))
+			continue;
+		connection->is_cut = true;
+		gateway_report(gateway, decision_make(CAUSE_REVOKED, reach.rule, connection->host,
+						      connection->port, ""));
+		if (*connection->event)
+			gateway->lib.event_active(*connection->event, EV_READ, 0);
+	}
 }
 
 void connection_reset_socket(int *fd)

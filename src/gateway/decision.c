@@ -10,6 +10,7 @@ static const char *const reasons[CAUSE_COUNT][2] = {
 	[CAUSE_UNRESOLVED] = { "the name does not resolve: ", "" },
 	[CAUSE_UNREACHABLE] = { "cannot connect: ", "" },
 	[CAUSE_NO_ANSWER] = { "", "" },
+	[CAUSE_REVOKED] = { "it is no longer granted", "" },
 	[CAUSE_RULED] = { "", "" },
 	[CAUSE_BUDGET] = { "all ", " requests that max_requests allows are used up" },
 	[CAUSE_SENSITIVE] = { "a file under the sensitive path ", " has been opened" },

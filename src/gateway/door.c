@@ -104,9 +104,12 @@ bool door_accept(struct gateway *gateway, struct served_socket *served)
 
 static bool has_listener(const struct policy *policy, uint16_t port)
 {
-	ARRAY_EACH(rule, &policy->allow)
-		if (!rule->negated && host_pattern_has_port(&rule->host, port))
-			return true;
+	const struct rules *lists[] = { &policy->allow, &policy->late_hosts };
+
+	for (size_t i = 0; i < COUNT_OF(lists); i++)
+		ARRAY_EACH(rule, lists[i])
+			if (!rule->negated && host_pattern_has_port(&rule->host, port))
+				return true;
 	return false;
 }
 

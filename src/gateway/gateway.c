@@ -12,9 +12,11 @@
 #include "base/message.h"
 #include "base/process.h"
 #include "confine/confine.h"
+#include "gateway/connection.h"
 #include "gateway/lookup.h"
 #include "gateway/state.h"
 #include "gateway/tls.h"
+#include "policy/late.h"
 
 /* Two sockets, two pipes, and the attempts of a dial in their place. */
 enum { FDS_PER_TUNNEL = 6, SPARE_FDS = 48, BATCH = 32 };
@@ -70,10 +72,40 @@ static void on_socket(int fd, short what, void *context)
 static bool start_serving(struct gateway *gateway, struct served_socket *served,
 			  struct gateway_socket socket)
 {
-	*served = (struct served_socket){ gateway, socket, NULL };
+	*served = (struct served_socket){ .gateway = gateway, .socket = socket };
 	served->event = gateway_watch(gateway, socket.fd, EV_READ | EV_PERSIST, -1, on_socket,
 				      served);
 	return served->event != NULL;
+}
+
+static bool serve_for_good(struct gateway *gateway, struct gateway_socket socket)
+{
+	struct served_socket *served = must_have(malloc(sizeof(*served)));
+	bool is_served = start_serving(gateway, served, socket);
+
+	served->next = gateway->served;
+	gateway->served = served;
+	if (socket.role == SOCKET_SENSITIVE)
+		gateway->sensitive[gateway->sensitive_count++] = served;
+	return is_served;
+}
+
+/* If it cannot be done, the box loses its network. */
+static void apply_change(struct gateway *gateway, const struct message *message)
+{
+	struct host_change change;
+	struct error ignored;
+	uint32_t role;
+
+	memcpy(&change, message->body, sizeof(change));
+	memcpy(&role, message->body, sizeof(role));
+	if (message->type == GATEWAY_SOCKET ?
+		    !serve_for_good(gateway, (struct gateway_socket){ message->fd, role, NULL }) :
+		    late_host_apply(&gateway->arena, gateway->policy, &change, &ignored) < 0)
+		_exit(EXIT_AGENTBOX);
+	connections_cut_unreachable(gateway);
+	if (message_send(gateway->request->channel_fd, GATEWAY_APPLIED, NULL, 0, -1) < 0)
+		_exit(EXIT_AGENTBOX);
 }
 
 struct callback {
@@ -108,6 +140,8 @@ static void on_channel(int fd, short what, void *context)
 	static const struct message_shape shapes[] = {
 		{ GATEWAY_ANSWER, sizeof(struct lookup_answer), false },
 		{ GATEWAY_CALLBACK, 0, true },
+		{ GATEWAY_HOST_CHANGE, sizeof(struct host_change), false },
+		{ GATEWAY_SOCKET, sizeof(uint32_t), true },
 		{ GATEWAY_FINISH, 0, false },
 	};
 	struct gateway *gateway = context;
@@ -120,10 +154,12 @@ static void on_channel(int fd, short what, void *context)
 		lookup_answered(gateway, &message);
 	} else if (message.type == GATEWAY_CALLBACK) {
 		start_callback(gateway, message.fd);
+	} else if (message.type != GATEWAY_FINISH) {
+		apply_change(gateway, &message);
 	} else {
 		gateway->finishing = true;
-		for (size_t i = 0; i < gateway->request->sockets.count; i++)
-			serve(&gateway->served[i], GATEWAY_MAX_TUNNELS);
+		for (struct served_socket *served = gateway->served; served; served = served->next)
+			serve(served, GATEWAY_MAX_TUNNELS);
 	}
 }
 
@@ -161,15 +197,9 @@ static int open_loop(struct gateway *gateway, struct error *err)
 
 static int watch_all(struct gateway *gateway)
 {
-	const struct gateway_sockets *sockets = &gateway->request->sockets;
-
-	gateway->served = must_have(calloc(sockets->count + 1, sizeof(*gateway->served)));
-	for (size_t i = 0; i < sockets->count; i++) {
-		if (!start_serving(gateway, &gateway->served[i], sockets->items[i]))
+	ARRAY_EACH(socket, &gateway->request->sockets)
+		if (!serve_for_good(gateway, *socket))
 			return -1;
-		if (sockets->items[i].role == SOCKET_SENSITIVE)
-			gateway->sensitive[gateway->sensitive_count++] = &gateway->served[i];
-	}
 	return gateway_watch(gateway, gateway->request->channel_fd, EV_READ | EV_PERSIST, -1,
 			     on_channel, gateway) ?
 		       0 :

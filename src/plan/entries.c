@@ -35,6 +35,19 @@ static bool add_matches(struct arena *arena, struct entries *entries, struct ent
 	return entries->count > before;
 }
 
+/* An image takes the place of what `base` gives of the host. */
+static struct rules read_rules(struct arena *arena, const struct policy *policy)
+{
+	struct rules kept = { 0 };
+
+	if (!policy->root.text)
+		return policy->read;
+	ARRAY_EACH(rule, &policy->read)
+		if (!text_equal(rule->origin.file, "preset base"))
+			*ARRAY_ADD(arena, &kept) = *rule;
+	return kept;
+}
+
 static int look_up(struct arena *arena, const struct rules *rules, enum access access,
 		   enum keeping keeping, struct entries *entries, struct error *err)
 {
@@ -146,7 +159,9 @@ int entries_find(struct arena *arena, const struct plan *plan, struct entries *o
 	struct entries all = { 0 };
 	struct entries kept = { 0 };
 
-	if (look_up(arena, &plan->policy->read, ACCESS_READ, KEEP_DIRECT, &all, err) < 0 ||
+	const struct rules read = read_rules(arena, plan->policy);
+
+	if (look_up(arena, &read, ACCESS_READ, KEEP_DIRECT, &all, err) < 0 ||
 	    look_up(arena, &plan->policy->review, ACCESS_WRITE, KEEP_REVIEW, &all, err) < 0 ||
 	    look_up(arena, &plan->policy->append, ACCESS_WRITE, KEEP_APPEND, &all, err) < 0 ||
 	    look_up(arena, &plan->policy->write, ACCESS_WRITE, KEEP_DIRECT, &all, err) < 0)

@@ -37,7 +37,11 @@ static const struct rule *setting_rule(const struct policy *policy, const char *
 const char *plan_search_path(const struct plan *plan)
 {
 	const struct rule *set = setting_rule(plan->policy, "PATH");
-	const char *passed = passing_rule(plan->policy, "PATH") ? getenv("PATH") : NULL;
+	const struct rule *pass = passing_rule(plan->policy, "PATH");
+	/* The caller's says where things are on the host, and not in an image. */
+	const char *passed = pass && !(pass->origin.shipped && plan->policy->root.text) ?
+				     getenv("PATH") :
+				     NULL;
 	const char *value = set ? set->value : passed;
 
 	return value ? value : DEFAULT_PATH;

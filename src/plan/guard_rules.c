@@ -53,7 +53,7 @@ static enum area area_through(const struct ruling *ruling, const struct view *vi
 
 	if (view->access != ACCESS_READ)
 		return view->access == ACCESS_WRITE ? AREA_WRITE : AREA_UNSEEN;
-	if (path_within(mount->source, ruling->plan->caller->project))
+	if (path_within(mount->source, ruling->plan->caller->project) && !mount->is_image)
 		return AREA_READ;
 	return mount->is_system || !mount->rule || mount->rule->origin.shipped ||
 			       text_equal(mount->rule->path, "/") ?
@@ -64,7 +64,9 @@ static enum area area_through(const struct ruling *ruling, const struct view *vi
 static enum area add_area(const struct ruling *ruling, const char *host_path)
 {
 	struct view view = plan_view(ruling->arena, ruling->plan, host_path);
-	enum area area = area_through(ruling, &view);
+	const char *alone = ruling->plan->searched_alone;
+	enum area area = alone && !path_within(host_path, alone) ? AREA_UNSEEN :
+								   area_through(ruling, &view);
 
 	guard_note(ruling->guard, (struct note){ NOTE_AREA, host_path, NULL, area,
 						 area == AREA_WRITE && view.mount->keeping });

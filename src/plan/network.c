@@ -32,19 +32,26 @@ static int add_ports(struct arena *arena, struct plan *plan, const struct rule *
 	return 0;
 }
 
-int plan_add_network(struct arena *arena, struct plan *plan, struct error *err)
+int plan_add_ports(struct arena *arena, struct plan *plan, const struct rule *rule,
+		   struct error *err)
 {
 	uint8_t listed[(UINT16_MAX + 1) / 8] = { 0 };
 
-	ARRAY_EACH(rule, &plan->policy->allow) {
-		if (rule->negated)
-			continue;
-		if (add_ports(arena, plan, rule, listed, err) < 0)
+	ARRAY_EACH(port, &plan->ports)
+		listed[*port / 8] |= (uint8_t)(1U << *port % 8);
+	plan->wants_ipv6 |= strchr(rule->host.name, ':') != NULL;
+	return add_ports(arena, plan, rule, listed, err);
+}
+
+/* A box without a network may be granted one, and only then does a bad proxy matter. */
+int plan_add_network(struct arena *arena, struct plan *plan, struct error *err)
+{
+	ARRAY_EACH(rule, &plan->policy->allow)
+		if (!rule->negated && plan_add_ports(arena, plan, rule, err) < 0)
 			return -1;
-		plan->wants_ipv6 |= strchr(rule->host.name, ':') != NULL;
-	}
 	plan->takes_callers = plan->ports.count || plan->policy->publish.count;
-	return plan->ports.count ? proxy_choose(arena, plan->policy, &plan->proxy, err) : 0;
+	return proxy_choose(arena, plan->policy, &plan->proxy, err) < 0 && plan->ports.count ? -1 :
+											       0;
 }
 
 void plan_add_browser(struct arena *arena, struct plan *plan)

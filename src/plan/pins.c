@@ -143,12 +143,7 @@ static int see_to_git(struct arena *arena, struct plan *plan, struct error *err)
 int plan_add_pins(struct arena *arena, struct plan *plan, struct watches *watches,
 		  struct error *err)
 {
-	struct plan *unguarded = memcpy(arena_alloc(arena, sizeof(*plan)), plan, sizeof(*plan));
-	size_t size = plan->mounts.count * sizeof(*plan->mounts.items);
-
-	unguarded->mounts.items = memcpy(arena_alloc(arena, size), plan->mounts.items, size);
-	unguarded->mounts.capacity = plan->mounts.count;
-	plan->unguarded = unguarded;
+	plan->unguarded = plan_copy(arena, plan);
 	plan->survey = (struct survey){ .repos = { .guard = plan_make_guard(arena, plan),
 						   .watches = watches },
 					.memory = plan->caller->state_dir };

@@ -126,31 +126,43 @@ static void add_notes(struct arena *arena, struct plan *plan)
 					    .reason = "the box's own notes" });
 }
 
+int plan_add_files(struct arena *arena, struct plan *plan, struct error *err)
+{
+	if (plan_add_skeleton(arena, plan, err) < 0 || choose_workdir(arena, plan, err) < 0 ||
+	    plan_add_grants(arena, plan, err) < 0)
+		return -1;
+	plan_add_git_dir(arena, plan);
+	if (plan->command && !plan->policy->root.text)
+		plan_add_installation(arena, plan, plan_search_path(plan));
+	plan_add_etc(arena, plan);
+	if (plan_add_image(arena, plan, err) < 0 || plan_guard_own_folders(arena, plan, err) < 0)
+		return -1;
+	return check_sensitive(arena, plan, err);
+}
+
+int plan_guard_files(struct arena *arena, struct plan *plan, struct watches *watches,
+		     struct error *err)
+{
+	if (plan_add_pins(arena, plan, watches, err) < 0)
+		return -1;
+	plan_add_holds(arena, plan);
+	return plan_add_trees(arena, plan, err) < 0 ? -1 : plan_check_never(arena, plan, err);
+}
+
 int plan_make(struct arena *arena, const struct plan_request *request, struct plan *out,
 	      struct error *err)
 {
 	struct plan plan = { .policy = request->policy,
 			     .caller = request->caller,
 			     .command = request->command };
-	const char *search_path = plan_search_path(&plan);
 
-	if (plan_add_skeleton(arena, &plan, err) < 0 || choose_workdir(arena, &plan, err) < 0 ||
-	    plan_add_grants(arena, &plan, err) < 0)
-		return -1;
-	plan_add_git_dir(arena, &plan);
-	if (plan.command)
-		plan_add_installation(arena, &plan, search_path);
-	plan_add_etc(arena, &plan);
-	if (plan_guard_own_folders(arena, &plan, err) < 0 ||
-	    plan_add_signing_key(arena, &plan, err) < 0 || check_sensitive(arena, &plan, err) < 0 ||
-	    plan_add_pins(arena, &plan, request->watches, err) < 0)
-		return -1;
-	plan_add_holds(arena, &plan);
-	if (plan_add_trees(arena, &plan, err) < 0 || plan_check_never(arena, &plan, err) < 0 ||
+	if (plan_add_files(arena, &plan, err) < 0 || plan_add_signing_key(arena, &plan, err) < 0 ||
+	    plan_guard_files(arena, &plan, request->watches, err) < 0 ||
 	    plan_add_network(arena, &plan, err) < 0 || plan_check_devices(arena, &plan, err) < 0)
 		return -1;
 	add_home_files(arena, &plan);
-	follow_search_path(arena, &plan, search_path);
+	if (!plan.policy->root.text)
+		follow_search_path(arena, &plan, plan_search_path(&plan));
 	drop_needless_links(&plan);
 	plan_add_environment(arena, &plan, request->run_id);
 	plan_add_git_config(arena, &plan);

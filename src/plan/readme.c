@@ -1,7 +1,9 @@
 /* Writes /run/agentbox/README, which tells the agent what it may do. */
+#include "base/cleanup.h"
 #include "base/text.h"
 #include "plan/steps.h"
 #include "policy/devices.h"
+#include "policy/reach.h"
 
 enum { MAX_LISTED = 200 };
 
@@ -34,7 +36,8 @@ static void add_mounts(struct page *page, const struct plan *plan, const char *t
 	struct strings targets = { 0 };
 
 	ARRAY_EACH(mount, &plan->mounts)
-		if (mount->kind == kind && mount->access == access && !mount->keeping)
+		if (mount->kind == kind && mount->access == access && !mount->keeping &&
+		    !mount->is_image)
 			strings_add(page->arena, &targets, mount->target);
 	add_list(page, title, &targets);
 }
@@ -82,16 +85,52 @@ static void add_secrets(struct page *page, const struct policy *policy)
 		 &secrets);
 }
 
+static struct rules hosts_in_reach(struct arena *arena, const struct policy *policy)
+{
+	const struct rules *lists[] = { &policy->allow, &policy->late_hosts };
+	struct rules hosts = { 0 };
+
+	for (size_t i = 0; i < COUNT_OF(lists); i++) {
+		ARRAY_EACH(rule, lists[i]) {
+			bool is_reached = reach_endpoint(policy,
+							 host_pattern_typical(arena, &rule->host),
+							 rule->host.ports[0].first)
+						  .verdict == REACH_ALLOWED;
+
+			if (rule->negated ? hosts.count && !is_reached :
+					    is_reached && !rule->has_lapsed)
+				*ARRAY_ADD(arena, &hosts) = *rule;
+		}
+	}
+	return hosts;
+}
+
+static void add_limits(struct page *page, const struct policy *policy)
+{
+	struct strings limits = { 0 };
+
+	for (const struct key *key = policy_keys; key->name; key++)
+		if (key->shape == KEY_LIMIT && key_setting(key, policy)->text)
+			strings_add(page->arena, &limits,
+				    arena_printf(page->arena, "%s: %s", key_short_name(key),
+						 key_setting(key, policy)->text));
+	add_list(page,
+		 "The whole run has these limits (a time without a unit is in seconds):", &limits);
+	add_hosts(page, "You can run only these programs:", &policy->programs);
+}
+
 static void add_network(struct page *page, const struct plan *plan)
 {
 	const struct policy *policy = plan->policy;
 
-	if (plan->ports.count == 0) {
+	const struct rules hosts = hosts_in_reach(page->arena, policy);
+
+	if (hosts.count == 0) {
 		add(page, "There is no network, apart from this sandbox's own localhost.\n");
 	} else {
 		add_hosts(page,
 			  "You can reach only these hosts, over TCP (without a port: 80 and 443):",
-			  &policy->allow);
+			  &hosts);
 		add_hosts(page, "These are refused in any case:", &policy->deny);
 		add_secrets(page, policy);
 	}
@@ -149,13 +188,11 @@ const char *plan_readme(struct arena *arena, const struct plan *plan)
 	if (policy->git_sign.text)
 		add(&page, "git signs your commits and tags. The key in SSH_AUTH_SOCK does nothing "
 			   "else.\n");
-	if (policy->timeout.text)
-		add(&page, arena_printf(arena, "The run is ended after %g seconds.\n",
-					(double)policy->timeout.number / 1000));
+	add_limits(&page, policy);
 	add(&page, "A refused name does not resolve, a refused connection is reset, and a "
 		   "refused\nrequest gets a 403 that says why.\n" BOX_NOTES_DIR
 		   "/denied lists the latest refusals: what is there is a rule, not an outage.\n"
-		   "If you need more, tell the user what and why. They can start you again with\n"
-		   "--read PATH, --write PATH or --allow HOST.\n");
+		   "If you need more, tell the user what and why. While you run, they can use\n"
+		   "`agentbox grant $AGENTBOX` with --read PATH, --write PATH or --allow HOST.\n");
 	return strings_join(arena, &page.lines, "\n");
 }

@@ -6,6 +6,7 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "policy/devices.h"
+#include "policy/limits.h"
 #include "policy/network_values.h"
 #include "policy/proxy.h"
 #include "policy/secrets.h"
@@ -124,6 +125,8 @@ const struct key policy_keys[] = {
 	  .parse_setting = value_home },
 	{ "filesystem.files", KEY_MAP, "Files to put in the box's home, with their text.",
 	  AT(home_files), .parse_rule = value_home_file },
+	{ "filesystem.root", KEY_TEXT, "An unpacked image, in place of the host's system.",
+	  AT(root), .parse_setting = value_root },
 	{ "filesystem.workdir", KEY_TEXT, "Where the project appears, and the command starts.",
 	  AT(workdir), .parse_setting = value_workdir },
 
@@ -164,9 +167,21 @@ const struct key policy_keys[] = {
 	{ "git.sign", KEY_TEXT, "The public key file of a key in your ssh-agent, to sign with.",
 	  AT(git_sign), .parse_setting = value_key_file },
 
-	{ "limits", KEY_SECTION, .help = "What ends a run." },
+	{ "limits", KEY_SECTION, .help = "What the box may use, as a whole." },
 	{ "limits.timeout", KEY_LIMIT, "How long the box may run, like \"90s\" or \"1h30m\".",
 	  AT(timeout), .parse_setting = value_duration },
+	{ "limits.memory", KEY_LIMIT, "The box is killed beyond this much memory, like \"4G\".",
+	  AT(memory), .parse_setting = value_size },
+	{ "limits.cpus", KEY_LIMIT, "How many cores it may keep busy.", AT(cpus),
+	  .parse_setting = value_cpus },
+	{ "limits.cpu_time", KEY_LIMIT,
+	  "It is killed beyond this much processor time, like \"10m\".", AT(cpu_time),
+	  .parse_setting = value_duration },
+	{ "limits.processes", KEY_LIMIT, "How many processes and threads it may have at once.",
+	  AT(processes), .parse_setting = value_processes },
+	{ "limits.scratch", KEY_LIMIT,
+	  "The room in its /tmp and other folders in memory, like \"1G\".", AT(scratch),
+	  .parse_setting = value_size },
 
 	{ "syscalls", KEY_SECTION, .help = "Changes to the list of allowed system calls." },
 	{ "syscalls.allow", KEY_LIST, "System calls to allow as well.", AT(syscalls_allow),
@@ -175,6 +190,10 @@ const struct key policy_keys[] = {
 	  AT(syscalls_deny), .parse_rule = value_syscall },
 
 	{ "nesting", KEY_FLAG, "May the box make namespaces of its own?", AT(nesting) },
+
+	{ "programs", KEY_LIST,
+	  "The only programs that can be executed: names on PATH, files and folders.", AT(programs),
+	  .parse_rule = value_program },
 
 	{ "never", KEY_SECTION, .help = "What no other rule may allow." },
 	{ "never.read", KEY_LIST, "Paths or patterns that no grant may show.", AT(never_read),

@@ -203,7 +203,7 @@ static int merge_setting(const struct merger *merger, const struct key *key,
 		setting.text = flag ? "true" : "false";
 		setting.number = flag;
 	} else if (key->shape == KEY_LIMIT && is_number) {
-		setting.text = arena_printf(merger->context.arena, "%.3f",
+		setting.text = arena_printf(merger->context.arena, "%.15g",
 					    json_object_get_double(node->value));
 	} else if (read_text(merger, node, key->name, &setting.text) < 0) {
 		return -1;

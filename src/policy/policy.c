@@ -47,8 +47,10 @@ static const struct rule *find_order(const struct rules *const *lists, size_t co
 
 const struct rule *policy_network_rule(const struct policy *policy, size_t order)
 {
-	const struct rules *lists[] = { &policy->allow,	  &policy->deny,      &policy->never_reach,
-					&policy->publish, &policy->localhost, &policy->sensitive };
+	const struct rules *lists[] = { &policy->allow,	      &policy->deny,
+					&policy->never_reach, &policy->publish,
+					&policy->localhost,   &policy->sensitive,
+					&policy->late_hosts };
 
 	return find_order(lists, COUNT_OF(lists), order);
 }

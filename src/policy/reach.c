@@ -8,7 +8,8 @@
 
 static bool matches(const struct rule *rule, const char *host, uint16_t port)
 {
-	return host_pattern_has_port(&rule->host, port) && host_pattern_names(&rule->host, host);
+	return !rule->has_lapsed && host_pattern_has_port(&rule->host, port) &&
+	       host_pattern_names(&rule->host, host);
 }
 
 /* Entries add up, and a "!" entry undoes all that came before it. */
@@ -46,7 +47,12 @@ struct reach reach_endpoint(const struct policy *policy, const char *host, uint1
 		denial = reach_listed_by(&policy->never_reach, host, port);
 	if (denial)
 		return (struct reach){ REACH_DENIED, denial, false };
-	return scan_list(&policy->allow, host, port);
+
+	struct reach reach = scan_list(&policy->allow, host, port);
+	struct reach late = scan_list(&policy->late_hosts, host, port);
+
+	late.private |= late.verdict == REACH_ALLOWED && reach.private;
+	return late.rule ? late : reach;
 }
 
 /* Looks for a port on which `host` is allowed, among those that `wanted` has. */
@@ -81,7 +87,8 @@ static bool try_edges(const struct port_search *search, const struct host_patter
 static struct reach search_ports(const struct port_search *search)
 {
 	const struct policy *policy = search->policy;
-	const struct rules *lists[] = { &policy->allow, &policy->deny, &policy->never_reach };
+	const struct rules *lists[] = { &policy->allow, &policy->deny, &policy->never_reach,
+					&policy->late_hosts };
 	struct reach found = { .verdict = REACH_UNLISTED };
 
 	for (size_t i = 0; i < COUNT_OF(lists); i++)

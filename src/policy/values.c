@@ -142,6 +142,22 @@ int value_syscall(const struct value_context *context, struct rule *rule)
 		    rule->text);
 }
 
+int value_program(const struct value_context *context, struct rule *rule)
+{
+	if (*rule->text && !strchr(rule->text, '/') && !text_in_words(rule->text, ". .. ~"))
+		rule->path = rule->text;
+	else if (expand_path(context, rule->text, context->policy->project, &rule->path) < 0)
+		return -1;
+	else
+		rule->base = rule->path;
+	return 0;
+}
+
+int value_root(const struct value_context *context, struct setting *setting)
+{
+	return expand_path(context, setting->text, context->policy->project, &setting->path);
+}
+
 bool value_is_plain_name(const char *name)
 {
 	return text_made_of(name, TEXT_LETTERS TEXT_DIGITS "_.-") && !strchr(".-", name[0]) &&

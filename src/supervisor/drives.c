@@ -10,28 +10,6 @@
 /* Time for a desktop to mount it first, and for udisks to have heard of it. */
 enum { DESKTOP_MS = 1500 };
 
-/* Not from PATH, which may lead into the project. */
-static const char *const udisksctl_paths[] = { "/usr/local/bin/udisksctl", "/usr/bin/udisksctl",
-					       "/run/current-system/sw/bin/udisksctl" };
-
-__attribute__((noreturn)) static void become_udisksctl(const char *node, int output_fd)
-{
-	char *const words[] = { "udisksctl",	  "mount",	"--no-user-interaction",
-				"--block-device", (char *)node, NULL };
-	char *const no_variables[] = { NULL };
-	int null_fd = open("/dev/null", O_RDONLY);
-
-	if (dup2(null_fd, STDIN_FILENO) < 0 || dup2(output_fd, STDOUT_FILENO) < 0 ||
-	    dup2(output_fd, STDERR_FILENO) < 0 || close_range(3, ~0U, 0) < 0 || setsid() < 0 ||
-	    process_reset_signals() < 0)
-		_exit(EXIT_AGENTBOX);
-	for (size_t i = 0; i < COUNT_OF(udisksctl_paths); i++)
-		execve(udisksctl_paths[i], words, no_variables);
-	(void)io_write_all(STDERR_FILENO, "udisks2 is not installed",
-			   strlen("udisks2 is not installed"));
-	_exit(EXIT_AGENTBOX);
-}
-
 static void give_up(struct supervisor *supervisor, struct attachment *attachment,
 		    const char *reason)
 {
@@ -49,7 +27,10 @@ static void ask_udisks(struct supervisor *supervisor, struct attachment *attachm
 	attachment->fd = memfd_create("udisksctl", MFD_CLOEXEC);
 	attachment->pid = attachment->fd < 0 ? -1 : process_fork_helper();
 	if (attachment->pid == 0)
-		become_udisksctl(attachment->match.arrival.source.real, attachment->fd);
+		process_become_tool((const char *[]){ "udisksctl", "mount", "--no-user-interaction",
+						      "--block-device",
+						      attachment->match.arrival.source.real, NULL },
+				    (const char *[]){ NULL }, attachment->fd);
 	if (attachment->pid < 0)
 		give_up(supervisor, attachment, strerror(errno));
 }

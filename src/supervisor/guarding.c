@@ -1,6 +1,5 @@
 /* The supervisor's side of the guard: the journal, the watcher's life, and the sweep. */
 #include <sys/socket.h>
-#include <sys/syscall.h>
 
 #include "base/cleanup.h"
 #include "base/io.h"
@@ -63,7 +62,7 @@ int guarding_start_watcher(struct supervisor *supervisor, struct error *err)
 	if (guarding->has_started_watcher || events_fd(supervisor) < 0 || supervisor->init_fd < 0)
 		return 0;
 
-	AUTO_CLOSE int init_pid_fd = (int)syscall(SYS_pidfd_open, supervisor->init_pid, 0);
+	AUTO_CLOSE int init_pid_fd = process_open(supervisor->init_pid);
 
 	if (init_pid_fd < 0 || message_pair(channel) < 0)
 		return fail_errno(err, "start the watcher");
@@ -94,13 +93,19 @@ static int hear_watcher(struct guarding *guarding, struct error *err)
 			  fail(err, "the watcher was killed");
 }
 
+int guarding_watch_at_once(struct supervisor *supervisor, struct error *err)
+{
+	if (guarding_start_watcher(supervisor, err) < 0)
+		return -1;
+	return supervisor->guarding.has_started_watcher ? hear_watcher(&supervisor->guarding, err) :
+							  0;
+}
+
 int guarding_catch_up(struct supervisor *supervisor, struct error *err)
 {
-	if (!io_is_ready(events_fd(supervisor), POLLIN))
-		return 0;
-	return guarding_start_watcher(supervisor, err) < 0 ?
-		       -1 :
-		       hear_watcher(&supervisor->guarding, err);
+	return io_is_ready(events_fd(supervisor), POLLIN) ?
+		       guarding_watch_at_once(supervisor, err) :
+		       0;
 }
 
 struct pollfd guarding_watch(const struct supervisor *supervisor)
@@ -164,7 +169,8 @@ void guarding_finish(struct supervisor *supervisor)
 	bool wants_sweep = needs_sweep(supervisor);
 
 	watches_close(supervisor->plan->survey.repos.watches);
-	if (guarding->journal_fd >= 0 && !wants_sweep && !supervisor->plan->trees.count) {
+	if (guarding->journal_fd >= 0 && !wants_sweep && !supervisor->plan->trees.count &&
+	    !supervisor->grants.guard_count) {
 		journal_remove(request->store, request->run_id);
 	} else if (guarding->journal_fd >= 0) {
 		if (!supervisor->started)

@@ -27,6 +27,8 @@ static const struct message_shape during_setup[] = {
 	{ BOX_SIGNING_LISTENER, 0, true },
 	{ BOX_BACKSTAGE, 0, true },
 	{ BOX_URLS, 0, true },
+	{ BOX_README_FILE, 0, true },
+	{ BOX_GATEWAY_NAMESPACE, 0, true },
 	{ BOX_SOCKET_LENDER, 0, true },
 	{ BOX_LOCALHOST_LISTENER, 0, true },
 	{ BOX_FAILED, sizeof(struct error), false },
@@ -137,9 +139,14 @@ static int start_init(struct supervisor *supervisor, struct error *err)
 {
 	struct box_request request = { .plan = supervisor->plan,
 				       .filters = supervisor->request->filters,
+				       .cgroup_fd = supervisor->limits.cgroup.fd,
+				       .limits = supervisor->limits.for_commands,
+				       .reports_running = supervisor->detachment.caller_fd >= 0,
 				       .verbose = supervisor->request->verbose };
 	struct disowned_trees trees = { 0 };
-	int result = streams_open(&supervisor->streams, &request, err);
+	int result = request.reports_running ?
+			     detach_open_streams(supervisor, &request.stdio, err) :
+			     streams_open(&supervisor->streams, &request.stdio, err);
 
 	if (result == 0 && supervisor->plan->caller->is_root)
 		result = disown_system(supervisor->arena, supervisor->plan, &trees, err);
@@ -176,17 +183,25 @@ static int record_start(struct supervisor *supervisor, struct error *err)
 	const struct run_request *request = supervisor->request;
 	const struct plan *plan = supervisor->plan;
 
-	if (run_create(supervisor->arena, request->store, plan->caller->project, request->run_id,
+	AUTO_CLOSE int lock_fd = request->name ? boxes_claim_name(supervisor->arena, request->store,
+								  request->name, err) :
+						 -1;
+
+	if ((request->name && lock_fd < 0) ||
+	    run_create(supervisor->arena, request->store, plan->caller->project, request->run_id,
 		       &supervisor->run, &supervisor->audit, err) < 0)
 		return -1;
 	text_copy(supervisor->outcome.run_id, RUN_ID_SIZE, request->run_id);
 
-	supervisor_log(supervisor,
-		       run_new_start_event(request->run_id, plan->caller->project,
-					   (const char *const *)plan->command,
-					   &plan->policy->sources),
-		       AUDIT_ALWAYS);
-	return guarding_record(supervisor, err);
+	struct json_object *line = run_new_start_event(request->run_id, plan->caller->project,
+						       (const char *const *)plan->command,
+						       &plan->policy->sources);
+
+	json_set_number(line, "pid", getpid());
+	if (request->name)
+		json_set_text(line, "name", request->name);
+	supervisor_log(supervisor, line, AUDIT_ALWAYS);
+	return control_listen(supervisor, err) < 0 ? -1 : guarding_record(supervisor, err);
 }
 
 static const struct {
@@ -206,6 +221,10 @@ static int *place_for(struct supervisor *supervisor, enum box_message type)
 		[BOX_SOCKET_LENDER] = &supervisor->traffic.box_sockets_fd,
 		[BOX_GITIGNORE_FILE] = &supervisor->guarding.gitignore_fd,
 		[BOX_SIGNING_LISTENER] = &supervisor->signing.listener_fd,
+		[BOX_README_FILE] = &supervisor->grants.readme_fd,
+		[BOX_USER_NAMESPACE] = &supervisor->box.user_fd,
+		[BOX_NETWORK_NAMESPACE] = &supervisor->box.network_fd,
+		[BOX_GATEWAY_NAMESPACE] = &supervisor->box.gateway_fd,
 		[BOX_BACKSTAGE] = &supervisor->box.backstage_fd,
 		[BOX_MOUNT_NAMESPACE] = &supervisor->box.mounts_fd,
 		[BOX_WRITABLE_ROOT] = &supervisor->box.root_fd,
@@ -225,18 +244,15 @@ static int accept_descriptor(struct supervisor *supervisor, struct message *mess
 		if (for_the_gateway[i].type == message->type)
 			traffic_keep_socket(supervisor, take_fd(&message->fd),
 					    for_the_gateway[i].role);
-	if (place)
-		*place = take_fd(&message->fd);
-	/* The rest are for the helper. If that has failed, it will say why itself. */
-	if (message->fd >= 0 && wirer_fd >= 0)
+	/* If the helper has failed, it will say why itself. */
+	if (wirer_fd >= 0 && message->type <= BOX_NETWORK_NAMESPACE)
 		(void)message_send(wirer_fd, message->type, NULL, 0, message->fd);
-	if (message->type == BOX_USER_NAMESPACE)
-		supervisor->box.user_fd = take_fd(&message->fd);
-	close_fd(&message->fd);
+	if (place)
+		*place = message->fd;
 	return 0;
 }
 
-static int hear_until_ready(struct supervisor *supervisor, int channel_fd, int wirer_fd,
+int launch_hear_until_ready(struct supervisor *supervisor, int channel_fd, int wirer_fd,
 			    struct error *err)
 {
 	for (;;) {
@@ -255,14 +271,26 @@ static int hear_until_ready(struct supervisor *supervisor, int channel_fd, int w
 	}
 }
 
+int launch_command(struct supervisor *supervisor, struct error *err)
+{
+	terminal_tick(&supervisor->streams.terminal);
+	if (message_send(supervisor->init_fd, BOX_START, NULL, 0, -1) < 0)
+		return fail_errno(err, "start the command");
+	supervisor->started = true;
+	return 0;
+}
+
 int launch(struct supervisor *supervisor, struct error *err)
 {
 	AUTO_CLOSE int wirer_fd = -1;
 
 	/* Without trees, the record is made while init is at work. */
-	bool records_first = supervisor->plan->trees.count || supervisor->request->resumption;
+	bool records_first = supervisor->plan->trees.count || supervisor->request->resumption ||
+			     supervisor->detachment.caller_fd >= 0;
 
-	if (traffic_publish(supervisor, err) < 0 || keyring_prepare(supervisor, err) < 0 ||
+	if (limits_prepare(supervisor->plan, supervisor->request->run_id, &supervisor->limits,
+			   err) < 0 ||
+	    traffic_publish(supervisor, err) < 0 || keyring_prepare(supervisor, err) < 0 ||
 	    signing_open(supervisor, err) < 0 || prepare_host(supervisor, err) < 0 ||
 	    (records_first &&
 	     (record_start(supervisor, err) < 0 || keeping_prepare(supervisor, err) < 0)) ||
@@ -272,17 +300,13 @@ int launch(struct supervisor *supervisor, struct error *err)
 	if (supervisor->plan->ports.count && (wirer_fd = start_wirer(supervisor, err)) < 0)
 		return -1;
 	if ((!records_first && record_start(supervisor, err) < 0) ||
-	    hear_until_ready(supervisor, supervisor->init_fd, wirer_fd, err) < 0 ||
-	    (wirer_fd >= 0 && hear_until_ready(supervisor, wirer_fd, -1, err) < 0) ||
+	    launch_hear_until_ready(supervisor, supervisor->init_fd, wirer_fd, err) < 0 ||
+	    (wirer_fd >= 0 && launch_hear_until_ready(supervisor, wirer_fd, -1, err) < 0) ||
 	    save_home_notes(supervisor, err) < 0 || devices_start(supervisor, err) < 0 ||
 	    signals_open(supervisor, err) < 0 || guarding_catch_up(supervisor, err) < 0 ||
-	    sensitive_start(supervisor, err) < 0)
+	    sensitive_start(supervisor, err) < 0 || limits_start(supervisor, err) < 0)
 		return -1;
 	if (supervisor->request->verbose)
 		say("starting the command, as run %s", supervisor->request->run_id);
-	terminal_tick(&supervisor->streams.terminal);
-	if (message_send(supervisor->init_fd, BOX_START, NULL, 0, -1) < 0)
-		return fail_errno(err, "start the command");
-	supervisor->started = true;
-	return 0;
+	return launch_command(supervisor, err);
 }

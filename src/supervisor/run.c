@@ -33,15 +33,24 @@ void supervisor_log(struct supervisor *supervisor, struct json_object *line,
 {
 	struct error err;
 
-	if (audit_write(&supervisor->audit, line, weight, &err) < 0)
+	/* `exec` has no log of its own. */
+	if (supervisor->audit.path && audit_write(&supervisor->audit, line, weight, &err) < 0)
 		supervisor_notice(supervisor, err.text);
 	json_object_put(line);
+}
+
+void supervisor_note_usage(struct supervisor *supervisor, const struct rusage *usage)
+{
+	struct outcome *outcome = &supervisor->outcome;
+
+	outcome->cpu_ms = (usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * 1000 +
+			  (usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) / 1000;
+	outcome->peak_memory_bytes = usage->ru_maxrss * 1024;
 }
 
 /* The kernel ends every process in a PID namespace before it lets its init be waited for. */
 void supervisor_reap_init(struct supervisor *supervisor)
 {
-	struct outcome *outcome = &supervisor->outcome;
 	struct rusage usage = { 0 };
 
 	if (supervisor->init_pid <= 0)
@@ -49,9 +58,7 @@ void supervisor_reap_init(struct supervisor *supervisor)
 	(void)kill(supervisor->init_pid, SIGKILL);
 	(void)TEMP_FAILURE_RETRY(wait4(supervisor->init_pid, NULL, 0, &usage));
 	supervisor->init_pid = 0;
-	outcome->cpu_ms = (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1000 +
-			  (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1000;
-	outcome->peak_memory_bytes = usage.ru_maxrss * 1024;
+	supervisor_note_usage(supervisor, &usage);
 }
 
 static void explain_not_started(const struct supervisor *supervisor)
@@ -64,7 +71,10 @@ static void explain_not_started(const struct supervisor *supervisor)
 		    "`agentbox check -- %s` shows what the box sees, and --read PATH adds to that",
 		    command, command);
 	else
-		say("cannot run %s: %s", command, strerror(report->error));
+		say("cannot run %s: %s%s", command, strerror(report->error),
+		    report->error == EACCES && supervisor->plan->policy->programs.count ?
+			    "; it and its interpreter have to be in \"programs\"" :
+			    "");
 }
 
 static void judge_command(struct supervisor *supervisor)
@@ -87,9 +97,12 @@ static void judge_command(struct supervisor *supervisor)
 	} else if (supervisor->is_stopping) {
 		outcome->reason = supervisor->stop_reason;
 		/* The command may have ended by itself just before the signal. */
-		outcome->exit_code = outcome->reason == END_TIMEOUT ?
-					     EXIT_TIMEOUT :
-					     128 + (outcome->signal ? outcome->signal : SIGTERM);
+		if (outcome->reason == END_TIMEOUT)
+			outcome->exit_code = EXIT_TIMEOUT;
+		else if (outcome->reason >= END_MEMORY)
+			outcome->exit_code = 128 + SIGKILL;
+		else if (outcome->reason == END_REQUESTS && !outcome->signal)
+			outcome->exit_code = 128 + SIGTERM;
 	} else if (supervisor->output_cut) {
 		say("%s, before all of the command's output had been read",
 		    strsignal(supervisor->abandoned_by));
@@ -99,10 +112,33 @@ static void judge_command(struct supervisor *supervisor)
 	}
 }
 
+static void explain_limit(const struct supervisor *supervisor)
+{
+	const struct policy *policy = supervisor->plan->policy;
+	const struct {
+		const char *name;
+		const struct setting *setting;
+	} limits[] = { [END_TIMEOUT] = { "time", &policy->timeout },
+		       [END_MEMORY] = { "memory", &policy->memory },
+		       [END_CPU_TIME] = { "processor time", &policy->cpu_time },
+		       [END_PROCESSES] = { "process", &policy->processes } };
+	enum end_reason reason = supervisor->outcome.reason;
+
+	if (reason == END_REQUESTS)
+		say("ended the box, since it had used up its requests");
+	else if (limits[reason].name && limits[reason].setting->text)
+		say("the %s reached its %s limit of %s, from %s",
+		    supervisor->audit.path ? "box" : "command", limits[reason].name,
+		    limits[reason].setting->text,
+		    origin_text(supervisor->arena, &limits[reason].setting->origin));
+	if (supervisor->detachment.output_bytes == DETACHED_MAX_OUTPUT_BYTES)
+		say("only the first %ld MiB of the output were kept",
+		    DETACHED_MAX_OUTPUT_BYTES >> 20);
+}
+
 static void judge(struct supervisor *supervisor, int output_error)
 {
 	const struct run_request *request = supervisor->request;
-	const struct setting *timeout = &supervisor->plan->policy->timeout;
 	struct outcome *outcome = &supervisor->outcome;
 
 	judge_command(supervisor);
@@ -110,7 +146,9 @@ static void judge(struct supervisor *supervisor, int output_error)
 	if (output_error)
 		say("cannot write the command's output: %s", strerror(output_error));
 	/* Without a box, the command itself would have seen that write fail. */
-	if ((output_error || supervisor->guarding.sweep_failed) && outcome->exit_code == 0)
+	if ((output_error || supervisor->guarding.sweep_failed ||
+	     supervisor->guarding.late_sweep_failed) &&
+	    outcome->exit_code == 0)
 		outcome->exit_code = 1;
 	if (request->fail_on_denied && outcome->denied && outcome->exit_code == 0)
 		outcome->exit_code = EXIT_DENIED;
@@ -120,11 +158,7 @@ static void judge(struct supervisor *supervisor, int output_error)
 	finish_tell(&supervisor->guarding.ending, request->run_id);
 	if (outcome->exit_code == EXIT_DENIED && outcome->denied && !supervisor->summary.line_count)
 		say("a deny rule refused something; `agentbox log --denied` says what");
-	if (outcome->reason == END_REQUESTS)
-		say("ended the box, since it had used up its requests");
-	if (outcome->reason == END_TIMEOUT)
-		say("the box reached its time limit of %s, from %s", timeout->text,
-		    origin_text(supervisor->arena, &timeout->origin));
+	explain_limit(supervisor);
 }
 
 static void record_exit(struct supervisor *supervisor)
@@ -142,6 +176,7 @@ static void record_exit(struct supervisor *supervisor)
 /* Returns the errno with which output was lost, or 0. */
 static int clear_up(struct supervisor *supervisor)
 {
+	control_close(supervisor);
 	close_fd(&supervisor->init_fd);
 	box_handles_close(&supervisor->box);
 	traffic_close(supervisor);
@@ -154,16 +189,22 @@ static int clear_up(struct supervisor *supervisor)
 	/* With init's word that all else has gone, this can overlap the kernel's clearing up. */
 	if (!supervisor->command_ended)
 		supervisor_reap_init(supervisor);
+	grants_finish(supervisor);
 	guarding_finish(supervisor);
 	supervisor_reap_init(supervisor);
+	limits_finish(supervisor);
 	home_close(&supervisor->home);
 	close_fd(&supervisor->signal_fd);
 	return streams_close(&supervisor->streams);
 }
 
-struct outcome run_box(struct arena *arena, const struct run_request *request)
+struct supervisor supervisor_new(struct arena *arena, const struct run_request *request)
 {
-	struct supervisor supervisor = {
+	/* An inherited SIG_IGN would make our children vanish unwaited. */
+	(void)signal(SIGCHLD, SIG_DFL);
+	(void)signal(SIGPIPE, SIG_IGN);
+	(void)signal(SIGXFSZ, SIG_IGN);
+	return (struct supervisor){
 		.arena = arena,
 		.request = request,
 		.plan = request->plan,
@@ -176,29 +217,37 @@ struct outcome run_box(struct arena *arena, const struct run_request *request)
 		.run.fd = -1,
 		.box = BOX_HANDLES_NONE,
 		.guarding = GUARDING_NONE,
+		.limits = LIMITS_NONE,
+		.control.listener_fd = -1,
+		.grants.readme_fd = -1,
+		.detachment = { request->detach_fd, -1, 0 },
 		.outcome = OUTCOME_NOT_STARTED,
 		.signal_fd = -1,
 		.init_fd = -1
 	};
+}
+
+void supervisor_conclude(struct supervisor *supervisor, int output_error)
+{
+	ARRAY_EACH(notice, &supervisor->notices)
+		say_whole(*notice);
+	if (supervisor->started)
+		judge(supervisor, output_error);
+}
+
+struct outcome run_box(struct arena *arena, const struct run_request *request)
+{
+	struct supervisor supervisor = supervisor_new(arena, request);
 	int64_t start_ms = clock_steady_ms();
 	struct error err;
 
-	/* An inherited SIG_IGN would make our children vanish unwaited. */
-	(void)signal(SIGCHLD, SIG_DFL);
-	(void)signal(SIGPIPE, SIG_IGN);
-	(void)signal(SIGXFSZ, SIG_IGN);
 	if (launch(&supervisor, &err) < 0 || watch(&supervisor, &err) < 0)
 		supervisor_notice(&supervisor, err.text);
-
-	int output_error = clear_up(&supervisor);
-
-	ARRAY_EACH(notice, &supervisor.notices)
-		say_whole(*notice);
-	if (supervisor.started)
-		judge(&supervisor, output_error);
+	supervisor_conclude(&supervisor, clear_up(&supervisor));
 	supervisor.outcome.wall_ms = clock_steady_ms() - start_ms;
 	record_exit(&supervisor);
 	close_fd(&supervisor.run.fd);
+	close_fd(&supervisor.detachment.output_fd);
 	tidy_now_and_then(request->store, request->run_id, supervisor.guarding.ending.is_large);
 	return supervisor.outcome;
 }

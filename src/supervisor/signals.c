@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <time.h>
 
+#include "base/clock.h"
 #include "base/io.h"
 #include "base/message.h"
 #include "supervisor/state.h"
@@ -61,6 +62,8 @@ static void reap_helpers(struct supervisor *supervisor)
 			supervisor->wirer_pid = 0;
 		if (child.si_pid == supervisor->guarding.watcher_pid)
 			supervisor->guarding.watcher_pid = 0;
+		if (child.si_pid == supervisor->limits.meter_pid)
+			supervisor->limits.meter_pid = 0;
 		if (child.si_pid == supervisor->signing.pid)
 			supervisor->signing.pid = 0;
 		traffic_forget_lookup(traffic, child.si_pid);
@@ -98,18 +101,21 @@ void signals_serve(struct supervisor *supervisor)
 	}
 }
 
-/* Otherwise a box could outlive its time limit by stopping its command, and so us. */
+/* Otherwise a box could outlive its time limit, or a grant's, by stopping its command, and so us.
+ */
 static int wake_at_deadline(const struct supervisor *supervisor, timer_t *timer)
 {
+	int64_t deadline_ms = clock_earlier(supervisor->deadline_ms,
+					    grants_next_ms(&supervisor->grants));
 	struct sigevent wake = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT };
 	/* It repeats, in case the deadline comes just before we stop. */
-	const struct itimerspec when = { .it_value = { supervisor->deadline_ms / 1000,
-						       supervisor->deadline_ms % 1000 * 1000000 },
+	const struct itimerspec when = { .it_value = { deadline_ms / 1000,
+						       deadline_ms % 1000 * 1000000 },
 					 .it_interval = { .tv_sec = 1 } };
 
 	if (timer_create(CLOCK_MONOTONIC, &wake, timer) < 0)
 		return -1;
-	if (!supervisor->deadline_ms || timer_settime(*timer, TIMER_ABSTIME, &when, NULL) == 0)
+	if (!deadline_ms || timer_settime(*timer, TIMER_ABSTIME, &when, NULL) == 0)
 		return 0;
 	timer_delete(*timer);
 	return -1;

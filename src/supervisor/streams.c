@@ -64,20 +64,20 @@ static int open_stream(struct streams *streams, int fd, const struct stat files[
 	return 0;
 }
 
-int streams_open(struct streams *streams, struct box_request *request, struct error *err)
+int streams_open(struct streams *streams, struct box_stdio *stdio, struct error *err)
 {
 	bool is_terminal[3];
 	struct stat files[3];
 
 	if (find_terminal(is_terminal)) {
-		if (terminal_open(&streams->terminal, is_terminal, &request->terminal_size) < 0)
+		if (terminal_open(&streams->terminal, is_terminal, &stdio->size) < 0)
 			return fail_errno(err, "use the terminal");
-		request->terminal_modes = streams->terminal.saved;
+		stdio->modes = streams->terminal.saved;
 	}
 	for (int fd = 0; fd < 3; fd++) {
-		request->stdio_fds[fd] = STDIO_TERMINAL;
+		stdio->fds[fd] = STDIO_TERMINAL;
 		if (fstat(fd, &files[fd]) < 0 ||
-		    (!is_terminal[fd] && open_stream(streams, fd, files, request->stdio_fds) < 0))
+		    (!is_terminal[fd] && open_stream(streams, fd, files, stdio->fds) < 0))
 			return fail_errno(err, "make pipes for the command");
 	}
 	return 0;

@@ -2,6 +2,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "base/io.h"
 #include "base/loopback.h"
 #include "base/message.h"
@@ -12,11 +13,12 @@
 #include "supervisor/decisions.h"
 #include "supervisor/state.h"
 
-enum { MESSAGES_PER_TURN = 64 };
+enum { MESSAGES_PER_TURN = 64, CHANGE_PATIENCE_MS = 20000 };
 
 static const struct message_shape from_gateway[] = {
 	{ GATEWAY_DECISION, sizeof(struct decision), false },
 	{ GATEWAY_LOOKUP, sizeof(struct lookup_request), false },
+	{ GATEWAY_APPLIED, 0, false },
 	{ GATEWAY_URL, sizeof(struct url_request), false },
 	{ GATEWAY_FAILED, sizeof(struct error), false },
 };
@@ -68,17 +70,21 @@ static void report_loss(struct supervisor *supervisor, const char *cause)
 			     cause));
 }
 
-static void start_gateway(struct supervisor *supervisor)
+void traffic_start(struct supervisor *supervisor)
 {
 	struct traffic *traffic = &supervisor->traffic;
 	int channel[2] = { -1, -1 };
+
+	if (traffic->has_started)
+		return;
+	traffic->has_started = true;
 
 	traffic->gateway_pid = message_pair(channel) < 0 ||
 					       vault_share(&supervisor->keyring.vault, true) < 0 ?
 				       -1 :
 				       process_fork_helper();
 	if (traffic->gateway_pid == 0)
-		gateway_run(&(struct gateway_request){ .policy = supervisor->plan->policy,
+		gateway_run(&(struct gateway_request){ .policy = supervisor->request->policy,
 						       .proxy = &supervisor->plan->proxy,
 						       .keyring = &supervisor->keyring,
 						       .sockets = traffic->sockets,
@@ -119,16 +125,29 @@ static void lose_gateway(struct supervisor *supervisor)
 		report_loss(supervisor, "it failed");
 }
 
+/* If there is no room for the answer, the gateway's own time limit gives one. */
+static bool decline_lookup(const struct traffic *traffic, const char *host)
+{
+	struct lookup_answer answer = { .failure = "it is no longer granted" };
+
+	text_copy(answer.host, sizeof(answer.host), host);
+	return !io_is_ready(traffic->channel_fd, POLLOUT) ||
+	       message_send(traffic->channel_fd, GATEWAY_ANSWER, &answer, sizeof(answer), -1) == 0;
+}
+
 /* Checked again here, so that no refused name is asked upstream, whatever the gateway does. */
 static bool start_lookup(struct supervisor *supervisor, const struct message *message)
 {
 	struct traffic *traffic = &supervisor->traffic;
 	char host[HOST_SIZE];
 
-	if (!memchr(message->body, 0, HOST_SIZE) || !host_canonical(message->body, host) ||
-	    (reach_name(supervisor->plan->policy, host).verdict != REACH_ALLOWED &&
-	     !text_equal(host, supervisor->plan->proxy.host)))
+	if (!memchr(message->body, 0, HOST_SIZE) || !host_canonical(message->body, host))
 		return false;
+	/* It may have been allowed a moment ago. */
+	if (reach_name(supervisor->plan->policy, host).verdict != REACH_ALLOWED &&
+	    !text_equal(host, supervisor->plan->proxy.host))
+		return supervisor->plan->policy->late_hosts.count > 0 &&
+		       decline_lookup(traffic, host);
 
 	/* Otherwise the gateway's own time limit answers. */
 	pid_t pid = traffic->lookup_count < COUNT_OF(traffic->lookup_pids) ? process_fork_helper() :
@@ -160,6 +179,8 @@ static bool hear_gateway(struct supervisor *supervisor)
 		return false;
 	if (message.type == GATEWAY_LOOKUP)
 		return start_lookup(supervisor, &message);
+	if (message.type == GATEWAY_APPLIED)
+		return traffic->has_applied = true;
 	if (message.type == GATEWAY_URL) {
 		login_open_url(supervisor, (const void *)message.body);
 		return true;
@@ -173,6 +194,42 @@ static bool hear_gateway(struct supervisor *supervisor)
 		return false;
 	decisions_take(supervisor, &decision);
 	return true;
+}
+
+int traffic_tell(struct supervisor *supervisor, enum gateway_message type, const void *body,
+		 size_t size, int fd, struct error *err)
+{
+	struct traffic *traffic = &supervisor->traffic;
+	struct pollfd channel = { traffic->channel_fd, POLLIN | POLLOUT, 0 };
+	int64_t give_up_ms = clock_steady_ms() + CHANGE_PATIENCE_MS;
+
+	for (traffic->has_applied = false; traffic->channel_fd >= 0 && !traffic->has_applied;) {
+		bool is_well = clock_steady_ms() < give_up_ms &&
+			       TEMP_FAILURE_RETRY(poll(&channel, 1, CHANGE_PATIENCE_MS)) == 1;
+
+		if (is_well && channel.revents & POLLOUT) {
+			is_well = message_send(channel.fd, type, body, size, fd) == 0;
+			channel.events = POLLIN;
+		} else if (is_well) {
+			is_well = hear_gateway(supervisor);
+		}
+		if (!is_well)
+			lose_gateway(supervisor);
+	}
+	return traffic->has_applied ?
+		       0 :
+		       fail(err, "the box's gateway has stopped; start the box again");
+}
+
+int traffic_hand_over(struct supervisor *supervisor, struct error *err)
+{
+	int result = 0;
+
+	ARRAY_EACH(socket, &supervisor->traffic.sockets)
+		result |= traffic_tell(supervisor, GATEWAY_SOCKET, &(uint32_t){ socket->role },
+				       sizeof(uint32_t), socket->fd, err);
+	close_sockets(&supervisor->traffic);
+	return result;
 }
 
 size_t traffic_watch(const struct traffic *traffic, struct pollfd *slots)
@@ -193,7 +250,7 @@ void traffic_serve(struct supervisor *supervisor, const struct pollfd *slots)
 
 	for (size_t i = 0; i < traffic->sockets.count; i++)
 		if (slots[1 + i].revents)
-			start_gateway(supervisor);
+			traffic_start(supervisor);
 	if (slots[0].revents & POLLOUT) {
 		/* If it has gone, the read below says so. */
 		(void)message_send(traffic->channel_fd, GATEWAY_FINISH, NULL, 0, -1);
@@ -215,7 +272,7 @@ void traffic_finish(struct supervisor *supervisor)
 
 	for (size_t i = 0; i < traffic->sockets.count; i++)
 		if (io_is_ready(traffic->sockets.items[i].fd, POLLIN))
-			start_gateway(supervisor);
+			traffic_start(supervisor);
 	close_sockets(traffic);
 	traffic->must_finish = traffic->channel_fd >= 0;
 }

@@ -1,4 +1,4 @@
-/* The supervisor's one loop. Nothing in it blocks, so that the time limit always holds. */
+/* The supervisor's one loop. Nothing that the box does can block it, so the time limit holds. */
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
@@ -13,15 +13,20 @@ enum { GRACE_MS = 2000, LINGER_MS = 2000 };
 enum {
 	SIGNAL_SLOT,
 	INIT_SLOT,
+	METER_SLOT,
 	SIGNING_SLOT,
 	GUARDING_SLOT,
 	STREAMS_SLOT,
 	DEVICES_SLOT = STREAMS_SLOT + STREAM_SLOTS,
-	TRAFFIC_SLOT = DEVICES_SLOT + DEVICE_SLOTS
+	CONTROL_SLOT = DEVICES_SLOT + DEVICE_SLOTS,
+	LATE_GUARDS_SLOT = CONTROL_SLOT + CONTROL_SLOTS,
+	TRAFFIC_SLOT = LATE_GUARDS_SLOT + GRANTS_MAX_PATHS
 };
 
 static const struct message_shape from_init[] = {
 	{ BOX_NOT_STARTED, sizeof(struct box_not_started), false },
+	{ BOX_RUNNING, 0, false },
+	{ BOX_USAGE, sizeof(struct rusage), false },
 	{ BOX_STOPPED, sizeof(int32_t), false },
 	{ BOX_EXITED, sizeof(int32_t), false },
 	{ BOX_FAILED, sizeof(struct error), false },
@@ -39,6 +44,15 @@ static void end_box(struct supervisor *supervisor)
 	devices_finish(supervisor);
 }
 
+void supervisor_end_box(struct supervisor *supervisor, const char *notice)
+{
+	if (supervisor->init_fd < 0)
+		return;
+	if (notice)
+		supervisor_notice(supervisor, notice);
+	end_box(supervisor);
+}
+
 static void hear_init(struct supervisor *supervisor)
 {
 	struct message message;
@@ -50,6 +64,13 @@ static void hear_init(struct supervisor *supervisor)
 	}
 	memcpy(&number, message.body, sizeof(number));
 	switch (message.type) {
+	case BOX_RUNNING:
+		if (!supervisor->not_started.exit_code)
+			detach_finish(supervisor);
+		break;
+	case BOX_USAGE:
+		supervisor_note_usage(supervisor, (const void *)message.body);
+		break;
 	case BOX_STOPPED:
 		signals_mirror_stop(supervisor, number);
 		break;
@@ -71,10 +92,8 @@ static void serve_guard(struct supervisor *supervisor)
 {
 	struct error err;
 
-	if (guarding_serve(supervisor, &err) == 0)
-		return;
-	supervisor_notice(supervisor, err.text);
-	end_box(supervisor);
+	if (guarding_serve(supervisor, &err) < 0)
+		supervisor_end_box(supervisor, err.text);
 }
 
 void supervisor_stop_box(struct supervisor *supervisor, enum end_reason reason)
@@ -82,9 +101,10 @@ void supervisor_stop_box(struct supervisor *supervisor, enum end_reason reason)
 	if (supervisor->is_stopping)
 		return;
 
-	struct json_object *line = audit_event("limit");
+	struct json_object *line = audit_event(reason == END_STOPPED ? "stop" : "limit");
 
-	json_set_text(line, "limit", outcome_reason_name(reason));
+	if (reason != END_STOPPED)
+		json_set_text(line, "limit", outcome_reason_name(reason));
 	supervisor_log(supervisor, line, AUDIT_ALWAYS);
 	supervisor->is_stopping = true;
 	supervisor->stop_reason = reason;
@@ -141,46 +161,100 @@ static bool is_finished(struct supervisor *supervisor)
 	return supervisor->abandoned_by || (drained && !is_lingering(supervisor));
 }
 
+/* poll() refuses more slots than we may have descriptors, even unused ones. */
+static int wait_for_slots(struct pollfd *slots, size_t count, int timeout_ms)
+{
+	AUTO_FREE struct pollfd *used = must_have(calloc(count, sizeof(*used)));
+	size_t used_count = 0;
+
+	for (size_t i = 0; i < count; i++)
+		if (slots[i].fd >= 0)
+			used[used_count++] = slots[i];
+	if (poll(used, used_count, timeout_ms) < 0 && errno != EINTR)
+		return -1;
+	for (size_t i = count; i-- > 0;)
+		if (slots[i].fd >= 0)
+			slots[i].revents = used[--used_count].revents;
+	return 0;
+}
+
+/* Returns how many there are, and how long to wait for them. */
+static size_t fill_slots(struct supervisor *supervisor, struct pollfd *slots, int *timeout_ms)
+{
+	int64_t next_ms = clock_earlier(supervisor->deadline_ms,
+					grants_next_ms(&supervisor->grants));
+	bool is_alive = supervisor->init_fd >= 0;
+
+	next_ms = clock_earlier(next_ms, devices_watch(&supervisor->devices, slots + DEVICES_SLOT));
+	if (is_lingering(supervisor))
+		next_ms = clock_earlier(next_ms, supervisor->linger_until_ms);
+	*timeout_ms = no_later_than(terminal_tick(&supervisor->streams.terminal), next_ms);
+	slots[SIGNAL_SLOT] = (struct pollfd){ .fd = supervisor->signal_fd, .events = POLLIN };
+	slots[INIT_SLOT] = (struct pollfd){ .fd = supervisor->init_fd, .events = POLLIN };
+	slots[METER_SLOT] = (struct pollfd){ .fd = is_alive ? supervisor->limits.meter_fd : -1,
+					     .events = POLLIN };
+	slots[SIGNING_SLOT] = signing_watch(&supervisor->signing);
+	slots[GUARDING_SLOT] = guarding_watch(supervisor);
+	streams_watch(&supervisor->streams, slots + STREAMS_SLOT);
+	control_watch(&supervisor->control, slots + CONTROL_SLOT);
+	for (size_t i = is_alive ? grants_watch(&supervisor->grants, slots + LATE_GUARDS_SLOT) : 0;
+	     i < GRANTS_MAX_PATHS; i++)
+		slots[LATE_GUARDS_SLOT + i] = (struct pollfd){ .fd = -1 };
+	return TRAFFIC_SLOT + traffic_watch(&supervisor->traffic, slots + TRAFFIC_SLOT);
+}
+
+/* Each of them ends the box itself, unless it is killed. */
+static void serve_wardens(struct supervisor *supervisor, const struct pollfd *slots)
+{
+	if (slots[GUARDING_SLOT].revents)
+		serve_guard(supervisor);
+	if (slots[METER_SLOT].revents)
+		supervisor_end_box(
+			supervisor,
+			supervisor->limits.reading->breach != END_SETUP ?
+				NULL :
+				"ended the box, since it could no longer be held to its limits");
+	for (size_t i = 0; i < GRANTS_MAX_PATHS; i++)
+		if (slots[LATE_GUARDS_SLOT + i].revents)
+			supervisor_end_box(
+				supervisor,
+				"ended the box, since a granted path could no longer be guarded");
+}
+
+static void serve_slots(struct supervisor *supervisor, const struct pollfd *slots)
+{
+	serve_wardens(supervisor, slots);
+	streams_serve(&supervisor->streams, slots + STREAMS_SLOT);
+	traffic_serve(supervisor, slots + TRAFFIC_SLOT);
+	devices_serve(supervisor, slots + DEVICES_SLOT);
+	if (slots[SIGNING_SLOT].revents)
+		signing_serve(supervisor);
+	if (slots[SIGNAL_SLOT].revents)
+		signals_serve(supervisor);
+	if (terminal_is_awaited(&supervisor->streams.terminal))
+		signals_stop_for_terminal(supervisor);
+	if (slots[INIT_SLOT].revents && supervisor->init_fd >= 0)
+		hear_init(supervisor);
+	control_serve(supervisor, slots + CONTROL_SLOT);
+	grants_expire(supervisor);
+	if (supervisor->deadline_ms && clock_steady_ms() >= supervisor->deadline_ms)
+		meet_deadline(supervisor);
+}
+
 int watch(struct supervisor *supervisor, struct error *err)
 {
 	const struct setting *timeout = &supervisor->plan->policy->timeout;
 	size_t most = TRAFFIC_SLOT + 1 + supervisor->traffic.sockets.count;
 	struct pollfd *slots = arena_alloc(supervisor->arena, most * sizeof(*slots));
+	int timeout_ms;
 
 	supervisor->deadline_ms = timeout->text ? clock_steady_ms() + timeout->number : 0;
 	while (!is_finished(supervisor)) {
-		int timeout_ms = no_later_than(terminal_tick(&supervisor->streams.terminal),
-					       supervisor->deadline_ms);
-		size_t count = TRAFFIC_SLOT +
-			       traffic_watch(&supervisor->traffic, slots + TRAFFIC_SLOT);
+		size_t count = fill_slots(supervisor, slots, &timeout_ms);
 
-		timeout_ms = no_later_than(
-			timeout_ms, devices_watch(&supervisor->devices, slots + DEVICES_SLOT));
-		if (is_lingering(supervisor))
-			timeout_ms = no_later_than(timeout_ms, supervisor->linger_until_ms);
-		slots[SIGNAL_SLOT] = (struct pollfd){ .fd = supervisor->signal_fd,
-						      .events = POLLIN };
-		slots[INIT_SLOT] = (struct pollfd){ .fd = supervisor->init_fd, .events = POLLIN };
-		slots[SIGNING_SLOT] = signing_watch(&supervisor->signing);
-		slots[GUARDING_SLOT] = guarding_watch(supervisor);
-		streams_watch(&supervisor->streams, slots + STREAMS_SLOT);
-		if (poll(slots, count, timeout_ms) < 0 && errno != EINTR)
+		if (wait_for_slots(slots, count, timeout_ms) < 0)
 			return fail_errno(err, "wait for the box");
-		if (slots[GUARDING_SLOT].revents)
-			serve_guard(supervisor);
-		streams_serve(&supervisor->streams, slots + STREAMS_SLOT);
-		traffic_serve(supervisor, slots + TRAFFIC_SLOT);
-		devices_serve(supervisor, slots + DEVICES_SLOT);
-		if (slots[SIGNING_SLOT].revents)
-			signing_serve(supervisor);
-		if (slots[SIGNAL_SLOT].revents)
-			signals_serve(supervisor);
-		if (terminal_is_awaited(&supervisor->streams.terminal))
-			signals_stop_for_terminal(supervisor);
-		if (slots[INIT_SLOT].revents && supervisor->init_fd >= 0)
-			hear_init(supervisor);
-		if (supervisor->deadline_ms && clock_steady_ms() >= supervisor->deadline_ms)
-			meet_deadline(supervisor);
+		serve_slots(supervisor, slots);
 	}
 	return 0;
 }

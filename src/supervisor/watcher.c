@@ -3,7 +3,6 @@
  * redirect git. It is a process of its own, since the box goes on while the supervisor is stopped.
  */
 #include <signal.h>
-#include <sys/syscall.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -183,6 +182,6 @@ void watcher_run(struct supervisor *supervisor, int channel_fd, int init_pid_fd)
 	else if (keep_watch(&watcher, channel_fd) == 0)
 		_exit(0);
 	(void)message_send(channel_fd, WATCHER_FAILED, &err, sizeof(err), -1);
-	(void)syscall(SYS_pidfd_send_signal, init_pid_fd, SIGKILL, NULL, 0);
+	process_signal(init_pid_fd, SIGKILL);
 	_exit(EXIT_AGENTBOX);
 }

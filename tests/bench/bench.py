@@ -1,6 +1,7 @@
 """Measures agentbox beside bubblewrap and a direct connection. docs/performance.md has the method.
 
 Usage: bench.py BUILD_FOLDER [launch] [tunnel] [memory] [serial] [guard] [snapshot] [inspection]
+                [limits]
 """
 
 import os
@@ -14,6 +15,7 @@ from pathlib import Path
 
 from guard_bench import GuardBench
 from inspection_bench import InspectionBench
+from limits_bench import LimitsBench
 from report import pss_kib, row
 from serial_bench import SerialBench
 from snapshot_bench import SnapshotBench
@@ -21,7 +23,7 @@ from world import SYSTEM_PATH, WEB, World
 
 LAUNCHES = 400
 TRANSFERS = 9
-PARTS = ("launch", "tunnel", "memory", "serial", "guard", "snapshot", "inspection")
+PARTS = ("launch", "tunnel", "memory", "serial", "guard", "snapshot", "inspection", "limits")
 HOST, PORT = "bench.test", "9000"
 ALLOW = ["--allow", f"{HOST}:{PORT}"]
 
@@ -110,6 +112,9 @@ class Bench:
 
     def inspection(self):
         InspectionBench(self).run()
+
+    def limits(self):
+        self.as_account(LimitsBench(self).run)
 
     def guard(self):
         self.as_account(GuardBench(self).run)

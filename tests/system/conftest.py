@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import world as machine
-from harness import Caller
+from harness import Box, Caller, words_through_exec
 from servers import Internet, Server
 
 TOP = Path(__file__).resolve().parents[2]
@@ -66,6 +66,30 @@ def user(world, binary):
 @pytest.fixture
 def root(world, binary):
     return make_caller(world, binary, "root")
+
+
+@pytest.fixture(params=["run", "exec"])
+def way_in(request, monkeypatch):
+    """Runs a test's commands as their boxes' first, and again as a later one."""
+    if request.param == "exec":
+        monkeypatch.setattr(Box, "words", words_through_exec)
+    return request.param
+
+
+@pytest.fixture
+def detach():
+    """Starts a box in the background for the length of a test, and gives its id."""
+    started = []
+
+    def start(box, script="exec sleep 600"):
+        result = box.caller.agentbox("run", "--detach", *box.flags, "--", "bash", "-c", script)
+        assert result.ok, result
+        started.append((box.caller, result.out.strip()))
+        return started[-1][1]
+
+    yield start
+    for caller, run in started:
+        caller.agentbox("stop", run)
 
 
 @pytest.fixture

@@ -161,7 +161,7 @@ class Box:
     """The default preset, then these policy keys, then these flags."""
 
     SECTIONS = {
-        **dict.fromkeys(["read", "write", "home", "files", "workdir"], "filesystem"),
+        **dict.fromkeys(["read", "write", "home", "files", "workdir", "root"], "filesystem"),
         **dict.fromkeys(["hide", "protect", "skip", "review", "append", "undo"], "filesystem"),
         **dict.fromkeys(["allow", "deny", "publish", "localhost", "proxy"], "network"),
     }
@@ -202,6 +202,18 @@ class Box:
                 yield process
             finally:
                 process.kill()
+
+
+VISIT = """box=$("$0" run --detach --timeout 10m "${@:2:$1}" -- sleep infinity) || exit
+"$0" exec "$box" -- "${@:$1+2}"; status=$?; "$0" stop "$box" 2> /dev/null; exit $status"""
+
+
+def words_through_exec(box, *command):
+    """Stands in for Box.words. Only a box's first command is given its installation unasked."""
+    rows = box.check("--", *command[:1]).out.splitlines()
+    installed = [row.split()[1] for row in rows if "the installation of" in row]
+    flags = ["-p", json.dumps({"filesystem": {"read": installed}}), *box.flags]
+    return ["bash", "-c", VISIT, box.caller.binary, str(len(flags)), *flags, *map(str, command)]
 
 
 def proceed(process):

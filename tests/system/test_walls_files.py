@@ -12,6 +12,7 @@ from world import mount as raw_mount
 
 READ_ONLY = "Read-only file system"
 ABSENT = "No such file"
+pytestmark = pytest.mark.usefixtures("way_in")
 
 
 def test_only_granted_files_exist(box):
@@ -168,7 +169,7 @@ def test_links_planted_in_a_lasting_home_are_not_followed(box):
 def test_a_link_planted_at_the_status_file_is_replaced(box):
     victim = box.write(box.home / "victim", "mine")
     assert box("--status", "status.json").sh(f"ln -s {victim} status.json").ok
-    assert victim.read_text() == "mine" and '"exit"' in (box.project / "status.json").read_text()
+    assert victim.read_text() == "mine" and '"reason"' in (box.project / "status.json").read_text()
     assert box().sh("ln -s ~ out").ok
     assert box("--status", "out/victim").sh("true").refused("leads out of the project")
 

@@ -3,6 +3,7 @@
 import errno
 import os
 import platform
+import shlex
 import socket
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from servers import Server, greet
 from world import OWN
 
 HERE = Path(__file__).parent
+pytestmark = pytest.mark.usefixtures("way_in")
 ABIS = ["-m64", "-m32"] if platform.machine() == "x86_64" else ["-O"]
 
 
@@ -61,12 +63,15 @@ def test_the_caller_keeps_their_identity(box):
     assert "neighbour" not in box().sh("cat /etc/passwd").out
 
 
-def test_host_processes_are_out_of_reach(box):
+def test_host_processes_are_out_of_reach(box, way_in):
     with subprocess.Popen(["cat"], **box.options(stdin=subprocess.PIPE)) as other:
         reach = f"kill -0 {other.pid} || cat /proc/{other.pid}/environ"
         assert box.host("sh", "-c", reach).ok
         assert box().sh(reach).failed_with("No such")
-        assert box().sh("kill -KILL -1; ps -eo comm=").out.split() == ["agentbox", "ps"]
+        own = ["agentbox", "ps"] if way_in == "run" else ["agentbox", "sleep", "agentbox", "ps"]
+        assert box().run("ps", "-eo", "comm=").out.split() == own
+        # A later command kills the first with the rest, and that ends the box.
+        assert box().sh("kill -KILL -1").code == (1 if way_in == "run" else 137)
         assert other.poll() is None
 
 
@@ -144,7 +149,7 @@ def test_a_script_on_a_pipe_cannot_be_added_to(box):
         return box.host("sh", "-c", 'echo "$0" | bash', line).out
 
     assert piped("") == "injected\n"
-    assert piped(f"{box.binary} run --") == ""
+    assert piped(shlex.join(box().words("env"))) == ""
 
 
 CONNECT = "import socket; s = socket.socket({}); s.connect({!r}); print(s.recv(9).decode())"

@@ -37,6 +37,7 @@ done
 chmod 1777 /new/tmp
 mount -t proc proc /new/proc
 mount -t sysfs sysfs /new/sys
+mount -t cgroup2 none /new/sys/fs/cgroup
 mount -t configfs none /new/sys/kernel/config
 mount -t debugfs none /new/sys/kernel/debug
 mount -t devtmpfs none /new/dev

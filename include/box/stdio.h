@@ -1,0 +1,10 @@
+/* A command's input, output and terminal, from inside the box. */
+#pragma once
+
+#include "box/reaper.h"
+
+/* Starts a session, and if it is wanted a pty, whose master goes out on the reaper's channel. */
+int stdio_open_terminal(const struct box_stdio *stdio, struct reaper *reaper, struct error *err);
+
+/* Puts them at 0, 1 and 2, and closes every descriptor that is not the reaper's. */
+int stdio_connect(const struct box_stdio *stdio, struct reaper *reaper, struct error *err);

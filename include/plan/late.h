@@ -1,0 +1,23 @@
+/* What a path comes to once it has been granted to a running box, or taken from it. */
+#pragma once
+
+#include "plan/plan.h"
+
+struct late_path {
+	struct rule rule; /* negated, it takes out a grant of the policy's own */
+	enum access access;
+	bool has_lapsed;
+};
+
+struct late_paths {
+	ARRAY_BODY(struct late_path);
+};
+
+/*
+ * Plans the box's files anew, with these changes, but keeps only the mounts, holds, trees and guard
+ * at or below `host_path`, which is free of links. The first mount is that path's own; there is
+ * none if the box is not to see it. `watches` may be NULL.
+ */
+int plan_late_path(struct arena *arena, const struct plan *running,
+		   const struct late_paths *changes, const char *host_path, struct watches *watches,
+		   struct plan *out, struct error *err);

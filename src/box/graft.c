@@ -1,0 +1,144 @@
+/*
+ * Late grants. A grant is taken back by sealing and covering it. A lazy unmount would leave it
+ * writable through open folders, and would strip its masks and pins too.
+ */
+#include "box/graft.h"
+
+#include <fcntl.h>
+#include <sched.h>
+
+#include "base/cleanup.h"
+#include "base/mount.h"
+#include "base/path.h"
+#include "box/backstage.h"
+#include "box/root.h"
+
+/* Only mounts of a namespace that the box's user namespace owns can be copied. */
+static int *copy_sources(const struct late *late, const struct plan *grafted)
+{
+	int *fds = arena_alloc(late->arena, (grafted->mounts.count + 1) * sizeof(int));
+
+	if (setns(late->box.user_fd, CLONE_NEWUSER) < 0 || unshare(CLONE_NEWNS) < 0 ||
+	    mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0) {
+		error_set_errno(late->err, "get a copy of the host's mounts");
+		return NULL;
+	}
+	for (size_t i = 0; i < grafted->mounts.count; i++) {
+		const struct plan_mount *mount = &grafted->mounts.items[i];
+
+		fds[i] = mount->kind == MOUNT_GRANT ? root_copy_grant(mount) : -1;
+		if (fds[i] < 0 && mount->kind == MOUNT_GRANT &&
+		    !(mount->may_vanish && errno == ENOENT)) {
+			error_set_errno(late->err, "take %s into the box", mount->source);
+			return NULL;
+		}
+	}
+	if (setns(late->box.mounts_fd, CLONE_NEWNS) == 0)
+		return fds;
+	error_set_errno(late->err, "enter the box");
+	return NULL;
+}
+
+static int put_backstage(const struct late *late, int tree_fd)
+{
+	const char *place = io_draft_name(late->arena);
+	int backstage_fd = late->box.backstage_fd;
+	struct stat status;
+
+	if (tree_fd < 0 || fstat(tree_fd, &status) < 0 ||
+	    (S_ISDIR(status.st_mode) ? mkdirat(backstage_fd, place, 0755) :
+				       mknodat(backstage_fd, place, S_IFREG, 0)) < 0)
+		return -1;
+	return mount_attach(tree_fd, backstage_fd, place);
+}
+
+static int add_inner(const struct late *late, int top_fd, const char *rest,
+		     const struct plan_mount *mount, int copy_fd)
+{
+	AUTO_CLOSE int tree_fd = mount->kind == MOUNT_GRANT ? copy_fd :
+							      backstage_mask(late->box.backstage_fd,
+									     S_ISDIR(mount->mode));
+	AUTO_CLOSE int point_fd = io_open_exact(top_fd, rest, O_PATH | O_NOFOLLOW);
+
+	if (point_fd < 0 && errno == ENOENT && mount->may_vanish)
+		return 0;
+	if (point_fd < 0 || tree_fd < 0 || mount_attach(tree_fd, point_fd, "") < 0)
+		return fail_errno(late->err, "guard %s", mount->target);
+	return 0;
+}
+
+static int furnish(const struct late *late, const struct plan *grafted, const int *copy_fds,
+		   int top_fd)
+{
+	const struct plan_mount *mounts = grafted->mounts.items;
+
+	for (size_t i = 1; i < grafted->mounts.count; i++)
+		if (add_inner(late, top_fd, path_below(mounts[i].target, mounts->target),
+			      &mounts[i], copy_fds[i]) < 0)
+			return -1;
+	ARRAY_EACH(hold, &grafted->holds) {
+		AUTO_CLOSE int fd = io_open_exact(top_fd, path_below(*hold, mounts->target),
+						  O_PATH | O_DIRECTORY);
+
+		if (fd < 0 ? errno != ENOENT : backstage_hold(late->box.backstage_fd, fd) < 0)
+			return fail_errno(late->err, "hold %s in place", *hold);
+	}
+	return 0;
+}
+
+int graft_attach(const struct late *late, const struct plan *grafted, int over_fd)
+{
+	const struct plan_mount *top = grafted->mounts.count ? grafted->mounts.items : NULL;
+	const int *copy_fds = copy_sources(late, grafted);
+	struct stat covered = { .st_mode = top ? top->mode : 0 };
+
+	if (!copy_fds)
+		return -1;
+	umask(0);
+	(void)fstat(over_fd, &covered);
+
+	AUTO_CLOSE int top_fd = top && top->kind == MOUNT_GRANT ?
+					copy_fds[0] :
+					backstage_mask(late->box.backstage_fd,
+						       S_ISDIR(covered.st_mode));
+
+	if (put_backstage(late, top_fd) < 0)
+		return fail_errno(late->err, "prepare the mount");
+	if (top && furnish(late, grafted, copy_fds, top_fd) < 0)
+		return -1;
+	if (over_fd < 0 && top)
+		return late_attach(late, top_fd, top->target, NULL) < 0 ? -1 : take_fd(&top_fd);
+	return mount_attach(top_fd, over_fd, "") < 0 ? fail_errno(late->err, "cover the grant") :
+						       take_fd(&top_fd);
+}
+
+int graft_find(const struct late *late, const char *target, const char *source)
+{
+	struct stat ours;
+	struct stat theirs;
+
+	if (lstat(source, &ours) < 0)
+		return fail_errno(late->err, "find %s", source);
+	if (late_enter(late) < 0)
+		return -1;
+
+	AUTO_CLOSE int fd = io_open_exact(AT_FDCWD, target, O_PATH);
+
+	if (fd < 0 || fstat(fd, &theirs) < 0 || ours.st_dev != theirs.st_dev ||
+	    ours.st_ino != theirs.st_ino)
+		return fail(late->err,
+			    "%s has been moved or replaced; only `agentbox stop` takes it away",
+			    target);
+	return take_fd(&fd);
+}
+
+int graft_seal(const struct late *late, int mount_fd)
+{
+	struct mount_attr attr = { .attr_set = MOUNT_ATTR_RDONLY };
+
+	if (late_enter(late) < 0)
+		return -1;
+	if (mount_setattr(mount_fd, "", AT_EMPTY_PATH | AT_RECURSIVE, &attr, sizeof(attr)) < 0)
+		return fail_errno(late->err, "make it read-only");
+	return 0;
+}

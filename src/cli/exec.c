@@ -1,0 +1,78 @@
+/* `agentbox exec` */
+#include "base/cleanup.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "policy/merge.h"
+#include "supervisor/control.h"
+#include "supervisor/run.h"
+
+/* This command may be on another kind of terminal than the box's first. */
+static const char *const terminal_variables[] = { "TERM", "COLORTERM" };
+
+static void pass(struct arena *arena, struct strings *variables, const char *name,
+		 const char *value)
+{
+	const char *prefix = arena_printf(arena, "%s=", name);
+	size_t kept = 0;
+
+	if (!value)
+		return;
+	ARRAY_EACH(variable, variables)
+		if (!text_after(*variable, prefix))
+			variables->items[kept++] = *variable;
+	variables->count = kept;
+	strings_add(arena, variables, arena_printf(arena, "%s%s", prefix, value));
+}
+
+/* The flags are checked as a policy's are. */
+static int read_flags(struct invocation *call, struct strings *variables,
+		      struct control_request *request)
+{
+	struct policy *policy = &call->policy;
+	struct strings names = { 0 };
+
+	ARRAY_EACH(flag, &call->arguments.policy.flags)
+		if (merge_text(call->arena, policy, flag->key, flag->text,
+			       &(struct origin){ .file = flag->option }, call->err) < 0)
+			return -1;
+	for (size_t i = 0; i < COUNT_OF(terminal_variables); i++)
+		pass(call->arena, variables, terminal_variables[i], getenv(terminal_variables[i]));
+	ARRAY_EACH(rule, &policy->pass) {
+		pass(call->arena, variables, rule->text, getenv(rule->text));
+		strings_add(call->arena, &names, rule->text);
+	}
+	ARRAY_EACH(rule, &policy->set) {
+		pass(call->arena, variables, rule->text, rule->value);
+		strings_add(call->arena, &names, rule->text);
+	}
+	if (!text_copy(request->variables, sizeof(request->variables),
+		       strings_join(call->arena, &names, " ")))
+		return fail(call->err, "too many --env options; set the variables in a script");
+	return 0;
+}
+
+int cli_exec(struct invocation *call, struct outcome *outcome)
+{
+	const struct strings *operands = &call->arguments.operands;
+	AUTO_STORE struct store store = { .fd = -1 };
+	AUTO_LINK struct control_link link = { -1, -1 };
+	struct control_request request = { 0 };
+	struct strings variables = { 0 };
+	struct live_box box;
+
+	if (operands->count < 2)
+		return fail(call->err,
+			    "name a box and a command, like `agentbox exec BOX -- bash`");
+
+	const struct strings command = { operands->items + 1, operands->count - 1, 0 };
+
+	text_copy(request.text, sizeof(request.text),
+		  text_shell_words(call->arena, command.items, command.count));
+	if (read_flags(call, &variables, &request) < 0 || cli_find_box(call, &store, &box) < 0 ||
+	    control_ask(&store, box.id, CONTROL_EXEC, &request, &link, call->err) < 0)
+		return -1;
+	*outcome = visit_box(call->arena,
+			     &(struct visit_request){ box.id, take_fd(&link.fd), &command,
+						      &variables, call->policy.timeout });
+	return 0;
+}

@@ -1,0 +1,298 @@
+/* Grants a running box a path, or takes one away. */
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/message.h"
+#include "base/path.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "box/graft.h"
+#include "plan/view.h"
+#include "supervisor/state.h"
+
+enum { RESEAL_MS = 250 };
+
+struct job {
+	struct late late;
+	const struct plan *grafted;	 /* to attach; or else */
+	const struct plan_mount *wanted; /* to find */
+	int mount_fd, channel_fd;
+};
+
+static int make_or_find(void *context, struct error *err)
+{
+	struct job *job = context;
+
+	job->late.err = err;
+
+	AUTO_CLOSE int fd = job->grafted ? graft_attach(&job->late, job->grafted, job->mount_fd) :
+					   graft_find(&job->late, job->wanted->target,
+						      job->wanted->source);
+
+	if (fd >= 0 && message_send(job->channel_fd, 0, NULL, 0, fd) < 0)
+		return fail_errno(err, "hand the mount over");
+	return fd < 0 ? -1 : 0;
+}
+
+/* The box may move a mount, so it is known by a descriptor. */
+static int get_mount(struct supervisor *supervisor, struct job job, struct error *err)
+{
+	struct message message;
+	int channel[2];
+
+	if (message_pair(channel) < 0)
+		return fail_errno(err, "make a channel to a helper");
+
+	AUTO_CLOSE int our_fd = channel[0];
+	AUTO_CLOSE int helper_fd = job.channel_fd = channel[1];
+
+	job.late = (struct late){ supervisor->arena, supervisor->plan, supervisor->box, NULL };
+	if (process_call(make_or_find, &job, err) < 0)
+		return -1;
+	if (message_receive(our_fd, &(struct message_shape){ 0, 0, true }, 1, &message) != 1)
+		return fail_errno(err, "take the mount over");
+	return message.fd;
+}
+
+static int seal(void *context, struct error *err)
+{
+	struct job *job = context;
+
+	job->late.err = err;
+	return graft_seal(&job->late, job->mount_fd);
+}
+
+void reseal_paths(struct supervisor *supervisor)
+{
+	struct grants *grants = &supervisor->grants;
+	struct error ignored;
+
+	grants->reseal_at_ms = 0;
+	for (size_t i = 0; i < grants->paths.count && supervisor->init_fd >= 0; i++) {
+		struct graft *graft = &grants->grafts[i];
+		struct job job = { .late.box = supervisor->box, .mount_fd = graft->mount_fd };
+
+		if (!graft->is_covered || graft->mount_fd < 0)
+			continue;
+		if (process_call(seal, &job, &ignored) == 0)
+			close_fd(&graft->mount_fd);
+		else
+			grants->reseal_at_ms = clock_steady_ms() + RESEAL_MS;
+	}
+}
+
+/* So that the README, and whatever is added next, go by what the box now has there. */
+static void note_in_plan(struct supervisor *supervisor, const char *inside,
+			 const struct plan *grafted)
+{
+	struct plan *plan = supervisor->plan;
+	size_t kept = 0;
+
+	ARRAY_EACH(mount, &plan->mounts)
+		if (!path_within(mount->target, inside))
+			plan->mounts.items[kept++] = *mount;
+	plan->mounts.count = kept;
+	ARRAY_EACH(mount, &grafted->mounts)
+		plan_put_mount(supervisor->arena, plan, *mount);
+}
+
+/* Processes would stay in the mounts that a new one covers, where the watcher no longer looks. */
+static int check_free(struct supervisor *supervisor, const char *path, struct view view,
+		      struct error *err)
+{
+	const struct plan *plan = supervisor->plan;
+
+	if (plan->policy->nesting.number)
+		return fail(err,
+			    "a box with \"nesting\" may hold copies of its mounts, so its paths "
+			    "cannot be changed; start it again");
+	if (supervisor->grants.paths.count == GRANTS_MAX_PATHS)
+		return fail(err, "a box takes %d changes of paths; start it again",
+			    GRANTS_MAX_PATHS);
+	if (view.access && view.mount->keeping)
+		return fail(
+			err,
+			"the box's changes to %s are held back, which cannot change while it runs",
+			path);
+	ARRAY_EACH(mount, &plan->mounts) {
+		bool is_restriction =
+			mount->kind == MOUNT_MASK ||
+			(view.access && mount->kind == MOUNT_GRANT &&
+			 (mount->access == ACCESS_READ || text_equal(mount->source, path)));
+
+		if (path_within(mount->target, view.inside) && !is_restriction)
+			return fail(err,
+				    "%s holds %s, which the box has on terms of its own; name the "
+				    "folders beside that",
+				    path, mount->target);
+	}
+	return 0;
+}
+
+static struct late_path *add_change(struct supervisor *supervisor, enum access access,
+				    const char *path, const char *real, bool negated)
+{
+	struct grants *grants = &supervisor->grants;
+	struct late_path *change = ARRAY_ADD(supervisor->arena, &grants->paths);
+	const char *text = arena_text(supervisor->arena, path);
+
+	*change = (struct late_path){ .rule = { .text = text,
+						.origin.file = negated ? "agentbox revoke" :
+									 "agentbox grant",
+						.negated = negated,
+						.path = text,
+						.base = text },
+				      .access = access };
+	grants->grafts[grants->paths.count - 1] = (struct graft){ real, -1, false };
+	return change;
+}
+
+static int check_granted(struct supervisor *supervisor, const struct plan *grafted,
+			 enum access access, struct error *err)
+{
+	const struct plan_mount *top = grafted->mounts.count ? grafted->mounts.items : NULL;
+
+	if (top && top->access >= access && !top->keeping)
+		return 0;
+	return fail(err, "%s cannot be granted, because of %s", grafted->searched_alone,
+		    top ? plan_mount_cause(supervisor->arena, top) : "the administrator's policy");
+}
+
+static int graft_granted(struct supervisor *supervisor, enum access access, struct graft *graft,
+			 struct late_guard *guard, struct error *err)
+{
+	struct grants *grants = &supervisor->grants;
+
+	if (plan_late_path(supervisor->arena, supervisor->plan, &grants->paths, graft->real,
+			   &guard->watches, &guard->plan, err) < 0 ||
+	    check_granted(supervisor, &guard->plan, access, err) < 0 ||
+	    late_guard_start(supervisor, guard, err) < 0 ||
+	    (graft->mount_fd = get_mount(
+		     supervisor, (struct job){ .grafted = &guard->plan, .mount_fd = -1 }, err)) < 0)
+		return -1;
+	note_in_plan(supervisor, guard->plan.mounts.items->target, &guard->plan);
+	return 0;
+}
+
+int grant_path(struct supervisor *supervisor, enum access access, const char *path,
+	       struct error *err)
+{
+	struct grants *grants = &supervisor->grants;
+	struct resolution found = resolve_path(supervisor->arena, path);
+	struct view view = plan_view(supervisor->arena, supervisor->plan, found.real);
+
+	if (found.error)
+		return fail(err, "cannot grant %s: %s", path, strerror(found.error));
+	if (view.access >= access && !view.mount->keeping)
+		return fail(err, "the box can already %s %s, by %s",
+			    access == ACCESS_WRITE ? "write" : "read", path,
+			    plan_mount_cause(supervisor->arena, view.mount));
+	if (check_free(supervisor, found.real, view, err) < 0)
+		return -1;
+
+	struct late_path *change = add_change(supervisor, access, path, found.real, false);
+	struct late_guard *guard = arena_alloc(supervisor->arena, sizeof(*guard));
+
+	guard->watches = WATCHES_NONE;
+	guard->guarding = GUARDING_NONE;
+	if (graft_granted(supervisor, access, &grants->grafts[grants->paths.count - 1], guard,
+			  err) < 0) {
+		watches_close(&guard->watches);
+		/* Once it has a guard, it has used up a place. */
+		change->has_lapsed = true;
+		grants->paths.count -= !guard->journal;
+		return -1;
+	}
+	if (late_guard_watch(supervisor, guard, err) == 0)
+		return 0;
+	supervisor_end_box(supervisor, "ended the box, since a granted path could not be guarded");
+	return -1;
+}
+
+/* It is covered by what the policy now gives there; or if that cannot be worked out, by nothing. */
+static int cover(struct supervisor *supervisor, struct graft *graft, struct error *answer)
+{
+	struct grants *grants = &supervisor->grants;
+	const char *inside = plan_view(supervisor->arena, supervisor->plan, graft->real).inside;
+	struct plan left = { 0 };
+	struct error ignored;
+
+	graft->is_covered = true;
+	if (plan_late_path(supervisor->arena, supervisor->plan, &grants->paths, graft->real, NULL,
+			   &left, &ignored) < 0 ||
+	    (left.mounts.count && left.mounts.items->access == ACCESS_WRITE))
+		left = (struct plan){ 0 };
+
+	AUTO_CLOSE int cover_fd = get_mount(
+		supervisor, (struct job){ .grafted = &left, .mount_fd = graft->mount_fd }, answer);
+
+	if (cover_fd < 0)
+		return -1;
+	note_in_plan(supervisor, inside, &left);
+	reseal_paths(supervisor);
+	if (graft->mount_fd >= 0)
+		error_set(
+			answer,
+			"a file under %s is still open for writing; until it is closed, a process "
+			"that has a file or a folder open there can go on writing",
+			graft->real);
+	return 0;
+}
+
+/* What was granted on top of it goes with it. */
+int revoke_late_path(struct supervisor *supervisor, size_t index, struct error *answer)
+{
+	struct grants *grants = &supervisor->grants;
+	struct graft *graft = &grants->grafts[index];
+
+	for (size_t i = index; i < grants->paths.count; i++) {
+		if (grants->paths.items[i].rule.negated ||
+		    !path_within(grants->grafts[i].real, graft->real))
+			continue;
+		grants->paths.items[i].has_lapsed = true;
+		grants->grafts[i].is_covered = true;
+	}
+	return cover(supervisor, graft, answer);
+}
+
+static int revoke_own_grant(struct supervisor *supervisor, const char *real, struct view view,
+			    struct error *answer)
+{
+	struct grants *grants = &supervisor->grants;
+
+	if (!text_equal(view.mount->source, real) || !view.mount->rule)
+		return fail(answer, "the box has %s as a part of %s; revoke that whole", real,
+			    plan_mount_cause(supervisor->arena, view.mount));
+	if (check_free(supervisor, real, view, answer) < 0)
+		return -1;
+
+	int mount_fd = get_mount(supervisor, (struct job){ .wanted = view.mount }, answer);
+
+	if (mount_fd < 0)
+		return -1;
+	add_change(supervisor, view.access, real, real, true);
+	grants->grafts[grants->paths.count - 1].mount_fd = mount_fd;
+	return cover(supervisor, &grants->grafts[grants->paths.count - 1], answer);
+}
+
+int revoke_path(struct supervisor *supervisor, enum access access, const char *path,
+		struct error *answer)
+{
+	struct grants *grants = &supervisor->grants;
+	const char *real = resolve_path(supervisor->arena, path).real;
+
+	for (size_t i = 0; i < grants->paths.count; i++) {
+		const struct late_path *change = &grants->paths.items[i];
+
+		if (!change->has_lapsed && !change->rule.negated && change->access >= access &&
+		    (text_equal(grants->grafts[i].real, real) ||
+		     text_equal(change->rule.path, path)))
+			return revoke_late_path(supervisor, i, answer);
+	}
+
+	struct view view = plan_view(supervisor->arena, supervisor->plan, real);
+
+	if (view.access < access)
+		return fail(answer, "the box cannot %s %s as it is",
+			    access == ACCESS_WRITE ? "write" : "read", path);
+	return revoke_own_grant(supervisor, real, view, answer);
+}
