@@ -112,7 +112,7 @@ def test_systemds_user_manager_is_asked(stranger):
         )
         box = stranger("--status", "status", limits={"memory": "48M"})
         inside = started_in(stranger, service / "shell")
-        assert "48M (a cgroup, exact)" in box.check(**inside).out
+        assert "48M (a cgroup, exact)" in stranger(limits={"memory": "48M"}).check(**inside).out
         assert box.sh(memory_hog(4), **inside).code == 137
         assert (
             json.loads((stranger.project / "status").read_text())["peak_memory_bytes"] <= 49 * MIB
