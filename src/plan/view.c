@@ -174,10 +174,10 @@ struct strings plan_places_of(struct arena *arena, const struct plan *plan, cons
 	ARRAY_EACH(mount, &plan->mounts) {
 		const char *inside = plan_seen_through(arena, plan, mount, host_path);
 
-		if (!inside && mount->kind == MOUNT_GRANT && path_within(mount->source, host_path))
-			inside = mount->target;
 		if (inside)
 			strings_add(arena, &places, inside);
+		else if (mount->kind == MOUNT_GRANT && path_within(mount->source, host_path))
+			strings_add(arena, &places, mount->target);
 	}
 	return places;
 }

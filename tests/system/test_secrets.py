@@ -21,7 +21,8 @@ def keeping(caller, *flags, allow=("a.test", "b.test"), **secret):
 def test_the_real_value_goes_only_in_headers_over_tls_to_its_host(box, internet):
     result = keeping(box, prefix="sk-").sh(
         "for url in https://a.test http://a.test https://b.test; do "
-        'curl -sS -H "X-Key: <$KEY>" -u me:$KEY -d $KEY $url/$KEY?$KEY -o /dev/null; done; echo $KEY'
+        'curl -sS -H "X-Key: <$KEY>" -u me:$KEY -d $KEY $url/$KEY?$KEY -o /dev/null; '
+        "done; echo $KEY"
     )
     placeholder = result.out.strip()
     assert placeholder.startswith("sk-") and REAL not in placeholder and not result.err
