@@ -26,13 +26,19 @@ static uint16_t callback_port(struct arena *arena, const char *target)
 	return 0;
 }
 
-/* The user's browser is another way out, so it gets no more than the box could send itself. */
+/*
+ * The user's browser is another way out, so it gets no more than the box could send itself. It
+ * sends a path as it is written, so that has to be the one that was judged.
+ */
 static bool may_open(struct gateway *gateway, struct arena *arena, const struct url *url)
 {
 	struct terms terms = terms_for(gateway->policy, url->host, url->port);
 	struct request_verdict verdict = request_judge(arena, &terms, "GET", url->target);
+	bool has_override = terms.restriction &&
+			    url_query_values(arena, verdict.query, "_method").count;
 
-	return verdict.ruling.allowed && verdict.kind == REQUEST_PLAIN &&
+	return verdict.ruling.allowed && verdict.kind == REQUEST_PLAIN && !has_override &&
+	       text_equal(verdict.target, url->target) &&
 	       !sensitive_refuses(gateway, is_loopback(url->host) ? "localhost" : url->host,
 				  url->port);
 }

@@ -70,6 +70,9 @@ static const char *head_fault(struct session *session)
 	struct arena *arena = &exchange->arena;
 	struct strings overrides = url_query_values(arena, exchange->verdict.query, "_method");
 
+	/* Some servers would take "post" for POST, which the checks below do not. */
+	if (strpbrk(exchange->request.words[0], "abcdefghijklmnopqrstuvwxyz"))
+		return "its method is not in capitals";
 	ARRAY_EACH(header, &exchange->request.headers) {
 		if (header_is(header, ROUTING_HEADERS) ||
 		    (strchr(header->name, '_') &&
@@ -134,10 +137,9 @@ static enum parse_result refuse_body(struct session *session, int status, const 
 	return PARSE_BAD;
 }
 
-static const char *find_mutations(struct exchange *exchange, struct bytes body,
+static const char *find_mutations(struct arena *arena, struct exchange *exchange, struct bytes body,
 				  struct strings *mutations)
 {
-	struct arena *arena = &exchange->arena;
 	struct strings documents = url_query_values(arena, exchange->verdict.query, "query");
 	const char *fault = NULL;
 
@@ -155,8 +157,10 @@ static const char *find_mutations(struct exchange *exchange, struct bytes body,
 static enum parse_result vet_graphql(struct session *session, struct bytes body)
 {
 	struct exchange *exchange = &session->exchange;
+	/* Parsed, a body is many times its size, and an exchange may last. */
+	AUTO_ARENA struct arena scratch = { 0 };
 	struct strings mutations = { 0 };
-	const char *fault = find_mutations(exchange, body, &mutations);
+	const char *fault = find_mutations(&scratch, exchange, body, &mutations);
 
 	if (fault)
 		return refuse_body(session, 403, fault);

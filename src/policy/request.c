@@ -4,6 +4,8 @@
  */
 #include "policy/request.h"
 
+#include <limits.h>
+
 #include "base/cleanup.h"
 #include "base/text.h"
 
@@ -47,6 +49,24 @@ static const char *repo_before(struct arena *arena, const char *path, const char
 	return repo;
 }
 
+/* Git's server tries a name with ".git", "/.git" and both after it. */
+static const char *loose_repo_before(struct arena *arena, const char *path, const char *ending)
+{
+	const char *repo = repo_before(arena, path, ending);
+	size_t length = repo ? strlen(repo) : 0;
+
+	while (length) {
+		if (repo[length - 1] == '/')
+			length--;
+		else if (length >= strlen(".git") &&
+			 text_after(repo + length - strlen(".git"), ".git"))
+			length -= strlen(".git");
+		else
+			break;
+	}
+	return repo ? arena_copy(arena, repo, length) : NULL;
+}
+
 /* Returns whether the request is git's, or could be taken for that. */
 static bool judge_git(struct arena *arena, const struct terms *terms, const char *method,
 		      struct readings path, struct request_verdict *verdict)
@@ -54,7 +74,7 @@ static bool judge_git(struct arena *arena, const struct terms *terms, const char
 	for (const struct git_route *route = git_routes; route < git_routes + COUNT_OF(git_routes);
 	     route++) {
 		struct readings repo = { repo_before(arena, path.strict, route->ending),
-					 repo_before(arena, path.loose, route->ending) };
+					 loose_repo_before(arena, path.loose, route->ending) };
 
 		if (!repo.strict || !repo.loose || !text_equal(method, route->method) ||
 		    !text_equal(verdict->query, route->query))
@@ -103,6 +123,44 @@ static bool could_be_graphql(const char *path)
 	       (slash && starts_with_graphql(slash + 1));
 }
 
+/*
+ * A field that we do not read may name a stored query. A path that only resembles the endpoint may
+ * be a page with fields of its own, so there only the usual names for that are refused.
+ */
+static const char *graphql_query_fault(const char *query, bool is_endpoint)
+{
+	static const char *const stored[] = { "extensions", "id", "documentId", "doc_id",
+					      "queryId" };
+	AUTO_ARENA struct arena arena = { 0 };
+	struct strings fields = text_split(&arena, query, "&");
+	bool has_other = false;
+
+	if (strchr(query, ';'))
+		return "servers differ on where a \";\" ends GraphQL in a query string";
+	ARRAY_EACH(field, &fields)
+		has_other |= is_endpoint &&
+			     !text_in_words(arena_copy(&arena, *field, strcspn(*field, "=")),
+					    "query variables operationName");
+	for (size_t i = 0; i < COUNT_OF(stored); i++)
+		has_other |= url_query_values(&arena, query, stored[i]).count > 0;
+	return has_other ? "its query string could name GraphQL that the server has stored" : NULL;
+}
+
+static void judge_graphql(const struct terms *terms, const char *method, struct readings path,
+			  struct request_verdict *verdict)
+{
+	bool is_endpoint = text_equal(past_api_prefix(path.strict), "graphql");
+	const char *fault = graphql_query_fault(verdict->query, is_endpoint);
+
+	verdict->kind = REQUEST_GRAPHQL;
+	if (fault)
+		refuse(terms, verdict, fault);
+	else if (is_endpoint && text_in_words(method, "GET POST"))
+		verdict->ruling = (struct ruling){ true, terms->restriction };
+	else
+		take_ruling(verdict, terms_request(terms, method, path));
+}
+
 struct request_verdict request_judge(struct arena *arena, const struct terms *terms,
 				     const char *method, const char *target)
 {
@@ -130,10 +188,7 @@ struct request_verdict request_judge(struct arena *arena, const struct terms *te
 	if (terms->has_push && judge_git(arena, terms, method, path, &verdict))
 		return verdict;
 	if (terms->has_mutations && could_be_graphql(path.loose))
-		verdict.kind = REQUEST_GRAPHQL;
-	if (verdict.kind == REQUEST_GRAPHQL && text_in_words(method, "GET POST") &&
-	    text_equal(past_api_prefix(path.strict), "graphql"))
-		verdict.ruling = (struct ruling){ true, terms->restriction };
+		judge_graphql(terms, method, path, &verdict);
 	else
 		take_ruling(&verdict, terms_request(terms, method, path));
 	return verdict;
@@ -162,9 +217,10 @@ static bool is_ref_name(const char *ref)
 	for (const char *at = ref; *at; at++)
 		if ((unsigned char)*at <= ' ' || strchr("~^:?*[\\\x7f", *at))
 			return false;
-	return text_after(ref, "refs/") && !strstr(ref, "..") && !strstr(ref, "//") &&
-	       !strstr(ref, "/.") && !strstr(ref, "@{") && !text_ends_with(ref, "/") &&
-	       !text_ends_with(ref, ".") && !text_ends_with(ref, ".lock");
+	return text_after(ref, "refs/") && strlen(ref) < PATH_MAX && !strstr(ref, "..") &&
+	       !strstr(ref, "//") && !strstr(ref, "/.") && !strstr(ref, "@{") &&
+	       !text_ends_with(ref, "/") && !text_ends_with(ref, ".") &&
+	       !text_ends_with(ref, ".lock");
 }
 
 const char *request_judge_ref(struct arena *arena, const struct terms *terms, struct readings repo,

@@ -2,6 +2,7 @@
 #include "policy/url.h"
 
 #include <ctype.h>
+#include <limits.h>
 
 #include "base/text.h"
 
@@ -145,22 +146,37 @@ static const char *without_dot_segments(struct arena *arena, const char *path)
 	return strings_join(arena, &kept, "/");
 }
 
+/* No pattern matches one, so no "!" entry could take it out. */
+static bool has_overlong_segment(const char *path)
+{
+	for (size_t length; *path; path += length + (path[length] == '/')) {
+		length = strcspn(path, "/");
+		if (length >= PATH_MAX)
+			return true;
+	}
+	return false;
+}
+
 const char *url_read_path(struct arena *arena, const char *path, const char **normal,
 			  struct readings *out)
 {
+	AUTO_ARENA struct arena scratch = { 0 };
+
 	for (const char *at = path; (at = strpbrk(at, "%#")); at++)
 		if (!is_escape(at))
 			return "a broken escape, or a \"#\"";
-	if (!decode_fully(arena, path))
+	if (!decode_fully(&scratch, path))
 		return "a control character, or text that is not UTF-8";
+	if (has_overlong_segment(path))
+		return "a segment of 4 KiB or more";
 
-	const char *tidy = without_dot_segments(arena, path);
-	char *decoded = must_have(decode_fully(arena, tidy));
+	const char *tidy = without_dot_segments(&scratch, path);
+	char *decoded = must_have(decode_fully(&scratch, tidy));
 
 	/* A proxy that decodes a path hands these on as the start of a query. */
 	decoded[strcspn(decoded, "?#")] = '\0';
 
-	struct strings segments = loose_segments(arena, decoded, "/\\");
+	struct strings segments = loose_segments(&scratch, decoded, "/\\");
 
 	ARRAY_EACH(segment, &segments)
 		if (text_in_words(*segment, ". .."))
@@ -203,13 +219,14 @@ static char *decode_field(struct arena *arena, const char *text, size_t length)
 
 struct strings url_query_values(struct arena *arena, const char *query, const char *name)
 {
-	struct strings fields = text_split(arena, query, "&;");
+	AUTO_ARENA struct arena scratch = { 0 };
+	struct strings fields = text_split(&scratch, query, "&;");
 	struct strings values = { 0 };
 
 	ARRAY_EACH(field, &fields) {
 		size_t length = strcspn(*field, "=");
 		const char *value = *field + length + ((*field)[length] == '=');
-		char *key = decode_field(arena, *field, length);
+		char *key = decode_field(&scratch, *field, length);
 
 		key += strspn(key, " [");
 		key[strcspn(key, "[]\1")] = '\0';

@@ -91,6 +91,15 @@ def test_repos_narrows_fetching_and_pushing(repo, forge):
     assert not forge.refs("other/app") and github(repo).sh(f"git push {other} HEAD:agent/x").ok
 
 
+@pytest.mark.parametrize("ending", [".git", ".git/.git", "/.git", ".git.git"])
+def test_a_repository_is_taken_out_under_each_of_its_names(repo, forge, internet, ending):
+    box = github(repo, [{"host": "github.com:443", "repos": ["!other/app"]}])
+    listing = f"git ls-remote https://github.com/%s/app{ending}"
+    assert box.sh(listing % "other").failed_with('"repos" does not list') and not internet.seen
+    box.sh(listing % "me")
+    assert internet.seen
+
+
 def test_an_ssh_remote_goes_over_https_with_the_token(repo, forge):
     for remote in ("git@github.com:me/app.git", "ssh://git@github.com/me/app.git"):
         assert "refs/heads/main" in github(repo).sh(f"git ls-remote {remote}").out
@@ -148,5 +157,6 @@ def test_why_answers_for_requests_and_pushes(user):
     assert merge.code == 1 and '"requests": ["PUT /repos/me/app/pulls/1/merge"]' in merge.out
     main = box.why("push", URL, "main")
     assert main.code == 1 and '"!refs/heads/main" (preset github' in main.out
+    assert "not a ref's name" in box.why("push", URL, "a" * 4096).out
     assert "--allow c.test:443" in box.why("request", "GET", "https://c.test/").out
     assert box.why("request", "GET", "nonsense").refused("is not a URL")

@@ -49,6 +49,7 @@ ALLOWED = {
     graphql('mutation { merge: addComment(body: "} merge {") { merge } } # merge'): "/graphql",
     graphql("mutation { ...F } fragment F on M { addComment ...F }", variables={}): "/graphql",
     request("GET /graphql?query=%7Ba%7D"): "/graphql?query=%7Ba%7D",
+    request("GET /open/graphql?ref=main"): "/open/graphql?ref=main",
 }
 REFUSED = [
     request("GET /closed"),
@@ -101,6 +102,9 @@ REFUSED = [
     request("POST /graphql?query=mutation%7Bmerge%7D", JSON, body='{"query": "{a}"}'),
     request("POST /graphql", body="query=mutation{merge}"),
     request("GET /graphql?query=mutation+%7Bmerge%7D"),
+    request("GET /graphql?query=%7Ba%7D%23;variables=%0Amutation+M%7Bmerge%7D&operationName=M"),
+    request("GET /graphql?hash=1"),
+    request("GET /open/graphql?extensions=%7B%22persistedQuery%22:%7B%7D%7D"),
     request("GET /graphql", "Upgrade: websocket"),
     request("POST /closed/graphql", JSON, body='{"query": "{a}"}'),
 ]
@@ -120,6 +124,18 @@ def test_no_other_request_slips_by(user, internet, text):
     assert result.out.startswith("HTTP/1.1 403") and "inline policy:1:" in result.out
     assert not internet.seen and user.events("request")[-1]["verdict"] == "deny"
     assert "Server: BaseHTTP" in send(user, text, "a.test").out
+
+
+@pytest.mark.parametrize(
+    "text",
+    [request("post /a", body="_method=DELETE"), request(f"GET /admin/{'a' * 4096}")],
+    ids=["small letters", "long segment"],
+)
+def test_a_wide_rule_lets_nothing_by_that_is_taken_out(user, internet, text):
+    wide = {"host": "a.test", "requests": ["* /**", "!DELETE /**", "!GET /admin/*"]}
+    assert send(user, text, wide).out.startswith("HTTP/1.1 403") and not internet.seen
+    assert "Server: BaseHTTP" in send(user, text, "a.test").out
+    assert send(user, request(f"POST /{'a' * 4095}"), wide).out.startswith("HTTP/1.1 200")
 
 
 def test_mutations_holds_whatever_requests_says(user, internet):

@@ -124,6 +124,27 @@ TEST(no_allowed_path_has_a_reading_that_is_taken_out)
 	assert_in_range(allowed, 10000, 90000);
 }
 
+/* A verdict is kept for as long as its request is under way. */
+TEST(a_verdict_keeps_nothing_for_each_segment_or_field)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	AUTO_ARENA struct arena kept = { 0 };
+	char *text = arena_alloc(&arena, 60001);
+	struct readings readings;
+	const char *normal;
+	size_t blocks = 0;
+
+	for (size_t i = 0; i < 60000; i++)
+		text[i] = "/a&"[i % 3];
+	assert_null(url_read_path(&kept, text, &normal, &readings));
+	assert_string_equal(normal, text);
+	assert_int_equal(url_query_values(&kept, text, "_method").count, 0);
+	/* Each block starts with a pointer to the one before. */
+	for (void *block = kept.newest; block; block = *(void **)block)
+		blocks++;
+	assert_in_range(blocks, 1, 10);
+}
+
 TEST(a_body_is_the_same_however_it_arrives)
 {
 	for (size_t step = 1; step < sizeof(CHUNKS); step++) {
@@ -232,6 +253,7 @@ int main(void)
 		cmocka_unit_test(mutations_are_found_however_they_are_written),
 		cmocka_unit_test(a_push_is_read_only_once_its_commands_are_whole),
 		cmocka_unit_test(no_allowed_path_has_a_reading_that_is_taken_out),
+		cmocka_unit_test(a_verdict_keeps_nothing_for_each_segment_or_field),
 		cmocka_unit_test(a_body_is_the_same_however_it_arrives),
 		cmocka_unit_test(a_value_is_swapped_wherever_the_stream_is_cut),
 		cmocka_unit_test(where_a_stream_pauses_says_nothing_of_the_value),
