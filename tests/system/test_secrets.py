@@ -10,6 +10,7 @@ import pytest
 from harness import SERVANT, ask, child_named
 
 REAL = "real-value-8c1f0e77d2b94a"
+SANITIZERS_COPY = rb"(?:\A|(?<=\0\0))PATH=[^\0]*\0HOME=[^\0]*\0(?:\w+=[^\0]*\0)+(?=\0{512})"
 TELL = 'curl -sS https://a.test -H "X-Key: $KEY" -o /dev/null; echo $KEY'
 
 
@@ -94,11 +95,13 @@ def test_a_real_value_on_the_command_line_is_refused_and_not_logged(user):
 
 
 def readable_memory_of(pid):
-    """But for the sanitizer's shadow, which is terabytes."""
+    """But for the sanitizer's shadow, which is terabytes, and its copy of the environment."""
     with open(f"/proc/{pid}/mem", "rb", 0) as memory, open(f"/proc/{pid}/maps") as maps:
-        for start, end in re.findall(r"^(\w+)-(\w+) rw", maps.read(), re.M):
+        listing = maps.read()
+        for start, end in re.findall(r"^(\w+)-(\w+) rw", listing, re.M):
             if (size := int(end, 16) - int(start, 16)) < 64 << 20:
-                yield os.pread(memory.fileno(), size, int(start, 16))
+                part = os.pread(memory.fileno(), size, int(start, 16))
+                yield re.sub(SANITIZERS_COPY, b"", part) if "libasan" in listing else part
 
 
 def test_no_real_value_is_anywhere_but_in_the_gateway(root, internet):
