@@ -36,6 +36,7 @@ struct exchange {
 	struct body request_body, response_body;
 	bool sends_chunks, receives_chunks;
 	bool wants_upgrade, expects_continue, is_last, is_upgraded;
+	bool ends_with_server, ends_with_client; /* the response's body, with that connection */
 	bool is_form;
 	struct form_scan form;
 	struct swapper swapper;
@@ -51,6 +52,8 @@ struct session {
 	struct stream client, server;
 	struct exchange exchange;
 	enum { SESSION_OPENING, SESSION_OPEN, SESSION_CLOSING, SESSION_BROKEN } state;
+	struct event *grace_timer; /* runs once the client has gone */
+	bool is_cut_short;	   /* so the client must not see a tidy end */
 	bool is_dialling, is_running;
 	bool has_response;   /* the server has answered on this connection before */
 	bool asks_the_proxy; /* plain HTTP goes to a proxy as whole URLs */

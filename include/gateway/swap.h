@@ -27,4 +27,9 @@ void swap_header(struct arena *arena, struct swapper *swapper, const struct head
 /* Returns how much of `text` it has dealt with. The rest must be given again, with what follows. */
 size_t swap_stream(const struct swaps *swaps, struct bytes text, bool is_last, struct buffer *out);
 
+/* The same, for the next piece of a body; `undecided` keeps the rest. An empty piece is the last.
+ */
+void swap_piece(const struct swaps *swaps, struct buffer *undecided, struct bytes piece,
+		struct buffer *out);
+
 void swap_text(const struct swaps *swaps, const char *text, struct buffer *out);

@@ -19,7 +19,6 @@ struct tls {
 /* While files can still be opened. */
 int tls_open(struct tls *tls, const struct keyring *keyring, struct error *err);
 
-/* Both borrow `fd`, and return NULL on failure. The handshake comes with the first read or write.
- */
-SSL *tls_accept(struct tls *tls, int fd, const char *host);
-SSL *tls_connect(struct tls *tls, int fd, const char *host);
+/* Both return NULL on failure. The result has no socket yet. */
+SSL *tls_accept(struct tls *tls, const char *host);
+SSL *tls_connect(struct tls *tls, const char *host);

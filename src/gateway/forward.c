@@ -273,8 +273,7 @@ bool forward_step(struct session *session)
 	while (session->state == SESSION_OPEN && exchange->sending != SEND_DONE &&
 	       (exchange->sending == SEND_HEAD ? read_head(session) : read_body(session)))
 		changed = true;
-	if (exchange->is_upgraded && exchange->sending == SEND_DONE &&
-	    !buffer_length(&session->server.out))
+	if (exchange->is_upgraded && exchange->sending == SEND_DONE)
 		stream_finish(&session->server);
 	return changed;
 }

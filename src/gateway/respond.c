@@ -125,7 +125,9 @@ static void begin_response(struct session *session, struct response *response, b
 			(swaps_body && response->body.state == BODY_COUNTED && !is_short);
 
 	exchange->receives_chunks = reframes && !is_old_client;
-	exchange->is_last |= response->body.state == BODY_UNTIL_CLOSE;
+	exchange->ends_with_server = response->body.state == BODY_UNTIL_CLOSE;
+	exchange->ends_with_client = exchange->ends_with_server || (reframes && is_old_client);
+	exchange->is_last |= exchange->ends_with_server;
 	if (is_short)
 		write_short_response(session, response);
 	else if (reframes)
@@ -178,19 +180,13 @@ static bool read_head(struct session *session)
 static void write_piece(struct session *session, struct bytes piece)
 {
 	struct exchange *exchange = &session->exchange;
-	struct buffer *undecided = &exchange->undecided;
 	struct buffer *out = &session->client.out;
 	size_t mark = exchange->receives_chunks ? chunk_begin(out) : 0;
 
-	if (exchange->swapper.inward.count) {
-		buffer_add(undecided, piece.data, piece.length);
-		buffer_drop(undecided, swap_stream(&exchange->swapper.inward,
-						   (struct bytes){ (char *)buffer_front(undecided),
-								   buffer_length(undecided) },
-						   piece.length == 0, out));
-	} else {
+	if (exchange->swapper.inward.count)
+		swap_piece(&exchange->swapper.inward, &exchange->undecided, piece, out);
+	else
 		buffer_add(out, piece.data, piece.length);
-	}
 	if (exchange->receives_chunks)
 		chunk_end(out, mark);
 	if (exchange->receives_chunks && piece.length == 0)
@@ -207,16 +203,19 @@ static bool read_body(struct session *session)
 
 	if (result == PARSE_INCOMPLETE)
 		return false;
-	/* The client sees from the framing that the body is cut short. */
-	if (result == PARSE_BAD) {
+	/* A body that ends with its connection has no other way to show that it is not whole. */
+	if (result == PARSE_BAD ||
+	    (!piece.length && exchange->ends_with_server && server->failure)) {
+		session->is_cut_short = exchange->ends_with_client;
 		session->state = SESSION_CLOSING;
 		return true;
 	}
 	write_piece(session, piece);
 	if (piece.length)
 		return true;
-	/* After an early answer, no one knows where the next request would start. */
-	if (exchange->is_last || exchange->sending != SEND_DONE || buffer_length(&server->out))
+	/* After an early answer or an overlong one, no one knows where the next would start. */
+	if (exchange->is_last || exchange->sending != SEND_DONE || !stream_is_drained(server) ||
+	    buffer_length(&server->in))
 		session->state = SESSION_CLOSING;
 	else
 		session_next_exchange(session);

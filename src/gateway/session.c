@@ -10,6 +10,9 @@
 #include "gateway/dial.h"
 #include "policy/secrets.h"
 
+/* How long what a client left behind may wait for a server that takes nothing. */
+enum { GRACE_MS = 5000 };
+
 enum { TURNS_AT_ONCE = 16, TLS_HANDSHAKE_RECORD = 22, HTTP_PORT = 80 };
 
 bool session_is_needed(const struct gateway *gateway, const char *host, uint16_t port)
@@ -46,6 +49,7 @@ static void close_stream(struct session *session, struct stream *stream)
 
 static void destroy(struct session *session)
 {
+	gateway_unwatch(session->gateway, &session->grace_timer);
 	close_stream(session, &session->client);
 	close_stream(session, &session->server);
 	session_next_exchange(session);
@@ -64,11 +68,9 @@ static bool look_at_opening(struct session *session)
 	if (got < 0 && errno == EAGAIN)
 		return false;
 	session->state = SESSION_OPEN;
-	if (first == TLS_HANDSHAKE_RECORD && tls) {
-		client->lib = session->server.lib = &tls->lib;
-		if (!(client->ssl = tls_accept(tls, client->fd, session->host)))
-			session->state = SESSION_BROKEN;
-	}
+	if (first == TLS_HANDSHAKE_RECORD && tls &&
+	    !stream_secure(client, &tls->lib, tls_accept(tls, session->host)))
+		session->state = SESSION_BROKEN;
 	return true;
 }
 
@@ -86,12 +88,17 @@ static bool send_to_server(struct session *session)
 static bool step_closing(struct session *session)
 {
 	struct stream *client = &session->client;
-	bool changed = stream_fill(client) | stream_flush(client);
 
 	close_stream(session, &session->server);
-	buffer_drop(&client->in, buffer_length(&client->in));
-	if (!buffer_length(&client->out))
+	if (!session->is_cut_short)
 		stream_finish(client);
+
+	bool changed = stream_fill(client);
+
+	changed |= stream_flush(client);
+	buffer_drop(&client->in, buffer_length(&client->in));
+	if (session->is_cut_short && stream_is_drained(client))
+		session->state = SESSION_BROKEN;
 	return changed;
 }
 
@@ -106,26 +113,53 @@ static bool step(struct session *session)
 
 	changed |= forward_step(session);
 	if (session->state == SESSION_OPEN)
-		changed |= send_to_server(session) | stream_fill(&session->server);
+		changed |= send_to_server(session);
+	if (session->state == SESSION_OPEN)
+		changed |= stream_fill(&session->server);
 	if (session->state == SESSION_OPEN)
 		changed |= respond_step(session);
 	return changed | stream_flush(&session->client);
 }
 
 /* A plain client may close its half and still wait for an answer; one with TLS has gone. */
+static bool has_gone(const struct stream *client)
+{
+	return client->is_deaf || (client->has_ended && (client->ssl || client->failure));
+}
+
 static bool is_over(struct session *session)
 {
 	const struct stream *client = &session->client;
-	bool all_sent = client->has_ended && !buffer_length(&client->in) &&
-			!buffer_length(&session->server.out);
+	bool is_drained = stream_is_drained(&session->server);
+	bool all_sent = client->has_ended && !buffer_length(&client->in) && is_drained;
 
 	if (all_sent)
 		connection_note_all_sent(session->gateway, &session->connection);
 	if (session->state == SESSION_CLOSING)
 		return client->has_ended && client->is_deaf;
-	return session->state == SESSION_BROKEN || (all_sent && (client->ssl || client->is_deaf)) ||
-	       (client->is_deaf && session->exchange.sending == SEND_DONE &&
-		!buffer_length(&session->server.out));
+	return session->state == SESSION_BROKEN || (all_sent && has_gone(client)) ||
+	       (client->is_deaf && session->exchange.sending == SEND_DONE && is_drained);
+}
+
+static void run(struct session *session);
+
+static void on_grace_over(int fd, short what, void *context)
+{
+	struct session *session = context;
+
+	(void)fd;
+	(void)what;
+	session->state = SESSION_BROKEN;
+	run(session);
+}
+
+/* Otherwise each client that gave up on a silent server would keep its place for ever. */
+static void renew_grace(struct session *session)
+{
+	gateway_unwatch(session->gateway, &session->grace_timer);
+	if (session->state == SESSION_OPEN && !session->is_dialling && has_gone(&session->client))
+		session->grace_timer = gateway_watch(session->gateway, -1, 0, GRACE_MS,
+						     on_grace_over, session);
 }
 
 static void run(struct session *session)
@@ -144,6 +178,8 @@ static void run(struct session *session)
 	}
 	if (!session->is_dialling && is_over(session))
 		destroy(session);
+	else
+		renew_grace(session);
 }
 
 static void on_socket(int fd, short what, void *context)
@@ -180,7 +216,8 @@ static void on_dialled(void *context, int fd, const struct decision *decision)
 				    502,
 			    decision);
 	if (fd >= 0 && session->client.ssl &&
-	    !(server->ssl = tls_connect(session->gateway->tls, fd, session->host)))
+	    !stream_secure(server, session->client.lib,
+			   tls_connect(session->gateway->tls, session->host)))
 		session->state = SESSION_BROKEN;
 	if (!session->is_running)
 		run(session);

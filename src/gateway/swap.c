@@ -46,39 +46,70 @@ static const struct swap *find_first(const struct swaps *swaps, struct bytes tex
 	return first;
 }
 
+static size_t longest(const struct swaps *swaps)
+{
+	size_t most = 1;
+
+	ARRAY_EACH(swap, swaps)
+		most = MAX(most, strlen(swap->from));
+	return most;
+}
+
 /*
  * How much of the end might be the start of a value. It must not go by the value's own bytes: a
  * box that can make a server say things would learn them one by one from where we pause.
  */
 static size_t undecided_length(const struct swaps *swaps, struct bytes text)
 {
-	size_t most = 0;
+	size_t most = MIN(longest(swaps) - 1, text.length);
 	size_t length = 0;
 
-	ARRAY_EACH(swap, swaps)
-		most = MAX(most, strlen(swap->from) - 1);
-	while (length < MIN(most, text.length) &&
-	       (unsigned char)text.data[text.length - length - 1] >= ' ')
+	while (length < most && (unsigned char)text.data[text.length - length - 1] >= ' ')
 		length++;
 	return length;
 }
 
 size_t swap_stream(const struct swaps *swaps, struct bytes text, bool is_last, struct buffer *out)
 {
-	struct bytes rest = text;
+	size_t decided = text.length - (is_last ? 0 : undecided_length(swaps, text));
+	size_t done = 0;
 	size_t at = 0;
 
-	for (const struct swap *swap; (swap = find_first(swaps, rest, &at));) {
-		buffer_add(out, rest.data, at);
+	/* A value that starts in the undecided end may yet turn out to be a longer one. */
+	for (const struct swap *swap;
+	     (swap = find_first(swaps, (struct bytes){ text.data + done, text.length - done },
+				&at)) &&
+	     done + at < decided;) {
+		buffer_add(out, text.data + done, at);
 		buffer_add_text(out, swap->to);
-		at += strlen(swap->from);
-		rest = (struct bytes){ rest.data + at, rest.length - at };
+		done += at + strlen(swap->from);
 	}
+	decided = MAX(decided, done);
+	buffer_add(out, text.data + done, decided - done);
+	return decided;
+}
 
-	size_t kept = is_last ? 0 : undecided_length(swaps, rest);
+/* Only the seam is copied: once all that is undecided came from this piece, it is read there. */
+void swap_piece(const struct swaps *swaps, struct buffer *undecided, struct bytes piece,
+		struct buffer *out)
+{
+	size_t seam = MIN(piece.length, 2 * longest(swaps));
+	bool is_last = piece.length == 0;
 
-	buffer_add(out, rest.data, rest.length - kept);
-	return text.length - kept;
+	buffer_add(undecided, piece.data, seam);
+	buffer_drop(undecided, swap_stream(swaps,
+					   (struct bytes){ (char *)buffer_front(undecided),
+							   buffer_length(undecided) },
+					   is_last, out));
+	if (seam == piece.length)
+		return;
+	seam -= buffer_length(undecided);
+	buffer_drop(undecided, buffer_length(undecided));
+	piece = (struct bytes){ piece.data + seam, piece.length - seam };
+
+	size_t done = swap_stream(swaps, piece, false, out);
+
+	buffer_add(undecided, piece.data + done, piece.length - done);
 }
 
 void swap_text(const struct swaps *swaps, const char *text, struct buffer *out)

@@ -22,9 +22,6 @@ static SSL_CTX *new_context(const struct openssl *lib)
 	lib->SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_RENEGOTIATION |
 						  SSL_OP_NO_TICKET |
 						  SSL_OP_CIPHER_SERVER_PREFERENCE);
-	lib->SSL_CTX_ctrl(context, SSL_CTRL_MODE,
-			  SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER,
-			  NULL);
 	lib->SSL_CTX_ctrl(context, SSL_CTRL_SET_SESS_CACHE_MODE, SSL_SESS_CACHE_OFF, NULL);
 	lib->SSL_CTX_ctrl(context, SSL_CTRL_SET_READ_AHEAD, 1, NULL);
 	lib->SSL_CTX_set_default_read_buffer_len(context, READ_AHEAD_BYTES);
@@ -58,15 +55,14 @@ static SSL *keep_if(const struct tls *tls, SSL *ssl, bool is_ready)
 	return is_ready ? ssl : NULL;
 }
 
-SSL *tls_accept(struct tls *tls, int fd, const char *host)
+SSL *tls_accept(struct tls *tls, const char *host)
 {
 	const struct openssl *lib = &tls->lib;
 	X509 *kept = table_get(&tls->certificates, host);
 	X509 *certificate = kept ? kept : openssl_certify(lib, &tls->issuer, tls->key, host);
 	SSL *ssl = must_have(lib->SSL_new(tls->to_box));
 	bool is_ready = certificate && lib->SSL_use_certificate(ssl, certificate) == 1 &&
-			lib->SSL_use_PrivateKey(ssl, tls->key) == 1 &&
-			lib->SSL_set_fd(ssl, fd) == 1;
+			lib->SSL_use_PrivateKey(ssl, tls->key) == 1;
 
 	if (!kept && tls->certificates.count < MAX_KEPT_CERTIFICATES)
 		table_put(&tls->arena, &tls->certificates, host, certificate);
@@ -93,7 +89,7 @@ static void add_roots(struct tls *tls)
 	tls->has_roots = true;
 }
 
-SSL *tls_connect(struct tls *tls, int fd, const char *host)
+SSL *tls_connect(struct tls *tls, const char *host)
 {
 	const struct openssl *lib = &tls->lib;
 	SSL *ssl = must_have(lib->SSL_new(tls->to_server));
@@ -104,7 +100,7 @@ SSL *tls_connect(struct tls *tls, int fd, const char *host)
 	lib->SSL_set_hostflags(ssl, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS |
 					    X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
 	return keep_if(tls, ssl,
-		       lib->SSL_set1_host(ssl, host) == 1 && lib->SSL_set_fd(ssl, fd) == 1 &&
+		       lib->SSL_set1_host(ssl, host) == 1 &&
 			       (host_is_address(host) ||
 				lib->SSL_ctrl(ssl, SSL_CTRL_SET_TLSEXT_HOSTNAME,
 					      TLSEXT_NAMETYPE_host_name, (char *)host) == 1));

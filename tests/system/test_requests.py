@@ -2,6 +2,9 @@
 
 import hashlib
 import json
+import socket
+import ssl
+import struct
 import threading
 
 import pytest
@@ -264,6 +267,77 @@ def test_a_servers_fault_is_never_taken_for_an_answer(user, serve, internet, ans
     box = user(**raw_site(serve, internet, lambda peer: peer.sendall(answer)))
     result = box.sh("curl -s -o /dev/null -w %{http_code} https://raw.test")
     assert (result.code, result.out) == (code, str(status))
+
+
+def test_a_client_that_gives_up_on_a_handshake_ends_the_servers_connection(user, serve, internet):
+    server = serve(read_all, 443)
+    box = user(allow=[{"host": "raw.test", "requests": "GET /**"}])
+    with box.start("curl -s -m 2 https://raw.test; read"):
+        assert wait_until(lambda: server.results)[0].startswith(b"\x16")
+
+
+READ_TO_THE_END = """
+import socket, ssl
+context = ssl.create_default_context()
+context.options &= ~ssl.OP_IGNORE_UNEXPECTED_EOF
+peer = socket.socket()
+peer.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+peer.connect(("raw.test", 443))
+peer = context.wrap_socket(peer, server_hostname="raw.test", suppress_ragged_eofs=False)
+peer.sendall(b"GET / HTTP/1.0\\r\\n\\r\\n")
+print(len(peer.makefile("rb").read().partition(b"\\r\\n\\r\\n")[2]))
+"""
+
+
+@pytest.mark.parametrize("is_whole", [True, False])
+@pytest.mark.parametrize("framing", [b"", b"Content-Length: 9000001\r\n"], ids=["none", "length"])
+def test_a_slow_reader_sees_a_tidy_end_only_after_a_whole_body(
+    user, serve, internet, framing, is_whole
+):
+    def answer(peer):
+        peer.sendall(b"HTTP/1.1 200 OK\r\n%s\r\n%s" % (framing, b"x" * (9000000 + is_whole)))
+        if not is_whole:
+            peer.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+
+    result = user(**raw_site(serve, internet, answer)).py(READ_TO_THE_END)
+    assert result.out == "9000001\n" if is_whole else result.failed_with("in read")
+
+
+def test_what_follows_an_answer_is_not_taken_for_the_next(user, serve, internet):
+    def answer(peer):
+        peer.sendall(b"HTTP/1.1 204 First\r\n\r\nHTTP/1.1 204 Unasked\r\n\r\n")
+        read_all(peer)
+
+    text = "GET / HTTP/1.1\r\nHost: raw.test\r\n\r\n" + request("GET /").replace("a.", "raw.")
+    box = user(**raw_site(serve, internet, answer))
+    result = box.py(SEND.format(host="raw.test"), stdin=None, input=text.encode())
+    assert result.out == "HTTP/1.1 204 First\r\n\r\n"
+
+
+def test_an_early_answer_reaches_a_client_that_is_still_sending(user, serve, internet):
+    def refuse(peer):
+        peer.sendall(b"HTTP/1.1 413 No\r\nContent-Length: 2\r\n\r\nno")
+        read_all(peer)
+
+    box = user(**raw_site(serve, internet, refuse))
+    assert box.sh("yes | curl -s -H Expect: -T - https://raw.test").out == "no"
+
+
+@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+def test_a_request_goes_out_though_the_server_says_nothing_after_its_handshake(
+    user, internet, monkeypatch, version
+):
+    monkeypatch.setattr(internet.tls, "num_tickets", 0)
+    monkeypatch.setattr(internet.tls, "maximum_version", version)
+    script = "curl -sS -H 'Connection: close' https://a.test/open/[1-20]"
+    assert user(allow=[RULES]).sh(script).out == "site a.test got 0\n" * 20
+
+
+def test_a_head_request_leaves_the_connection_fit_for_the_next(user, internet):
+    box = user(allow="a.test", secrets={"TERM": {"hosts": "a.test"}})
+    result = box.sh("curl -sI https://a.test --next -s https://a.test")
+    assert result.out.endswith("Content-Length: 18\r\n\r\nsite a.test got 0\n")
+    assert len(user.events("connect")) == 1
 
 
 def test_a_client_that_leaves_ends_the_servers_connection(user, serve, internet):

@@ -184,6 +184,27 @@ TEST(a_value_is_swapped_wherever_the_stream_is_cut)
 	assert_string_equal(buffer_front(&out), "a seX\nY secre");
 }
 
+TEST(the_longer_of_two_values_is_swapped_in_pieces_of_any_size)
+{
+	static const char text[] =
+		"secretive, a sesecret\nsecretive and a long way to secretsecretive secre";
+	struct swap pairs[] = { { "secret", "X" }, { "secretive", "Y" } };
+
+	for (size_t step = 1; step < sizeof(text); step++) {
+		AUTO_BUFFER struct buffer undecided = { 0 };
+		AUTO_BUFFER struct buffer out = { 0 };
+		struct bytes piece = { (char *)text, 0 };
+
+		do {
+			piece.data += piece.length;
+			piece.length = strnlen(piece.data, step);
+			swap_piece(&(struct swaps){ pairs, 2, 2 }, &undecided, piece, &out);
+		} while (piece.length);
+		buffer_add(&out, "", 1);
+		assert_string_equal(buffer_front(&out), "Y, a seX\nY and a long way to XY secre");
+	}
+}
+
 TEST(where_a_stream_pauses_says_nothing_of_the_value)
 {
 	const struct swaps swaps = { &(struct swap){ "secret", "X" }, 1, 1 };
@@ -256,6 +277,7 @@ int main(void)
 		cmocka_unit_test(a_verdict_keeps_nothing_for_each_segment_or_field),
 		cmocka_unit_test(a_body_is_the_same_however_it_arrives),
 		cmocka_unit_test(a_value_is_swapped_wherever_the_stream_is_cut),
+		cmocka_unit_test(the_longer_of_two_values_is_swapped_in_pieces_of_any_size),
 		cmocka_unit_test(where_a_stream_pauses_says_nothing_of_the_value),
 		cmocka_unit_test(damaged_input_is_read_safely),
 		cmocka_unit_test(base64_goes_both_ways),
