@@ -8,6 +8,8 @@ static const char *status_words(int status)
 	switch (status) {
 	case 200:
 		return "OK";
+	case 400:
+		return "Bad Request";
 	case 403:
 		return "Forbidden";
 	case 413:
@@ -19,7 +21,7 @@ static const char *status_words(int status)
 	case 502:
 		return "Bad Gateway";
 	default:
-		return "Bad Request";
+		return "Error";
 	}
 }
 

@@ -13,6 +13,9 @@
 	"host connection keep-alive upgrade http2-settings te trailer expect content-length " \
 	"transfer-encoding proxy-authorization proxy-connection"
 
+/* With real values in it. Each may be hundreds of times as long as its placeholder. */
+enum { MAX_SWAPPED_HEAD_BYTES = 256 << 10 };
+
 static void write_request_line(struct session *session, struct buffer *out)
 {
 	const struct exchange *exchange = &session->exchange;
@@ -30,10 +33,9 @@ static void write_request_line(struct session *session, struct buffer *out)
 		buffer_printf(out, "Proxy-Authorization: Basic %s\r\n", credentials);
 }
 
-static void write_head(struct session *session)
+static void write_head(struct session *session, struct buffer *out)
 {
 	struct exchange *exchange = &session->exchange;
-	struct buffer *out = &session->server.out;
 	const char *length = head_get(&exchange->arena, &exchange->request, "content-length");
 
 	write_request_line(session, out);
@@ -92,18 +94,25 @@ static void let_through(struct session *session)
 {
 	struct exchange *exchange = &session->exchange;
 	const struct rule *rule = exchange->verdict.ruling.rule;
+	AUTO_BUFFER struct buffer head = { 0 };
 
-	if (!take_from_budget(session))
-		return;
-	gateway_report(session->gateway, answer_decision(session, CAUSE_ALLOWED,
-							 rule ? rule : session->reach.rule, ""));
 	exchange->swapper = swapper_for(&exchange->arena, session->gateway->request->keyring,
 					session->host, session->connection.port,
 					session->client.ssl != NULL);
 	session->asks_the_proxy = !session->client.ssl &&
 				  proxy_serves(session->gateway->request->proxy, session->host,
 					       session->connection.port);
-	write_head(session);
+	write_head(session, &head);
+	if (buffer_length(&head) > MAX_SWAPPED_HEAD_BYTES) {
+		answer_refusal(session, 431, CAUSE_UNREADABLE, NULL,
+			       "an HTTP head of more than 256 KiB with its secrets");
+		return;
+	}
+	if (!take_from_budget(session))
+		return;
+	gateway_report(session->gateway, answer_decision(session, CAUSE_ALLOWED,
+							 rule ? rule : session->reach.rule, ""));
+	buffer_add(&session->server.out, buffer_front(&head), buffer_length(&head));
 	write_piece(session, (struct bytes){ (char *)buffer_front(&exchange->held),
 					     buffer_length(&exchange->held) });
 	buffer_free(&exchange->held);

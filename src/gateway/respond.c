@@ -116,6 +116,20 @@ static bool hides_proxy_page(struct session *session, struct arena *arena,
 	return true;
 }
 
+/* In any other answer that could be the proxy's own, it is blanked. */
+static void blank_proxy_password(struct session *session, const struct response *response)
+{
+	struct exchange *exchange = &session->exchange;
+	const char *credentials = session->gateway->request->proxy->credentials;
+
+	if (session->asks_the_proxy && credentials && response->status >= 300 &&
+	    !exchange->blanks_password) {
+		*ARRAY_ADD(&exchange->arena,
+			   &exchange->swapper.inward) = (struct swap){ credentials, "***" };
+		exchange->blanks_password = true;
+	}
+}
+
 static void begin_response(struct session *session, struct response *response, bool swaps_body,
 			   bool is_short)
 {
@@ -162,6 +176,7 @@ static bool read_head(struct session *session)
 		return fail_upstream(session, "the server's answer is malformed or ambiguous");
 	if (hides_proxy_page(session, &arena, &response))
 		return true;
+	blank_proxy_password(session, &response);
 
 	const char *encoding = head_get(&arena, &response.head, "content-encoding");
 	bool swaps_body = response.has_body && session->exchange.swapper.inward.count &&

@@ -80,9 +80,12 @@ static int check_unseen(const struct plan *plan, const struct credential *creden
 /* Otherwise each process that we fork would have a copy, and so would a core dump. */
 static void wipe_from_our_variables(const struct credential *credential)
 {
+	/* Unlike its first character, so that the loop ends. */
+	int filler = credential->value[0] == '*' ? '#' : '*';
+
 	for (char **variable = environ; *variable; variable++)
-		while (holds_value(*variable, credential) && strspn(credential->value, "*") == 0)
-			memset(strstr(*variable, credential->value), '*',
+		while (holds_value(*variable, credential))
+			memset(strstr(*variable, credential->value), filler,
 			       strlen(credential->value));
 }
 

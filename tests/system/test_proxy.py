@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from harness import wait_until
-from world import PRIVATE, SYSTEM_PATH, WEB
+from world import PRIVATE, RAW, SYSTEM_PATH, WEB
 
 PASSWORD = "p@ss-of-the-proxy"
 PROXY = f"http://me:p%40ss-of-the-proxy@{PRIVATE}:3128"
@@ -94,6 +94,18 @@ def test_the_box_never_sees_the_password(user, internet, squid):
     assert "HTTP/1.1 50" in result.out and f"{PRIVATE}:3128" in shown
     assert "of-the-proxy" not in shown
     assert base64.b64encode(f"me:{PASSWORD}".encode()).decode()[:16] not in shown
+
+
+def test_the_password_is_blanked_where_another_proxy_quotes_the_request(user, serve, internet):
+    def quote(peer):
+        head = b""
+        while not head.endswith(b"\r\n\r\n") and (byte := peer.recv(1)):
+            head += byte
+        peer.sendall(b"HTTP/1.1 403 No\r\nContent-Type: text/plain\r\n\r\n" + head)
+
+    proxy = f"http://me:hush@{RAW}:{serve(quote).port}"
+    result = user(allow="a.test", proxy=proxy).sh("curl -s http://a.test")
+    assert "Proxy-Authorization: Basic ***\r\n" in result.out
 
 
 def test_the_rules_still_hold_behind_a_proxy(user, internet, squid):

@@ -125,8 +125,9 @@ def test_no_real_value_is_anywhere_but_in_the_gateway(root, internet):
     assert "KEY" in box.check().out and REAL not in box.check().out + box.check("--json").out
 
 
-def test_until_the_gateway_starts_the_value_is_in_memory_that_is_never_dumped(root):
-    with keeping(root).start("read") as running:
+@pytest.mark.parametrize("value", [REAL, f"*{REAL}"])
+def test_until_the_gateway_starts_the_value_is_in_memory_that_is_never_dumped(root, value):
+    with keeping(root).start("read", env={"KEY": value}) as running:
         with open(f"/proc/{running.pid}/smaps") as smaps:
             found = re.findall(r"^(\w+)-(\w+) rw.*?^VmFlags:(.*?)$", smaps.read(), re.M | re.S)
         small = [flags for start, end, flags in found if int(end, 16) - int(start, 16) < 64 << 20]
@@ -150,6 +151,13 @@ def test_a_value_that_is_echoed_becomes_the_placeholder_again(user, internet, pa
     said = f"{placeholder} Basic {base64.b64encode(f'me:{placeholder}'.encode()).decode()}"
     assert result.ok and f"X-Said: {said}\r\n" in result.out
     assert result.out.endswith("\r\n\r\n" + "." * padding + said * 50)
+
+
+def test_a_head_that_its_secrets_would_swell_is_refused(user, internet):
+    script = "curl -si https://a.test $(for n in $(seq %d); do echo -H X-$n:$KEY; done)"
+    box, long = keeping(user), {"KEY": "k" * 16000}
+    assert box.sh(script % 17, env=long).out.startswith("HTTP/1.1 431") and not internet.seen
+    assert box.sh(script % 16, env=long).out.startswith("HTTP/1.1 200")
 
 
 JAVA = """class Get { public static void main(String[] words) throws Exception {
