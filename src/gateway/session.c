@@ -97,8 +97,12 @@ static bool step_closing(struct session *session)
 
 	changed |= stream_flush(client);
 	buffer_drop(&client->in, buffer_length(&client->in));
-	if (session->is_cut_short && stream_is_drained(client))
+	if (session->is_cut_short && stream_is_drained(client)) {
+		/* A reset, even at the cost of what the socket still holds. */
+		(void)setsockopt(client->fd, SOL_SOCKET, SO_LINGER,
+				 &(struct linger){ .l_onoff = 1 }, sizeof(struct linger));
 		session->state = SESSION_BROKEN;
+	}
 	return changed;
 }
 

@@ -97,9 +97,10 @@ static void seal(struct stream *stream)
 	if (is_shaking_hands(stream)) {
 		stream->is_deaf = stream->has_ended;
 	} else if (size) {
-		stream->is_deaf = of_tls(stream, stream->lib->SSL_write_ex(
-							 stream->ssl, buffer_front(&stream->out),
-							 size, &moved)) != MOVED;
+		int result = stream->lib->SSL_write_ex(stream->ssl, buffer_front(&stream->out),
+						       size, &moved);
+
+		stream->is_deaf = of_tls(stream, result) != MOVED;
 		buffer_drop(&stream->out, moved);
 	} else if (stream->progress == STREAM_FINISHING) {
 		/* A peer that has gone need not be told. */

@@ -73,14 +73,16 @@ size_t swap_stream(const struct swaps *swaps, struct bytes text, bool is_last, s
 {
 	size_t decided = text.length - (is_last ? 0 : undecided_length(swaps, text));
 	size_t done = 0;
-	size_t at = 0;
 
-	/* A value that starts in the undecided end may yet turn out to be a longer one. */
-	for (const struct swap *swap;
-	     (swap = find_first(swaps, (struct bytes){ text.data + done, text.length - done },
-				&at)) &&
-	     done + at < decided;) {
-		buffer_add(out, text.data + done, at);
+	for (;;) {
+		struct bytes rest = { text.data + done, text.length - done };
+		size_t at = 0;
+		const struct swap *swap = find_first(swaps, rest, &at);
+
+		/* A value that starts in the undecided end may yet turn out to be a longer one. */
+		if (!swap || done + at >= decided)
+			break;
+		buffer_add(out, rest.data, at);
 		buffer_add_text(out, swap->to);
 		done += at + strlen(swap->from);
 	}

@@ -303,6 +303,18 @@ def test_a_slow_reader_sees_a_tidy_end_only_after_a_whole_body(
     assert result.out == "9000001\n" if is_whole else result.failed_with("in read")
 
 
+@pytest.mark.parametrize("end, code", [(b"0\r\n\r\n", 0), (b"", 56)])
+def test_a_plain_client_is_reset_if_its_body_is_cut_short(user, serve, internet, end, code):
+    def answer(peer):
+        peer.recv(4096)
+        peer.sendall(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")
+        peer.sendall(b"800000\r\n%s\r\n%s" % (b"x" * 0x800000, end))
+
+    serve(answer, 80)
+    box = user(allow=[{"host": "raw.test", "requests": "GET /**"}])
+    assert box.sh("curl -s0 --limit-rate 20M -o /dev/null raw.test").code == code
+
+
 def test_what_follows_an_answer_is_not_taken_for_the_next(user, serve, internet):
     def answer(peer):
         peer.sendall(b"HTTP/1.1 204 First\r\n\r\nHTTP/1.1 204 Unasked\r\n\r\n")
