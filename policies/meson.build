@@ -15,4 +15,6 @@ presets = files(
   'toolchains/zephyr.json',
 )
 
+host_files = files('host/apparmor.profile', 'host/devcontainer.json', 'host/seccomp.json')
+
 install_data('schema.json', install_dir: get_option('datadir') / 'agentbox')

@@ -81,9 +81,9 @@ sources = files(
   'host/caller.c',
   'host/certificates.c',
   'host/cgroup.c',
+  'host/diagnosis.c',
   'host/disown.c',
   'host/mounts.c',
-  'host/namespaces.c',
   'host/nodes.c',
   'host/ssh_key.c',
   'host/usb.c',
@@ -144,6 +144,7 @@ sources = files(
   'box/serial_calls.c',
   'box/socketcall.c',
   'box/stdio.c',
+  'box/trials.c',
   'box/usher.c',
   'box/veth.c',
   'gateway/agent.c',
@@ -231,6 +232,7 @@ sources = files(
   'cli/describe.c',
   'cli/devices.c',
   'cli/diff.c',
+  'cli/doctor.c',
   'cli/exec.c',
   'cli/gc.c',
   'cli/homes.c',
@@ -272,6 +274,12 @@ sources += custom_target(
   input: presets,
   output: 'shipped_presets.c',
   command: [find_program('python3'), files('policy/embed_presets.py'), '@OUTPUT@', '@INPUT@'],
+)
+
+sources += custom_target(
+  input: host_files,
+  output: 'host_files.c',
+  command: [find_program('python3'), files('cli/embed_host_files.py'), '@OUTPUT@', '@INPUT@'],
 )
 
 core = declare_dependency(

@@ -25,6 +25,13 @@ int process_keep_only(int *fds, size_t count);
 /* Gives every signal its default action, and blocks none. */
 int process_reset_signals(void);
 
+/*
+ * The kernel drops a signal to PID 1 that has no handler. As PID 1, the first makes those that
+ * would end any other process end this one. The second undoes it, for the init of a box.
+ */
+void process_end_on_signals_as_init(void);
+void process_ignore_as_init(void);
+
 /* Wipes the arguments and environment that /proc shows, and leaves `title` in their place. */
 void process_forget_caller(const char *title);
 

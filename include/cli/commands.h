@@ -32,6 +32,7 @@ int command_revoke(struct invocation *call);
 int command_check(struct invocation *call);
 int command_why(struct invocation *call);
 int command_presets(struct invocation *call);
+int command_doctor(struct invocation *call);
 int command_log(struct invocation *call);
 int command_runs(struct invocation *call);
 int command_diff(struct invocation *call);
@@ -54,6 +55,9 @@ int cli_make_plan(struct invocation *call, char *const *command, const char *run
 
 /* Says so if a policy or a rule that the user may have meant is not in use. */
 void cli_mention_unused(const struct invocation *call);
+
+/* After a box has failed to start: if this host is the reason, says why and what to change. */
+void cli_blame_host(struct invocation *call);
 
 /* Prints one line on stdout. Whatever the arguments hold is shown as text. */
 void cli_print(const char *format, ...) PRINTF_LIKE(1, 2);

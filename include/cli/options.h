@@ -18,12 +18,13 @@ enum option_group {
 	FOR_EXEC = 1 << 10,
 	FOR_GRANT = 1 << 11,
 	FOR_REVOKE = 1 << 12,
+	FOR_DOCTOR = 1 << 13,
 };
 
 struct arguments {
 	struct policy_request policy;
 	const char *status_file, *learn_file;
-	const char *home_to_remove;
+	const char *home_to_remove, *host_file;
 	const char *resume, *older_than, *name, *user, *duration;
 	bool detach, output;
 	bool stat, force, all;

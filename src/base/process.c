@@ -71,6 +71,32 @@ int process_reset_signals(void)
 	return sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
+static void end_by_signal(int number)
+{
+	_exit(128 + number);
+}
+
+static void replace_handlers(sighandler_t old, sighandler_t new)
+{
+	static const int ending[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM };
+	struct sigaction action;
+
+	for (size_t i = 0; i < COUNT_OF(ending); i++)
+		if (sigaction(ending[i], NULL, &action) == 0 && action.sa_handler == old)
+			(void)signal(ending[i], new);
+}
+
+void process_end_on_signals_as_init(void)
+{
+	if (getpid() == 1)
+		replace_handlers(SIG_DFL, end_by_signal);
+}
+
+void process_ignore_as_init(void)
+{
+	replace_handlers(end_by_signal, SIG_DFL);
+}
+
 void process_forget_caller(const char *title)
 {
 	/* The kernel lays out the arguments, then the variables, end to end. We never setenv(). */

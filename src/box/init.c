@@ -22,7 +22,6 @@
 #include "box/reaper.h"
 #include "box/root.h"
 #include "box/stdio.h"
-#include "host/namespaces.h"
 #include "policy/devices.h"
 
 struct init {
@@ -82,10 +81,8 @@ static int map_identity(struct init *init)
 
 	if (io_write_setting(AT_FDCWD, "/proc/self/setgroups", "deny") < 0 ||
 	    io_write_setting(AT_FDCWD, "/proc/self/uid_map", uid) < 0 ||
-	    io_write_setting(AT_FDCWD, "/proc/self/gid_map", gid) < 0) {
-		error_set_errno(init->err, "map your user into the box");
-		return namespaces_explain(errno, init->err);
-	}
+	    io_write_setting(AT_FDCWD, "/proc/self/gid_map", gid) < 0)
+		return fail_errno(init->err, "map your user into the box");
 	return 0;
 }
 
@@ -133,8 +130,7 @@ static int join_network(void *context)
 		return 0;
 	if (status > 0)
 		errno = WIFEXITED(status) ? WEXITSTATUS(status) : EINTR;
-	error_set_errno(init->err, "make the box's network namespace");
-	return namespaces_explain(errno, init->err);
+	return fail_errno(init->err, "make the box's network namespace");
 }
 
 /* Not part of clone(), so that the supervisor gets on with its own work meanwhile. */
@@ -143,10 +139,8 @@ static int make_namespaces(struct init *init)
 	if (share_namespace(init, BOX_USER_NAMESPACE, "/proc/self/ns/user") < 0 ||
 	    start_network(init) < 0)
 		return -1;
-	if (unshare(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP) < 0) {
-		error_set_errno(init->err, "make the box's namespaces");
-		return namespaces_explain(errno, init->err);
-	}
+	if (unshare(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP) < 0)
+		return fail_errno(init->err, "make the box's namespaces");
 	if (sethostname(BOX_HOSTNAME, strlen(BOX_HOSTNAME)) < 0)
 		return fail_errno(init->err, "name the box");
 
@@ -292,12 +286,12 @@ pid_t box_start(const struct box_request *request, int channel_fd, struct error 
 	if (pid < 0)
 		pid = (pid_t)syscall(SYS_clone, CLONE_NEWUSER | CLONE_NEWPID | SIGCHLD, 0, 0, 0, 0);
 
-	if (pid < 0) {
-		error_set_errno(err, "make a user namespace");
-		return namespaces_explain(errno, err);
-	}
+	if (pid < 0)
+		return fail_errno(err, "make a user namespace");
 	if (pid > 0)
 		return pid;
+
+	process_ignore_as_init();
 
 	struct error own_error = { "" };
 	struct init init = { .request = request,

@@ -19,7 +19,6 @@
 #include "box/backstage.h"
 #include "box/kernel_files.h"
 #include "box/places.h"
-#include "host/namespaces.h"
 
 struct builder {
 	struct places places;
@@ -201,11 +200,7 @@ static int explain(const struct places *places, const struct plan_mount *mount)
 {
 	error_set_errno(places->err, "mount %s, for %s", mount->target,
 			plan_mount_cause(places->arena, mount));
-	if (errno == EPERM && is_kernel_files(mount))
-		error_append(places->err,
-			     "; part of the host's is covered, as in a container: start that with "
-			     "--security-opt systempaths=unconfined (podman: unmask=ALL)");
-	else if (errno == EACCES && places->plan->caller->is_root)
+	if (errno == EACCES && places->plan->caller->is_root)
 		error_append(places->err,
 			     "; in a box, root cannot enter other users' private folders");
 	else if (errno != ENOSPC && mount->keeping == KEEP_APPEND)
@@ -343,10 +338,8 @@ int root_build(struct arena *arena, const struct box_request *request, const str
 				   { -1, -1, -1, -1, -1, -1, -1, -1 } };
 	mode_t callers_umask = umask(0);
 
-	if (open_stage(&builder) < 0) {
-		error_set_errno(err, "make the box's root");
-		return namespaces_explain(errno, err);
-	}
+	if (open_stage(&builder) < 0)
+		return fail_errno(err, "make the box's root");
 	if (fill(&builder, hook) < 0)
 		return -1;
 	if (move_in(builder.places.root_fd) < 0)

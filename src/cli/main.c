@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "base/io.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "changes/finish.h"
 #include "cli/commands.h"
@@ -36,6 +37,8 @@ static const struct command {
 	  "REF",
 	  "Say whether something is allowed, and by which rule", command_why, FOR_POLICY, 3 },
 	{ "presets", "[NAME]", "List the presets, or print one", command_presets, 0, 1 },
+	{ "doctor", "[OPTIONS]", "Try each kernel feature, and say how to fix what fails",
+	  command_doctor, FOR_JSON | FOR_DOCTOR, 0 },
 	{ "log", "[OPTIONS] [RUN]", "Show a run's audit log", command_log, FOR_JSON | FOR_LOG, 1 },
 	{ "runs", "[OPTIONS]", "List this project's runs", command_runs, FOR_JSON, 0 },
 	{ "diff", "[OPTIONS] [RUN] [-- PATH...]", "Show what a run changed or holds, as a patch",
@@ -176,6 +179,7 @@ int main(int argc, char **argv)
 
 	if (argc < 1 || fill_closed_stdio() < 0)
 		return EXIT_AGENTBOX;
+	process_end_on_signals_as_init();
 
 	int status = dispatch(argv + 1, &err);
 

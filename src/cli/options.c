@@ -62,6 +62,8 @@ static const struct option_row {
 	{ "--json", NULL, NULL, FOR_JSON, SETS_FLAG, "print JSON", AT(json) },
 	{ "--schema", NULL, NULL, FOR_CHECK, SETS_FLAG, "print the JSON Schema of policies",
 	  AT(schema) },
+	{ "--print", NULL, "PROFILE", FOR_DOCTOR, SETS_TEXT,
+	  "print one for the host: apparmor, seccomp or devcontainer", AT(host_file) },
 	{ "--denied", NULL, NULL, FOR_LOG, SETS_FLAG, "show only refusals", AT(denied) },
 	{ "--serial", NULL, NULL, FOR_LOG, SETS_FLAG, "show the dialogue on its serial ports",
 	  AT(serial) },

@@ -126,6 +126,9 @@ static int with_status(struct invocation *call,
 	}
 	if (call->failed_early || job(call, &outcome) < 0)
 		say("%s", call->err->text);
+	if (job == run_and_learn && !call->failed_early && outcome.reason == END_SETUP &&
+	    outcome.exit_code == EXIT_AGENTBOX)
+		cli_blame_host(call);
 	if (status_path && status_file_write(call->arena, &status, &outcome, &err) < 0) {
 		say("%s", err.text);
 		/* Whoever reads the file next must not take what the box left there for ours. */
@@ -142,6 +145,11 @@ int command_run(struct invocation *call)
 	struct watches watches = WATCHES_NONE;
 
 	call->detach_fd = -1;
+	if (call->arguments.detach && !call->failed_early && getpid() == 1) {
+		error_set(call->err, "a container ends with its first process, and would take the "
+				     "box with it; leave out --detach, and detach the container");
+		call->failed_early = true;
+	}
 	if (call->arguments.detach && !call->failed_early &&
 	    (call->detach_fd = detach_fork(call->err)) < 0)
 		return -1;

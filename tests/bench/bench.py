@@ -1,7 +1,7 @@
 """Measures agentbox beside bubblewrap and a direct connection. docs/performance.md has the method.
 
 Usage: bench.py BUILD_FOLDER [launch] [tunnel] [memory] [serial] [guard] [snapshot] [inspection]
-                [limits]
+                [limits] [doctor]
 """
 
 import os
@@ -24,6 +24,7 @@ from world import SYSTEM_PATH, WEB, World
 LAUNCHES = 400
 TRANSFERS = 9
 PARTS = ("launch", "tunnel", "memory", "serial", "guard", "snapshot", "inspection", "limits")
+PARTS += ("doctor",)
 HOST, PORT = "bench.test", "9000"
 ALLOW = ["--allow", f"{HOST}:{PORT}"]
 
@@ -165,6 +166,13 @@ class Bench:
             ">= 0.8",
             boxed / plain >= 0.8,
         )
+
+    def doctor(self):
+        def measure():
+            ms = self.time_launches({"doctor": [self.agentbox, "doctor"]}, rounds=40)["doctor"]
+            row("doctor", f"{ms:.0f} ms", ms / 1000, "<= 1 s", ms <= 1000)
+
+        self.as_account(measure)
 
     def serial(self):
         SerialBench(self).run()
