@@ -12,7 +12,8 @@ python=/usr/bin/python3
 build_packages=(gcc libc6-dev meson ninja-build pkg-config python3 libcap-dev libevent-dev
 	libjson-c-dev libnl-3-dev libseccomp-dev libssl-dev libudev-dev zlib1g-dev)
 bench_packages=(bubblewrap ca-certificates curl git iproute2 nginx-light openssl ripgrep socat time)
-vm_packages=(busybox-static cpio dbus dbus-user-session dosfstools kmod picocom python3-usb qemu-system-x86 udev udisks2)
+vm_packages=(apparmor crun podman
+	busybox-static cpio dbus dbus-user-session dosfstools kmod picocom python3-usb qemu-system-x86 udev udisks2)
 test_packages=(libcmocka-dev python3-pytest python3-jsonschema python3-pexpect python3-pyte
 	bubblewrap ca-certificates curl gdb git iproute2 keyutils locales man-db openssh-client openssl
 	openssh-server procps python3-serial strace tmux tzdata

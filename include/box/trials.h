@@ -26,4 +26,4 @@ enum trial_scope { TRIALS_REQUIRED, TRIALS_ALL };
 
 /* With TRIALS_ALL, this makes the state directory if there is none. */
 struct trial_reports trials_make(struct arena *arena, const struct caller *caller,
-			    enum trial_scope scope);
+				 enum trial_scope scope);

@@ -3,7 +3,8 @@
 
 #include "base/arena.h"
 
-/* What was being tried. The same errno means different things at different steps. */
+/* What was being tried, in the order of set-up. The same errno means different things at different
+ * steps. */
 enum host_step {
 	STEP_USER_NAMESPACE,
 	STEP_ID_MAP,
@@ -15,6 +16,7 @@ enum host_step {
 	STEP_LISTENER,
 	STEP_DESCRIPTORS,
 	STEP_INOTIFY,
+	STEP_STATE,
 	STEP_LIBRARY,
 	STEP_VETH,
 	STEP_LANDLOCK,
@@ -25,9 +27,9 @@ enum host_step {
 
 struct symptom {
 	enum host_step step;
-	int error;	  /* an errno, or 0 */
+	int error;	    /* an errno, or 0 */
 	bool had_no_effect; /* the call succeeded, and did not do its job */
-	char label[128];  /* AppArmor's or SELinux's, which a new user namespace can change */
+	char label[128];    /* AppArmor's or SELinux's, which a new user namespace can change */
 };
 
 struct diagnosis {

@@ -117,7 +117,8 @@ static int make_gateway_namespace(const struct plan *plan, int user_fd, int chan
 	if (user_fd < 0 || setns(user_fd, CLONE_NEWUSER) < 0 || unshare(CLONE_NEWNET) < 0 ||
 	    network_raise_loopback() < 0)
 		return fail_errno(err, "make the gateway's network namespace%s",
-				  errno == ENOSPC ? " (see /proc/sys/user/max_net_namespaces)" : "");
+				  errno == ENOSPC ? " (see /proc/sys/user/max_net_namespaces)" :
+						    "");
 	if (send_listeners(plan, channel_fd, err) < 0)
 		return -1;
 	if (send_socket(channel_fd, BOX_DNS_SOCKET, network_dns_socket()) < 0 ||

@@ -70,7 +70,8 @@ static int try_identity(struct attempt *attempt)
 
 static int enter(struct attempt *attempt, int kinds)
 {
-	return unshare(kinds) < 0 ? refused(attempt, STEP_NAMESPACES, "make a box's namespaces") : 0;
+	return unshare(kinds) < 0 ? refused(attempt, STEP_NAMESPACES, "make a box's namespaces") :
+				    0;
 }
 
 static int try_namespaces(struct attempt *attempt)
@@ -164,7 +165,8 @@ static int try_descriptors(struct attempt *attempt)
 		return refused(attempt, STEP_DESCRIPTORS, "call signalfd");
 	if (close_range((unsigned int)signal_fd, (unsigned int)signal_fd, 0) < 0)
 		return refused(attempt, STEP_DESCRIPTORS, "call close_range");
-	return fcntl(signal_fd, F_GETFD) < 0 ? 0 : ineffective(attempt, "close_range closes nothing");
+	return fcntl(signal_fd, F_GETFD) < 0 ? 0 :
+					       ineffective(attempt, "close_range closes nothing");
 }
 
 static int try_inotify(struct attempt *attempt)
@@ -173,6 +175,20 @@ static int try_inotify(struct attempt *attempt)
 
 	if (fd < 0 || inotify_add_watch(fd, "/proc/self", IN_CREATE) < 0)
 		return refused(attempt, STEP_INOTIFY, "watch a folder");
+	return 0;
+}
+
+static int try_state(struct attempt *attempt)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	AUTO_STORE struct store store = { .fd = -1 };
+	const char *name = io_draft_name(&arena);
+
+	attempt->symptom.step = STEP_STATE;
+	if (store_open(&arena, attempt->caller->state_dir, STORE_CREATE, &store, &attempt->err) < 0)
+		return -1;
+	if (mkdirat(store.fd, name, 0700) < 0 || unlinkat(store.fd, name, AT_REMOVEDIR) < 0)
+		return fail_errno(&attempt->err, "write in %s", store.path);
 	return 0;
 }
 
@@ -259,6 +275,7 @@ static int try_listener(struct attempt *attempt)
 				 0;
 }
 
+/* Not in a second process: a cgroup that we are alone in can be ours, as for a run. */
 static int try_cgroup(struct attempt *attempt)
 {
 	const unsigned int wanted = CONTROL_MEMORY | CONTROL_CPU | CONTROL_PIDS;
@@ -273,7 +290,9 @@ static int try_cgroup(struct attempt *attempt)
 	attempt->symptom.step = STEP_CGROUP;
 	if (!is_made)
 		return fail(&attempt->err, "cannot make a cgroup");
-	return cgroup.controllers == wanted ? 0 : fail(&attempt->err, "a new cgroup lacks a controller");
+	return cgroup.controllers == wanted ?
+		       0 :
+		       fail(&attempt->err, "a new cgroup lacks a controller");
 }
 
 static int try_disowning(struct attempt *attempt)
@@ -305,7 +324,7 @@ static int try_zlib(struct attempt *attempt)
 }
 
 enum setting_of_trial {
-	IN_PLACE, /* where a second process would change the answer */
+	IN_PLACE, /* it changes the host, so it is for `doctor` alone */
 	AS_CALLER,
 	AS_ROOT_CALLER, /* left out for anyone else */
 	AS_INIT,	/* in new user and PID namespaces */
@@ -325,6 +344,7 @@ static const struct trial {
 	{ "seccomp", try_seccomp, AS_CALLER, NULL, NULL },
 	{ "descriptors", try_descriptors, AS_CALLER, NULL, NULL },
 	{ "inotify", try_inotify, AS_CALLER, NULL, NULL },
+	{ "state-directory", try_state, IN_PLACE, "descriptors", NULL },
 	{ "network", try_network, AS_INIT, "other-namespaces", "reaching any host" },
 	{ "overlays", try_overlay, AS_INIT, "mounts", "\"review\" and \"append\"" },
 	{ "landlock", try_landlock, AS_CALLER, NULL, "\"programs\"" },
@@ -398,7 +418,7 @@ static void judge(struct arena *arena, const struct caller *caller, const struct
 }
 
 struct trial_reports trials_make(struct arena *arena, const struct caller *caller,
-			    enum trial_scope scope)
+				 enum trial_scope scope)
 {
 	struct trial_reports reports = { 0 };
 
@@ -407,10 +427,11 @@ struct trial_reports trials_make(struct arena *arena, const struct caller *calle
 	for (size_t i = 0; i < COUNT_OF(trials); i++) {
 		const struct trial *trial = &trials[i];
 		struct trial_report report = { .feature = trial->feature,
-					   .needed_for = trial->needed_for,
-					   .result = TRIAL_NOT_MADE };
+					       .needed_for = trial->needed_for,
+					       .result = TRIAL_NOT_MADE };
 
-		if ((trial->needed_for && scope == TRIALS_REQUIRED) ||
+		if ((scope == TRIALS_REQUIRED &&
+		     (trial->needed_for || trial->setting == IN_PLACE)) ||
 		    (trial->setting == AS_ROOT_CALLER && !caller->is_root))
 			continue;
 		if (!trial->builds_on || works(&reports, trial->builds_on))

@@ -38,6 +38,11 @@ static bool has_capability(cap_value_t capability)
 	return value == CAP_SET;
 }
 
+static bool has_filter(void)
+{
+	return prctl(PR_GET_SECCOMP) > 0;
+}
+
 static bool failed_at(const struct symptom *symptom, enum host_step step, int error)
 {
 	return symptom->step == step && symptom->error == error;
@@ -90,9 +95,10 @@ static bool is_restricted_by_ubuntu(const struct symptom *symptom)
 	       setting_is("kernel/apparmor_restrict_unprivileged_userns", "1");
 }
 
+/* It refuses a mount with EACCES, and a capability with EPERM, as a filter would. */
 static bool is_confined_by_apparmor(const struct symptom *symptom)
 {
-	return is_denied_early(symptom) && symptom->error == EACCES &&
+	return is_denied_early(symptom) && (symptom->error == EACCES || !has_filter()) &&
 	       strstr(symptom->label, "(enforce)");
 }
 
@@ -124,8 +130,10 @@ static bool has_listener(const struct symptom *symptom)
 
 static bool is_filtered(const struct symptom *symptom)
 {
-	return (symptom->error == EPERM || symptom->error == ENOSYS) &&
-	       symptom->step != STEP_DISOWN && prctl(PR_GET_SECCOMP) > 0;
+	/* Under a filter that allows them, these have refusals of their own. */
+	bool has_own = symptom->step == STEP_ID_MAP || symptom->step >= STEP_OVERLAY;
+
+	return (symptom->error == EPERM || symptom->error == ENOSYS) && !has_own && has_filter();
 }
 
 static bool is_in_chroot(const struct symptom *symptom)
@@ -213,13 +221,17 @@ static const struct diagnosis otherwise[] = {
 			   "end some boxes, or as root run `sysctl "
 			   "fs.inotify.max_user_instances=1024 "
 			   "fs.inotify.max_user_watches=524288`" },
+	[STEP_STATE] = { "agentbox has nowhere to keep its runs",
+			 "set XDG_STATE_HOME to a folder that you can write (in a container, a "
+			 "volume)" },
 	[STEP_LIBRARY] = { "a library is missing or too old",
 			   "install the package that the error names" },
 	[STEP_VETH] = { "the kernel's veth module is not loaded, and could not be",
 			"as root on the host, run `modprobe veth`" },
 	[STEP_LANDLOCK] = { "Landlock is not among this kernel's security modules",
 			    "add landlock to the lsm= list on the kernel's command line" },
-	[STEP_OVERLAY] = { "the state directory is on an overlay or a network disk, or the kernel's "
+	[STEP_OVERLAY] = { "the state directory is on an overlay or a network disk, or the "
+			   "kernel's "
 			   "overlay module is not loaded",
 			   "set XDG_STATE_HOME to a folder on a local disk (in a container, a "
 			   "volume), or as root run `modprobe overlay`" },

@@ -43,7 +43,7 @@ def after(script):
 def test_a_host_that_runs_boxes_is_told_so(box):
     ok, features = examine(box)
     required = [feature for feature in features.values() if feature["required"]]
-    assert ok and len(required) == 7 and {feature["result"] for feature in required} == {"ok"}
+    assert ok and len(required) == 8 and {feature["result"] for feature in required} == {"ok"}
     assert all(features[name]["result"] == "ok" for name in ("network", "overlays", "openssl"))
     assert all(feature["required"] or feature["needed_for"] for feature in features.values())
     assert ("id-mapped-mounts" in features) == (box.account.uid == 0)
@@ -164,6 +164,14 @@ def test_overlays_are_tried_where_the_state_is(user):
     ok, features = examine(user, *on_overlay, env={"XDG_STATE_HOME": str(layers[0])})
     assert ok and "XDG_STATE_HOME" in features["overlays"]["fix"]
     assert examine(user, *on_overlay)[1]["overlays"]["result"] == "ok"
+
+
+def test_a_state_directory_that_cannot_be_had_is_named(user):
+    user.write(user.state / "format", "999\n")
+    ok, features = examine(user)
+    assert not ok and "XDG_STATE_HOME" in features["state-directory"]["fix"]
+    assert user().run("true").refused(features["state-directory"]["error"])
+    assert examine(user, env={"XDG_STATE_HOME": str(user.home / "other")})[0]
 
 
 def test_a_broken_library_is_named(user):

@@ -145,5 +145,7 @@ def test_without_a_home_to_write_the_box_has_one_and_is_recorded(user, mount, ho
         words = user(home="project", undo=True).words("sh", "-c", script)
         result = user.host(*contained(user, words, uid))
         assert (result.code, result.out, result.err) == (0, out, "")
-    assert len(json.loads(user.host(*contained(user, [user.binary, "runs", "--json"], uid)).out)) == 2
+    assert (
+        len(json.loads(user.host(*contained(user, [user.binary, "runs", "--json"], uid)).out)) == 2
+    )
     assert [path.stat().st_mode & 0o777 for path in temporary.iterdir()] == [0o700]

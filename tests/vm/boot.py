@@ -22,7 +22,7 @@ LIMIT_SECONDS = 1500
 MODULES = [
     "virtio_pci", "9pnet_virtio", "9p", "usbmon", "dummy_hcd num=2", "libcomposite", "usb_f_acm",
     "usb_f_mass_storage", "cdc-acm", "usb-storage delay_use=0", "sd_mod", "sg", "vfat", "nls_cp437",
-    "nls_ascii", "nls_utf8", "ftdi_sio", "usbhid", "hid-generic", "xhci-pci",
+    "nls_ascii", "nls_utf8", "ftdi_sio", "usbhid", "hid-generic", "xhci-pci", "veth", "overlay",
 ]  # fmt: skip
 
 INIT = """#!/busybox sh
@@ -113,6 +113,7 @@ def main(binary, work, report, *arguments):
         folder = Path(name)
         share = folder / "share"
         shutil.copytree(HERE.parent, share / "tests")
+        shutil.copytree(HERE.parents[1] / "docs/examples", share / "examples")
         shutil.copy(binary, share / "agentbox")
         (share / "start").write_text(START.format(arguments=shlex.join(arguments)))
         (folder / "initramfs").write_bytes(make_initramfs(kernel, folder / "files"))
