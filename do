@@ -17,7 +17,7 @@ vm_packages=(apparmor crun podman
 test_packages=(libcmocka-dev python3-pytest python3-jsonschema python3-pexpect python3-pyte
 	bubblewrap ca-certificates curl gdb git iproute2 keyutils locales man-db openssh-client openssl
 	openssh-server procps python3-serial strace tmux tzdata
-	busybox-static debootstrap default-jdk-headless gh golang-go squid)
+	busybox-static fish zsh debootstrap default-jdk-headless gh golang-go squid)
 lint_packages=(libcmocka-dev clang-format clang-tidy flake8 git mypy shellcheck)
 
 usage() {

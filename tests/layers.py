@@ -16,6 +16,7 @@ LAYERS = [
     "confine",
     "box gateway relay",
     "supervisor",
+    "queue",
     "cli",
 ]
 RANK = {folder: rank for rank, layer in enumerate(LAYERS) for folder in layer.split()}

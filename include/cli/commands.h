@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
+#include "cli/table.h"
 #include "plan/plan.h"
 #include "store/store.h"
 #include "supervisor/control.h"
@@ -11,12 +12,18 @@
 
 struct invocation {
 	struct arena *arena;
+	const struct command *commands;
+	size_t command_count;
 	struct arguments arguments;
 	struct caller caller;
 	struct policy policy;
 	struct plan plan;
-	struct watches *watches; /* only for a run */
-	int detach_fd;		 /* the same */
+	struct watches *watches;  /* only for a run */
+	int detach_fd;		  /* the same */
+	size_t most_output_bytes; /* of each stream; 0 for all */
+	/* Optional: changes the policy once it is merged. */
+	int (*adjust_policy)(void *adjuster, struct policy *policy, struct error *err);
+	void *adjuster;
 	struct error *err;
 	bool failed_early; /* `err` says why; only `run` and `exec` are called then, to write their
 			      status */
@@ -29,6 +36,9 @@ int command_ps(struct invocation *call);
 int command_stop(struct invocation *call);
 int command_grant(struct invocation *call);
 int command_revoke(struct invocation *call);
+int command_queue(struct invocation *call);
+int command_init(struct invocation *call);
+int command_completions(struct invocation *call);
 int command_check(struct invocation *call);
 int command_why(struct invocation *call);
 int command_presets(struct invocation *call);
@@ -43,6 +53,7 @@ int command_gc(struct invocation *call);
 int command_homes(struct invocation *call);
 int command_devices(struct invocation *call);
 
+int cli_run(struct invocation *call, struct outcome *outcome);
 int cli_exec(struct invocation *call, struct outcome *outcome);
 
 /* The running box that the first operand names. Opens the store. */

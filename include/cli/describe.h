@@ -1,7 +1,12 @@
-/* A run's first and last events, in words. The events may be NULL or damaged. */
+/* A run's events, in words. The events may be NULL or damaged. */
 #pragma once
 
 #include "base/json.h"
 
 const char *describe_command(struct arena *arena, const struct json_object *start);
 const char *describe_ending(struct arena *arena, const struct json_object *exit);
+
+/* Any line of a log, after its time and its event. */
+const char *describe_event(struct arena *arena, const struct json_object *line, const char *event);
+
+const char *text_or(const struct json_object *line, const char *key, const char *fallback);

@@ -19,6 +19,7 @@ enum option_group {
 	FOR_GRANT = 1 << 11,
 	FOR_REVOKE = 1 << 12,
 	FOR_DOCTOR = 1 << 13,
+	FOR_QUEUE = 1 << 14,
 };
 
 struct arguments {
@@ -26,7 +27,8 @@ struct arguments {
 	const char *status_file, *learn_file;
 	const char *home_to_remove, *host_file;
 	const char *resume, *older_than, *name, *user, *duration;
-	bool detach, output;
+	const char *jobs;
+	bool detach, output, once;
 	bool stat, force, all;
 	size_t operands_before_separator;
 	bool fail_on_denied, quiet, verbose, json, schema, denied, serial, follow, help;
@@ -39,5 +41,12 @@ struct arguments {
  */
 int options_parse(struct arena *arena, char **words, unsigned int groups, size_t command_at,
 		  struct arguments *out, struct error *err);
+
+struct option_view {
+	const char *name, *letter, *value, *help; /* the middle two may be NULL */
+};
+
+/* Steps through the options of those groups, from an index of 0. */
+bool options_next(unsigned int groups, size_t *index, struct option_view *out);
 
 void options_print_help(unsigned int groups);

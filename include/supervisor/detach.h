@@ -11,7 +11,6 @@
 struct detachment {
 	int caller_fd; /* tells the process that the caller waits for; -1 without --detach */
 	int output_fd;
-	size_t output_bytes;
 };
 
 /*

@@ -12,6 +12,7 @@ struct pump {
 	char *buffer;
 	size_t start, end;
 	size_t total; /* read so far */
+	size_t most;  /* what comes after this many bytes is dropped; 0 for none */
 	/* Optional. Sees what was read, may shorten it, and returns the new length. */
 	size_t (*filter)(void *context, char *data, size_t length);
 	void *context;

@@ -9,9 +9,10 @@
 
 struct run_request {
 	struct plan *plan;
-	struct policy *policy; /* the plan's */
-	const char *name;      /* may be NULL */
-	int detach_fd;	       /* from detach_fork(), or -1 */
+	struct policy *policy;	  /* the plan's */
+	const char *name;	  /* may be NULL */
+	int detach_fd;		  /* from detach_fork(), or -1 */
+	size_t most_output_bytes; /* of each stream; 0 for all */
 	const struct store *store;
 	const char *run_id;
 	struct box_filters filters;

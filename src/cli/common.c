@@ -28,6 +28,9 @@ int cli_make_plan(struct invocation *call, char *const *command, const char *run
 	if (policy_load(call->arena, &context, &call->arguments.policy, &call->policy, call->err) <
 	    0)
 		return -1;
+	if (call->adjust_policy &&
+	    call->adjust_policy(call->adjuster, &call->policy, call->err) < 0)
+		return -1;
 	return plan_make(call->arena, &request, &call->plan, call->err);
 }
 

@@ -1,9 +1,10 @@
-/* A run's first and last events, in words. */
+/* A run's events, in words. */
 #include "cli/describe.h"
 
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "policy/host.h"
 
 const char *describe_command(struct arena *arena, const struct json_object *start)
 {
@@ -36,4 +37,65 @@ const char *describe_ending(struct arena *arena, const struct json_object *exit)
 			    denied ? arena_printf(arena, ", %" PRId64 " refused", denied) : "",
 			    changed ? arena_printf(arena, ", %" PRId64 " changed", changed) : "",
 			    held ? arena_printf(arena, ", %" PRId64 " held", held) : "");
+}
+
+const char *text_or(const struct json_object *line, const char *key, const char *fallback)
+{
+	const char *text = json_get_text(line, key);
+
+	return text ? text : fallback;
+}
+
+static const char *describe_decision(struct arena *arena, const struct json_object *line)
+{
+	const char *rule = json_get_text(line, "rule");
+	const char *detail = text_or(line, "reason", text_or(line, "address", NULL));
+	char endpoint[ENDPOINT_SIZE];
+
+	host_endpoint(text_or(line, "host", ""),
+		      (uint16_t)json_object_get_int(json_get(line, "port")), endpoint);
+	const char *method = json_get_text(line, "method");
+	const char *ref = json_get_text(line, "ref");
+	const char *what = method ? arena_printf(arena, "%s %s%s", ref ? ref : method, endpoint,
+						 text_or(line, "path", "")) :
+				    endpoint;
+
+	return arena_printf(arena, "%-5s %s%s%s", text_or(line, "verdict", ""), what,
+			    detail ? arena_printf(arena, " (%s)", detail) : "",
+			    rule ? arena_printf(arena, ", rule \"%s\" at %s", rule,
+						text_or(line, "rule_from", "?")) :
+				   "");
+}
+
+const char *describe_event(struct arena *arena, const struct json_object *line, const char *event)
+{
+	if (text_equal(event, "start"))
+		return describe_command(arena, line);
+	if (text_equal(event, "device"))
+		return arena_printf(arena, "%s %s of \"%s\"%s%s", text_or(line, "action", ""),
+				    text_or(line, "path", ""), text_or(line, "rule", ""),
+				    json_get(line, "reason") ? ": " : "",
+				    text_or(line, "reason", ""));
+	if (text_equal(event, "protect"))
+		return arena_printf(arena, "%s %s, by %s%s%s", text_or(line, "action", ""),
+				    text_or(line, "path", ""), text_or(line, "rule", ""),
+				    json_get(line, "kept_at") ? "; kept at " : "",
+				    text_or(line, "kept_at", ""));
+	if (text_equal(event, "sensitive"))
+		return arena_printf(arena, "%s: %s", text_or(line, "path", ""),
+				    text_or(line, "reason", ""));
+	if (text_equal(event, "exec"))
+		return text_or(line, "command", "");
+	if (text_equal(event, "grant"))
+		return arena_printf(
+			arena, "%s --%s %s%s%s", text_or(line, "action", ""),
+			text_or(line, "rule", ""), text_or(line, "path", text_or(line, "host", "")),
+			json_get(line, "reason") ? ": " : "", text_or(line, "reason", ""));
+	if (text_equal(event, "sign"))
+		return arena_printf(arena, "%-5s %s", text_or(line, "verdict", ""),
+				    text_or(line, "reason", text_or(line, "digest", "")));
+	if (text_equal(event, "exit"))
+		return describe_ending(arena, line);
+	return json_get(line, "verdict") ? describe_decision(arena, line) :
+					   text_or(line, "limit", "");
 }

@@ -10,67 +10,6 @@
 
 enum { FOLLOW_INTERVAL_MS = 100 };
 
-static const char *text_or(const struct json_object *line, const char *key, const char *fallback)
-{
-	const char *text = json_get_text(line, key);
-
-	return text ? text : fallback;
-}
-
-static const char *describe_decision(struct arena *arena, const struct json_object *line)
-{
-	const char *rule = json_get_text(line, "rule");
-	const char *detail = text_or(line, "reason", text_or(line, "address", NULL));
-	char endpoint[ENDPOINT_SIZE];
-
-	host_endpoint(text_or(line, "host", ""),
-		      (uint16_t)json_object_get_int(json_get(line, "port")), endpoint);
-	const char *method = json_get_text(line, "method");
-	const char *ref = json_get_text(line, "ref");
-	const char *what = method ? arena_printf(arena, "%s %s%s", ref ? ref : method, endpoint,
-						 text_or(line, "path", "")) :
-				    endpoint;
-
-	return arena_printf(arena, "%-5s %s%s%s", text_or(line, "verdict", ""), what,
-			    detail ? arena_printf(arena, " (%s)", detail) : "",
-			    rule ? arena_printf(arena, ", rule \"%s\" at %s", rule,
-						text_or(line, "rule_from", "?")) :
-				   "");
-}
-
-static const char *describe(struct arena *arena, const struct json_object *line, const char *event)
-{
-	if (text_equal(event, "start"))
-		return describe_command(arena, line);
-	if (text_equal(event, "device"))
-		return arena_printf(arena, "%s %s of \"%s\"%s%s", text_or(line, "action", ""),
-				    text_or(line, "path", ""), text_or(line, "rule", ""),
-				    json_get(line, "reason") ? ": " : "",
-				    text_or(line, "reason", ""));
-	if (text_equal(event, "protect"))
-		return arena_printf(arena, "%s %s, by %s%s%s", text_or(line, "action", ""),
-				    text_or(line, "path", ""), text_or(line, "rule", ""),
-				    json_get(line, "kept_at") ? "; kept at " : "",
-				    text_or(line, "kept_at", ""));
-	if (text_equal(event, "sensitive"))
-		return arena_printf(arena, "%s: %s", text_or(line, "path", ""),
-				    text_or(line, "reason", ""));
-	if (text_equal(event, "exec"))
-		return text_or(line, "command", "");
-	if (text_equal(event, "grant"))
-		return arena_printf(
-			arena, "%s --%s %s%s%s", text_or(line, "action", ""),
-			text_or(line, "rule", ""), text_or(line, "path", text_or(line, "host", "")),
-			json_get(line, "reason") ? ": " : "", text_or(line, "reason", ""));
-	if (text_equal(event, "sign"))
-		return arena_printf(arena, "%-5s %s", text_or(line, "verdict", ""),
-				    text_or(line, "reason", text_or(line, "digest", "")));
-	if (text_equal(event, "exit"))
-		return describe_ending(arena, line);
-	return json_get(line, "verdict") ? describe_decision(arena, line) :
-					   text_or(line, "limit", "");
-}
-
 static void print_line(const struct arguments *arguments, const char *text)
 {
 	AUTO_ARENA struct arena arena = { 0 };
@@ -85,7 +24,7 @@ static void print_line(const struct arguments *arguments, const char *text)
 		printf("%s", json_render(&arena, line, JSON_ONE_LINE));
 	else
 		cli_print("%s %-7s %s", text_or(line, "time", "?"), event,
-			  describe(&arena, line, event));
+			  describe_event(&arena, line, event));
 }
 
 /* Leaves a line that is still being written for the next call. */

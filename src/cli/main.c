@@ -10,16 +10,10 @@
 
 #define A_COMMAND SIZE_MAX
 #define A_BOX_AND_COMMAND (SIZE_MAX - 1)
-#define ANY_NUMBER (SIZE_MAX - 2)
+#define TWO_FOLDERS_AND_COMMAND (SIZE_MAX - 2)
+#define ANY_NUMBER (SIZE_MAX - 3)
 
-static const struct command {
-	const char *name;
-	const char *usage;
-	const char *help;
-	int (*run)(struct invocation *call);
-	unsigned int groups;
-	size_t most_operands;
-} commands[] = {
+static const struct command commands[] = {
 	{ "run", "[OPTIONS] [--] COMMAND...", "Run a command in a new box", command_run,
 	  FOR_POLICY | FOR_RUN, A_COMMAND },
 	{ "exec", "[OPTIONS] BOX [--] COMMAND...", "Run a command in a running box", command_exec,
@@ -36,6 +30,13 @@ static const struct command {
 	  "[OPTIONS] read PATH | write PATH | reach HOST[:PORT] | request METHOD URL | push URL "
 	  "REF",
 	  "Say whether something is allowed, and by which rule", command_why, FOR_POLICY, 3 },
+	{ "queue", "REQUESTS DELIVERABLES [OPTIONS] -- COMMAND...",
+	  "Run each request file in a box of its own", command_queue, FOR_POLICY | FOR_QUEUE,
+	  TWO_FOLDERS_AND_COMMAND },
+	{ "init", "[PRESET...]", "Write a short policy.json for this project", command_init, 0,
+	  ANY_NUMBER },
+	{ "completions", "bash | zsh | fish", "Print a shell's completions", command_completions, 0,
+	  1 },
 	{ "presets", "[NAME]", "List the presets, or print one", command_presets, 0, 1 },
 	{ "doctor", "[OPTIONS]", "Try each kernel feature, and say how to fix what fails",
 	  command_doctor, FOR_JSON | FOR_DOCTOR, 0 },
@@ -64,7 +65,7 @@ static int print_overview(void)
 	     "  agentbox run -- claude\n"
 	     "  agentbox run --allow example.com --read ~/data -- make test\n\nCommands:");
 	for (size_t i = 0; i < COUNT_OF(commands); i++)
-		printf("  %-10s %s\n", commands[i].name, commands[i].help);
+		printf("  %-12s %s\n", commands[i].name, commands[i].help);
 	puts("\nOptions of run:");
 	options_print_help(FOR_POLICY | FOR_RUN);
 	puts("\n`agentbox COMMAND --help` lists a command's options; --version prints the "
@@ -112,16 +113,17 @@ static void finish_sweeps(const struct invocation *call)
 
 static size_t command_position(const struct command *command)
 {
-	if (command->most_operands == A_COMMAND)
-		return 0;
-	return command->most_operands == A_BOX_AND_COMMAND ? 1 : SIZE_MAX;
+	return command->most_operands > ANY_NUMBER ? A_COMMAND - command->most_operands : SIZE_MAX;
 }
 
 /* `words` follow our own name and the command's, in main()'s array. */
 static int invoke(const struct command *command, char **words, struct error *err)
 {
 	AUTO_ARENA struct arena arena = { 0 };
-	struct invocation call = { .arena = &arena, .err = err };
+	struct invocation call = { .arena = &arena,
+				   .commands = commands,
+				   .command_count = COUNT_OF(commands),
+				   .err = err };
 	const struct strings *operands = &call.arguments.operands;
 	int result = options_parse(&arena, words, command->groups, command_position(command),
 				   &call.arguments, err);

@@ -55,6 +55,8 @@ static const struct option_row {
 	  "write how the run ended, as JSON", AT(status_file) },
 	{ LEARN_OPTION, NULL, "FILE", FOR_RUN, SETS_TEXT,
 	  "allow every public host, and write those used as a policy", AT(learn_file) },
+	{ "--once", NULL, NULL, FOR_QUEUE, SETS_FLAG, "exit when no request is left", AT(once) },
+	{ "--jobs", "-j", "N", FOR_QUEUE, SETS_TEXT, "run N requests at a time", AT(jobs) },
 	{ "--fail-on-denied", NULL, NULL, FOR_RUN, SETS_FLAG,
 	  "exit 123 if the command succeeded but something was refused", AT(fail_on_denied) },
 	{ "--quiet", "-q", NULL, FOR_RUN, SETS_FLAG, "print errors only", AT(quiet) },
@@ -188,17 +190,28 @@ int options_parse(struct arena *arena, char **words, unsigned int groups, size_t
 	return result;
 }
 
+bool options_next(unsigned int groups, size_t *index, struct option_view *out)
+{
+	while (*index < COUNT_OF(options)) {
+		const struct option_row *option = &options[(*index)++];
+
+		*out = (struct option_view){ option->name, option->letter, option->value,
+					     option->help };
+		if (option->groups & groups)
+			return true;
+	}
+	return false;
+}
+
 void options_print_help(unsigned int groups)
 {
-	for (size_t i = 0; i < COUNT_OF(options); i++) {
-		const struct option_row *option = &options[i];
-		char usage[64];
+	struct option_view option;
+	char usage[64];
 
-		if (!(option->groups & groups))
-			continue;
-		text_format(usage, sizeof(usage), "%s%s%s %s",
-			    option->letter ? option->letter : "  ", option->letter ? ", " : "  ",
-			    option->name, option->value ? option->value : "");
-		printf("  %-24s %s\n", usage, option->help);
+	for (size_t i = 0; options_next(groups, &i, &option);) {
+		text_format(usage, sizeof(usage), "%s%s%s %s", option.letter ? option.letter : "  ",
+			    option.letter ? ", " : "  ", option.name,
+			    option.value ? option.value : "");
+		printf("  %-24s %s\n", usage, option.help);
 	}
 }

@@ -40,6 +40,9 @@ static int plan_and_run(struct invocation *call, struct table *used_hosts, struc
 				       .policy = &call->policy,
 				       .name = arguments->name,
 				       .detach_fd = call->detach_fd,
+				       .most_output_bytes = arguments->detach ?
+								    DETACHED_MAX_OUTPUT_BYTES :
+								    call->most_output_bytes,
 				       .store = &store,
 				       .run_id = run_id,
 				       .resumption = arguments->resume ? &resumption : NULL,
@@ -78,7 +81,7 @@ static int plan_and_run(struct invocation *call, struct table *used_hosts, struc
 	return 0;
 }
 
-static int run_and_learn(struct invocation *call, struct outcome *outcome)
+int cli_run(struct invocation *call, struct outcome *outcome)
 {
 	struct learning learning = { .file.fd = -1 };
 
@@ -126,7 +129,7 @@ static int with_status(struct invocation *call,
 	}
 	if (call->failed_early || job(call, &outcome) < 0)
 		say("%s", call->err->text);
-	if (job == run_and_learn && !call->failed_early && outcome.reason == END_SETUP &&
+	if (job == cli_run && !call->failed_early && outcome.reason == END_SETUP &&
 	    outcome.exit_code == EXIT_AGENTBOX)
 		cli_blame_host(call);
 	if (status_path && status_file_write(call->arena, &status, &outcome, &err) < 0) {
@@ -155,7 +158,7 @@ int command_run(struct invocation *call)
 		return -1;
 	call->watches = &watches;
 
-	int status = with_status(call, run_and_learn);
+	int status = with_status(call, cli_run);
 
 	watches_close(&watches);
 	call->watches = NULL;

@@ -2,7 +2,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/param.h>
+
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
@@ -43,16 +43,6 @@ int detach_fork(struct error *err)
 	return ends[1];
 }
 
-static size_t keep_within_cap(void *context, char *data, size_t length)
-{
-	struct detachment *detachment = context;
-	size_t kept = MIN(length, DETACHED_MAX_OUTPUT_BYTES - detachment->output_bytes);
-
-	(void)data;
-	detachment->output_bytes += kept;
-	return kept;
-}
-
 int detach_open_streams(struct supervisor *supervisor, struct box_stdio *stdio, struct error *err)
 {
 	struct detachment *detachment = &supervisor->detachment;
@@ -68,8 +58,6 @@ int detach_open_streams(struct supervisor *supervisor, struct box_stdio *stdio, 
 
 	int result = streams_open(&supervisor->streams, stdio, err);
 
-	supervisor->streams.outputs[0].filter = keep_within_cap;
-	supervisor->streams.outputs[0].context = detachment;
 	return dup2(callers_fd, STDERR_FILENO) < 0 ? fail_errno(err, "restore stderr") : result;
 }
 

@@ -148,6 +148,8 @@ static int start_init(struct supervisor *supervisor, struct error *err)
 			     detach_open_streams(supervisor, &request.stdio, err) :
 			     streams_open(&supervisor->streams, &request.stdio, err);
 
+	for (size_t i = 0; i < COUNT_OF(supervisor->streams.outputs); i++)
+		supervisor->streams.outputs[i].most = supervisor->request->most_output_bytes;
 	if (result == 0 && supervisor->plan->caller->is_root)
 		result = disown_system(supervisor->arena, supervisor->plan, &trees, err);
 	request.tree_fds = trees_by_index(supervisor->arena, supervisor->plan, &trees);

@@ -2,6 +2,7 @@
 #include "supervisor/pump.h"
 
 #include <limits.h>
+#include <stdint.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 
@@ -72,7 +73,10 @@ static bool fill(struct pump *pump)
 			pump_close(pump);
 		return false;
 	}
+	size_t room = pump->most ? pump->most - MIN(pump->most, pump->total) : SIZE_MAX;
+
 	pump->total += (size_t)got;
+	got = (ssize_t)MIN((size_t)got, room);
 	pump->start = 0;
 	pump->end = pump->filter ? pump->filter(pump->context, pump->buffer, (size_t)got) :
 				   (size_t)got;

@@ -123,6 +123,7 @@ static void explain_limit(const struct supervisor *supervisor)
 		       [END_CPU_TIME] = { "processor time", &policy->cpu_time },
 		       [END_PROCESSES] = { "process", &policy->processes } };
 	enum end_reason reason = supervisor->outcome.reason;
+	const struct pump *output = &supervisor->streams.outputs[0];
 
 	if (reason == END_REQUESTS)
 		say("ended the box, since it had used up its requests");
@@ -131,9 +132,8 @@ static void explain_limit(const struct supervisor *supervisor)
 		    supervisor->audit.path ? "box" : "command", limits[reason].name,
 		    limits[reason].setting->text,
 		    origin_text(supervisor->arena, &limits[reason].setting->origin));
-	if (supervisor->detachment.output_bytes == DETACHED_MAX_OUTPUT_BYTES)
-		say("only the first %ld MiB of the output were kept",
-		    DETACHED_MAX_OUTPUT_BYTES >> 20);
+	if (output->most && output->total > output->most)
+		say("only the first %zu MiB of the output were kept", output->most >> 20);
 }
 
 static void judge(struct supervisor *supervisor, int output_error)
@@ -220,7 +220,7 @@ struct supervisor supervisor_new(struct arena *arena, const struct run_request *
 		.limits = LIMITS_NONE,
 		.control.listener_fd = -1,
 		.grants.readme_fd = -1,
-		.detachment = { request->detach_fd, -1, 0 },
+		.detachment = { request->detach_fd, -1 },
 		.outcome = OUTCOME_NOT_STARTED,
 		.signal_fd = -1,
 		.init_fd = -1

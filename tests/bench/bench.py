@@ -1,7 +1,7 @@
 """Measures agentbox beside bubblewrap and a direct connection. docs/performance.md has the method.
 
 Usage: bench.py BUILD_FOLDER [launch] [tunnel] [memory] [serial] [guard] [snapshot] [inspection]
-                [limits] [doctor]
+                [limits] [doctor] [queue]
 """
 
 import os
@@ -16,6 +16,7 @@ from pathlib import Path
 from guard_bench import GuardBench
 from inspection_bench import InspectionBench
 from limits_bench import LimitsBench
+from queue_bench import QueueBench
 from report import pss_kib, row
 from serial_bench import SerialBench
 from snapshot_bench import SnapshotBench
@@ -23,8 +24,18 @@ from world import SYSTEM_PATH, WEB, World
 
 LAUNCHES = 400
 TRANSFERS = 9
-PARTS = ("launch", "tunnel", "memory", "serial", "guard", "snapshot", "inspection", "limits")
-PARTS += ("doctor",)
+PARTS = (
+    "launch",
+    "tunnel",
+    "memory",
+    "serial",
+    "guard",
+    "snapshot",
+    "inspection",
+    "limits",
+    "doctor",
+    "queue",
+)
 HOST, PORT = "bench.test", "9000"
 ALLOW = ["--allow", f"{HOST}:{PORT}"]
 
@@ -116,6 +127,9 @@ class Bench:
 
     def limits(self):
         self.as_account(LimitsBench(self).run)
+
+    def queue(self):
+        self.as_account(QueueBench(self).run)
 
     def guard(self):
         self.as_account(GuardBench(self).run)

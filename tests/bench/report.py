@@ -3,9 +3,9 @@
 from pathlib import Path
 
 
-def pss_kib(pid):
-    lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
-    return sum(int(line.split()[1]) for line in lines if line.startswith("Pss:"))
+def pss_kib(pid, key="Pss:", file="smaps_rollup"):
+    lines = Path(f"/proc/{pid}/{file}").read_text().splitlines()
+    return sum(int(line.split()[1]) for line in lines if line.startswith(key))
 
 
 def row(title, figures, result, target, met):

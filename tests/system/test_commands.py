@@ -65,7 +65,7 @@ def test_check_shows_each_rule_with_its_source_and_changes_nothing(user):
     for row in (
         rf"write +{user.project} +\"\.\" \(preset default:",
         r"allow +a.test +team.json:2:10",
-        r"timeout +5m +--timeout",
+        r"timeout +5m \(exact\) +--timeout",
         r"read +/usr .*preset base",
         r"set +K +team.json",
     ):

@@ -1,0 +1,229 @@
+/* `agentbox init`: writes a short policy.json, as text, since it has comments. */
+#include <fcntl.h>
+#include <netdb.h>
+
+#include "base/address.h"
+#include "base/cleanup.h"
+#include "base/json.h"
+#include "base/path.h"
+#include "base/table.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/toolchains.h"
+#include "policy/presets.h"
+#include "policy/values.h"
+
+#define POLICY_FILE "policy.json"
+
+struct draft {
+	struct arena *arena;
+	struct strings lines;
+};
+
+static void add(struct draft *draft, const char *line)
+{
+	strings_add(draft->arena, &draft->lines, line);
+}
+
+static const char *as_json(struct arena *arena, const char *text)
+{
+	AUTO_JSON struct json_object *value = json_new_text(text);
+	char *rendered = json_render(arena, value, JSON_ONE_LINE);
+
+	rendered[strlen(rendered) - 1] = '\0';
+	return rendered;
+}
+
+static void add_once(struct arena *arena, struct strings *texts, const char *text)
+{
+	ARRAY_EACH(known, texts)
+		if (text_equal(*known, text))
+			return;
+	strings_add(arena, texts, text);
+}
+
+/* Beside the installed binary; a build tree has none. */
+static const char *schema_url(struct arena *arena)
+{
+	const char *path = path_join(arena, resolve_path(arena, "/proc/self/exe").real,
+				     "../../share/agentbox/schema.json");
+
+	return arena_printf(arena, "file://%s",
+			    access(path, F_OK) == 0 ? path : "/usr/share/agentbox/schema.json");
+}
+
+static bool is_loopback(const char *host)
+{
+	return text_in_words(host, "localhost 127.0.0.1 ::1");
+}
+
+static bool leads_to_private(const char *host)
+{
+	struct addrinfo *found = NULL;
+	struct address address;
+	uint16_t port;
+	bool is_private = false;
+
+	if (host_is_address(host) ||
+	    getaddrinfo(host, NULL, &(struct addrinfo){ .ai_socktype = SOCK_STREAM }, &found) != 0)
+		return false;
+	for (const struct addrinfo *one = found; one; one = one->ai_next)
+		is_private |= address_from_socket(one->ai_addr, &address, &port) &&
+			      address_classify(&address) != ADDRESS_PUBLIC;
+	freeaddrinfo(found);
+	return is_private;
+}
+
+static void add_network(struct draft *draft, const struct toolchains *found)
+{
+	struct arena *arena = draft->arena;
+	struct strings ports = { 0 };
+	struct table listed = { 0 };
+
+	add(draft, "  \"network\": {\n    // Hosts that the box can reach, beside those of the "
+		   "presets.\n    \"allow\": [");
+	ARRAY_EACH(registry, &found->registries) {
+		const struct url *url = &registry->url;
+		char endpoint[ENDPOINT_SIZE];
+
+		host_endpoint(url->host, url->port, endpoint);
+		if (is_loopback(url->host))
+			add_once(arena, &ports, arena_printf(arena, "%u", url->port));
+		if (is_loopback(url->host) || table_get(&listed, endpoint))
+			continue;
+		table_put(arena, &listed, endpoint, draft);
+		add(draft, leads_to_private(url->host) ?
+				   arena_printf(arena,
+						"      {\"host\": \"%s\", \"private\": true}, // "
+						"%s; on your own network",
+						endpoint, registry->manager) :
+				   arena_printf(arena, "      \"%s\", // %s", endpoint,
+						registry->manager));
+	}
+	add(draft, "    ],");
+	if (ports.count)
+		add(draft,
+		    arena_printf(arena, "    \"localhost\": [%s], // a registry on this machine",
+				 strings_join(arena, &ports, ", ")));
+	add(draft, "  },");
+}
+
+/* The box has a home of its own, and so none of the user's settings. */
+static void add_settings(struct draft *draft, const struct toolchains *found)
+{
+	struct arena *arena = draft->arena;
+	AUTO_JSON struct json_object *variables = json_new_object();
+	const char *npmrc = "";
+
+	ARRAY_EACH(registry, &found->registries) {
+		const char *earlier = registry->variable ?
+					      json_get_text(variables, registry->variable) :
+					      NULL;
+
+		if (registry->npm_key)
+			npmrc = arena_printf(arena, "%s%s=%s\n", npmrc, registry->npm_key,
+					     registry->text);
+		if (registry->variable)
+			json_set_text(variables, registry->variable,
+				      earlier ? arena_printf(arena, "%s%s%s", earlier,
+							     registry->separator, registry->text) :
+						registry->text);
+	}
+	if (json_object_object_length(variables)) {
+		add(draft, "  \"environment\": {\"set\": {");
+		json_object_object_foreach(variables, name, value)
+			add(draft, arena_printf(arena, "    \"%s\": %s,", name,
+						as_json(arena, json_object_get_string(value))));
+		add(draft, "  }},");
+	}
+	add(draft, "  \"filesystem\": {\n    // Other folders that the box can read, like "
+		   "\"~/data\".\n    \"read\": [],");
+	if (*npmrc)
+		add(draft, arena_printf(arena, "    \"files\": {\"~/.npmrc\": %s},",
+					as_json(arena, npmrc)));
+	add(draft, "  },");
+}
+
+/* A comma after every last entry makes it easy to add to. */
+static const char *write_policy(struct arena *arena, const struct strings *presets,
+				const struct toolchains *found)
+{
+	struct draft draft = { .arena = arena };
+
+	add(&draft,
+	    arena_printf(arena, "{\n  \"$schema\": %s,", as_json(arena, schema_url(arena))));
+	add(&draft, "  // `agentbox presets NAME` prints one; `agentbox check -p " POLICY_FILE
+		    "` shows the result.");
+	add(&draft, arena_printf(arena, "  \"extends\": [\"%s\"],",
+				 strings_join(arena, presets, "\", \"")));
+	ARRAY_EACH(remark, &found->remarks)
+		add(&draft, arena_printf(arena, "  // Note: %s.", *remark));
+	add_network(&draft, found);
+	add_settings(&draft, found);
+	add(&draft, "}\n");
+	return strings_join(arena, &draft.lines, "\n");
+}
+
+static int save(const char *text, struct error *err)
+{
+	AUTO_CLOSE int fd = open(POLICY_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+
+	if (fd >= 0 && io_write_all(fd, text, strlen(text)) == 0)
+		return 0;
+	error_set_errno(err, "write " POLICY_FILE);
+	if (fd >= 0)
+		(void)unlink(POLICY_FILE);
+	return -1;
+}
+
+/* Returns the agent among them, or "". */
+static const char *choose_presets(struct invocation *call, struct strings *presets)
+{
+	const char *agent = "";
+
+	ARRAY_EACH(name, &call->arguments.operands) {
+		const struct preset *shipped = preset_shipped(*name);
+
+		if (shipped && text_equal(shipped->group, "agents"))
+			agent = shipped->name;
+	}
+	if (!*agent)
+		strings_add(call->arena, presets, "default");
+	ARRAY_EACH(name, &call->arguments.operands)
+		add_once(call->arena, presets, *name);
+	return agent;
+}
+
+int command_init(struct invocation *call)
+{
+	struct strings *policies = &call->arguments.policy.policies;
+	struct strings presets = { 0 };
+	const char *agent = choose_presets(call, &presets);
+
+	if (faccessat(AT_FDCWD, POLICY_FILE, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
+		return fail(call->err, POLICY_FILE
+			    " exists already, and is left as it is; edit it, or move it away");
+	ARRAY_EACH(name, &presets)
+		if (!value_is_plain_name(*name) || text_ends_with(*name, ".json"))
+			return fail(call->err,
+				    "\"%s\" is not a preset; `agentbox presets` lists them", *name);
+	*policies = presets;
+	if (cli_make_plan(call, NULL, NULL) < 0)
+		return -1;
+
+	struct toolchains found = toolchains_find(call->arena, &call->plan);
+
+	ARRAY_EACH(name, &found.presets)
+		add_once(call->arena, &presets, *name);
+
+	const char *text = write_policy(call->arena, &presets, &found);
+
+	if (save(text, call->err) < 0)
+		return -1;
+	ARRAY_EACH(remark, &found.remarks)
+		say("%s", *remark);
+	say("wrote " POLICY_FILE "; read it, then run: agentbox run -p " POLICY_FILE " -- %s",
+	    *agent ? agent : "bash");
+	*policies = (struct strings){ (const char *[]){ POLICY_FILE }, 1, 1 };
+	return cli_make_plan(call, NULL, NULL);
+}

@@ -1,0 +1,196 @@
+/*
+ * Asks the user's own package managers where they fetch from. They run outside the project, whose
+ * files may be a box's and could make them run its code; its own settings are only read.
+ */
+#include "cli/toolchains.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/mman.h>
+
+#include "base/cleanup.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "supervisor/outside.h"
+
+enum { PATIENCE_SECONDS = 10, MAX_ANSWER_BYTES = 1 << 20 };
+
+static const struct {
+	const char *preset;
+	const char *signs;
+} kinds[] = {
+	{ "node", "package.json" },
+	{ "python", "pyproject.toml requirements.txt setup.py Pipfile" },
+	{ "go", "go.mod go.work" },
+	{ "rust", "Cargo.toml" },
+	{ "ocaml", "dune-project opam" },
+	{ "zephyr", "west.yml prj.conf" },
+};
+
+/* The URLs are taken from each line of the answer that has the `marker`. */
+static const struct question {
+	const char *preset, *manager;
+	const char *command; /* or else */
+	const char *file;
+	const char *marker;
+	const char *variable, *separator;
+} questions[] = {
+	{ "node", "npm", "npm config list --json", .marker = "registry\"" },
+	{ "node", "the project's .npmrc", .file = ".npmrc", .marker = "registry" },
+	/* Only its help gives the default too. */
+	{ "python", "pip", "env COLUMNS=999 python3 -m pip download --help",
+	  .marker = "-i, --index-url", .variable = "PIP_INDEX_URL", .separator = " " },
+	{ "python", "pip", "python3 -m pip config list", .marker = "extra-index-url",
+	  .variable = "PIP_EXTRA_INDEX_URL", .separator = " " },
+	{ "go", "go", "go env GOPROXY", .marker = "", .variable = "GOPROXY", .separator = "," },
+	{ "rust", "cargo", "env RUSTC_BOOTSTRAP=1 cargo -Z unstable-options config get",
+	  .marker = "regist" },
+	{ "ocaml", "opam", "opam repository list --all --color=never", .marker = "" },
+};
+
+/* Returns its output, or NULL with the trouble. */
+static const char *ask(struct arena *arena, const struct plan *plan, const char *line,
+		       const char **trouble)
+{
+	const struct strings words = text_split(arena, line, " ");
+	AUTO_CLOSE int output_fd = memfd_create("answer", MFD_CLOEXEC);
+	struct outside_command command;
+	struct error ignored;
+	struct bytes text;
+
+	*trouble = "is not installed, or failed";
+	if (output_fd < 0 || outside_prepare(arena, plan, &words, &command, &ignored) < 0)
+		return NULL;
+
+	pid_t pid = process_fork_helper();
+
+	if (pid == 0 && setsid() > 0)
+		outside_become(&command, (int[]){ -1, output_fd, -1 });
+	if (pid == 0)
+		_exit(EXIT_AGENTBOX);
+
+	AUTO_CLOSE int pid_fd = pid < 0 ? -1 : process_open(pid);
+
+	if (pid > 0 &&
+	    poll(&(struct pollfd){ pid_fd, POLLIN, 0 }, 1, PATIENCE_SECONDS * 1000) != 1) {
+		*trouble = arena_printf(arena, "did not answer within %d seconds",
+					PATIENCE_SECONDS);
+		(void)kill(-pid, SIGKILL);
+	}
+	if (pid < 0 || process_wait(pid) != 0 || lseek(output_fd, 0, SEEK_SET) < 0 ||
+	    io_read_all(arena, output_fd, MAX_ANSWER_BYTES, &text) < 0)
+		return NULL;
+	return text.data;
+}
+
+static const char *read_project_file(struct arena *arena, const char *name)
+{
+	AUTO_CLOSE int fd = io_open_exact(AT_FDCWD, name, O_RDONLY | O_NONBLOCK);
+	struct bytes text;
+
+	return fd < 0 || io_read_all(arena, fd, MAX_ANSWER_BYTES, &text) < 0 ? "" : text.data;
+}
+
+/* "registry" or "@scope:registry", from a line of npm's JSON. */
+static const char *npm_key_of(struct arena *arena, const char *line)
+{
+	const char *key = text_split(arena, line, " \"").items[0];
+
+	return text_made_of(key, TEXT_LETTERS TEXT_DIGITS "@:._-") &&
+			       (text_equal(key, "registry") || text_ends_with(key, ":registry")) ?
+		       key :
+		       NULL;
+}
+
+static void add_registry(struct arena *arena, struct toolchains *found,
+			 const struct question *question, const char *line, const char *word)
+{
+	struct registry registry = { .manager = question->manager,
+				     .variable = question->variable,
+				     .separator = question->separator };
+	bool is_npm = text_equal(question->manager, "npm");
+	struct url *url = &registry.url;
+	char site[ENDPOINT_SIZE];
+
+	word = strstr(word, "http");
+	if (!word || !url_parse(arena, word, url) ||
+	    (is_npm && !(registry.npm_key = npm_key_of(arena, line))))
+		return;
+	if (url->user_info || strchr(url->target, '?'))
+		strings_add(arena, &found->remarks,
+			    arena_printf(arena,
+					 "the credentials in the URL of %s are left out; give them "
+					 "to the box as a secret",
+					 url->host));
+	host_endpoint(
+		url->host,
+		url->port == (url->is_secure ? 443 : 80) && !strchr(url->host, ':') ? 0 : url->port,
+		site);
+	registry.text = arena_printf(arena, "http%s://%s%.*s", url->is_secure ? "s" : "", site,
+				     (int)strcspn(url->target, "?"), url->target);
+	*ARRAY_ADD(arena, &found->registries) = registry;
+}
+
+static void read_answer(struct arena *arena, struct toolchains *found,
+			const struct question *question, const char *answer)
+{
+	struct strings lines = text_split(arena, answer, "\r\n");
+
+	ARRAY_EACH(line, &lines) {
+		bool counts = strstr(*line, question->marker) && !strchr("#;", **line);
+		struct strings words = text_split(arena, counts ? *line : "", " \t\"',|()\\");
+
+		ARRAY_EACH(word, &words)
+			add_registry(arena, found, question, *line, *word);
+	}
+}
+
+static void ask_about(struct arena *arena, const struct plan *plan, const char *preset,
+		      struct toolchains *found)
+{
+	size_t before = found->registries.count;
+	const char *trouble = NULL;
+
+	for (const struct question *question = questions;
+	     question < questions + COUNT_OF(questions); question++) {
+		const char *why = NULL;
+
+		if (!text_equal(question->preset, preset) || (trouble && question->command))
+			continue;
+
+		const char *answer = question->command ? ask(arena, plan, question->command, &why) :
+							 read_project_file(arena, question->file);
+
+		if (answer)
+			read_answer(arena, found, question, answer);
+		else
+			trouble = arena_printf(arena, "%s %s", question->manager, why);
+	}
+	if (trouble || found->registries.count == before)
+		strings_add(arena, &found->remarks,
+			    arena_printf(
+				    arena,
+				    "%s; one run with --learn FILE finds the hosts that %s needs",
+				    trouble ? trouble : "no package manager named a host", preset));
+}
+
+struct toolchains toolchains_find(struct arena *arena, const struct plan *plan)
+{
+	struct toolchains found = { 0 };
+
+	for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+		struct strings signs = text_split(arena, kinds[i].signs, " ");
+		bool is_used = false;
+
+		ARRAY_EACH(sign, &signs)
+			is_used |= access(*sign, F_OK) == 0;
+		ARRAY_EACH(preset, &plan->policy->presets)
+			is_used |= text_equal(*preset, kinds[i].preset);
+		if (!is_used)
+			continue;
+		strings_add(arena, &found.presets, kinds[i].preset);
+		ask_about(arena, plan, kinds[i].preset, &found);
+	}
+	return found;
+}

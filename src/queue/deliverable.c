@@ -1,0 +1,156 @@
+/* A request's folder. What the box left is hostile: only plain files and folders are copied. */
+#include "queue/deliverable.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "base/cleanup.h"
+#include "base/copy.h"
+#include "base/io.h"
+#include "base/text.h"
+#include "base/tree.h"
+
+#define OUT "out"
+#define FINISHED "finished"
+
+enum { MAX_REMARKS = 20 };
+
+static const char *const own_names[] = { "stdout",	"stderr",    "changes.patch",
+					 "audit.jsonl", "report.md", "status.json" };
+
+/* A box of a killed try may still be dying in the old folder, so each try has a new one. */
+int deliverable_begin(struct arena *arena, const struct inbox *inbox, const char *request,
+		      struct deliverable *out, struct error *err)
+{
+	bool is_done;
+	const char *name = inbox_folder_for(arena, inbox, request, &is_done);
+	const char *attempt = io_draft_name(arena);
+
+	(void)tree_remove(inbox->work_fd, name);
+
+	AUTO_CLOSE int folder_fd = io_open_or_make_dir(inbox->work_fd, name);
+
+	*out = (struct deliverable){ inbox, name,
+				     arena_printf(arena, "%s/" QUEUE_WORK "/%s/%s/" OUT,
+						  inbox->deliverables, name, attempt),
+				     folder_fd < 0 ? -1 : io_open_or_make_dir(folder_fd, attempt),
+				     -1 };
+	if (mkdirat(out->attempt_fd, OUT, 0700) < 0 ||
+	    mkdirat(out->attempt_fd, FINISHED, 0777) < 0 ||
+	    (out->fd = io_open_exact(out->attempt_fd, FINISHED, O_RDONLY | O_DIRECTORY)) < 0)
+		return fail_errno(err, "make a folder in %s/" QUEUE_WORK, inbox->deliverables);
+	return 0;
+}
+
+int deliverable_create(const struct deliverable *deliverable, const char *name)
+{
+	return openat(deliverable->fd, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+}
+
+struct copier {
+	struct arena *arena;
+	int to_fd;
+	struct strings *remarks;
+	int64_t bytes, entries;
+};
+
+static int remark(struct copier *copier, const char *path, const char *what)
+{
+	if (copier->remarks->count < MAX_REMARKS)
+		strings_add(copier->arena, copier->remarks,
+			    arena_printf(copier->arena, "%.200s: %s", path, what));
+	return TREE_SKIP;
+}
+
+/* Some filesystems ignore case. */
+static bool starts_with_own_name(const char *path)
+{
+	size_t length = strcspn(path, "/");
+
+	for (size_t i = 0; i < COUNT_OF(own_names); i++)
+		if (strlen(own_names[i]) == length && strncasecmp(path, own_names[i], length) == 0)
+			return true;
+	return false;
+}
+
+static bool is_too_deep(const char *path)
+{
+	size_t depth = 0;
+
+	for (const char *at = path; (at = strchr(at, '/')); at++)
+		depth++;
+	return depth >= DELIVERABLE_MAX_OUT_DEPTH || strlen(path) >= PATH_MAX / 2;
+}
+
+/* The box may have taken our rights to them away. Its modes are not ours to pass on. */
+static int copy_one(const struct copier *copier, const struct tree_entry *entry, const char *to)
+{
+	if (S_ISDIR(entry->status.st_mode))
+		return mkdirat(copier->to_fd, to, 0777);
+
+	AUTO_CLOSE int from_fd = io_open_exact(entry->dir_fd, entry->name, O_RDONLY | O_NONBLOCK);
+	AUTO_CLOSE int to_fd = from_fd < 0 ? -1 :
+					     openat(copier->to_fd, to,
+						    O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+						    entry->status.st_mode & S_IXUSR ? 0777 : 0666);
+
+	return to_fd < 0 ? -1 : copy_contents(from_fd, 0, to_fd, 0, entry->status.st_size);
+}
+
+static int visit(const struct tree_entry *entry, void *context)
+{
+	struct copier *copier = context;
+	const char *path = text_after(entry->path, OUT "/");
+	mode_t mode = entry->status.st_mode;
+
+	if (!S_ISREG(mode) && !S_ISDIR(mode))
+		return remark(copier, path ? path : OUT,
+			      "left out, since it is not a plain file or a folder");
+	if (fchmodat(entry->dir_fd, entry->name,
+		     (mode & 0777) | (S_ISDIR(mode) ? S_IRWXU : S_IRUSR), 0) < 0)
+		return remark(copier, path ? path : OUT, "left out, since it cannot be read");
+	if (!path)
+		return TREE_GO_ON;
+	if (++copier->entries > DELIVERABLE_MAX_OUT_ENTRIES || is_too_deep(path) ||
+	    (S_ISREG(mode) && entry->status.st_size > DELIVERABLE_MAX_OUT_BYTES - copier->bytes))
+		return remark(copier, path,
+			      "left out, since it is beyond 256 MiB, 10,000 entries or 32 levels");
+	copier->bytes += S_ISREG(mode) ? entry->status.st_size : 0;
+
+	const char *to = starts_with_own_name(path) ? arena_printf(copier->arena, "out-%s", path) :
+						      path;
+
+	if (to != path && !strchr(path, '/'))
+		remark(copier, path, arena_printf(copier->arena, "kept as %s", to));
+	if (copy_one(copier, entry, to) == 0)
+		return TREE_GO_ON;
+	return errno == ENOSPC || errno == EDQUOT ? TREE_FAIL :
+						    remark(copier, path, strerror(errno));
+}
+
+int deliverable_take_out(struct arena *arena, const struct deliverable *deliverable,
+			 struct strings *remarks, struct error *err)
+{
+	struct copier copier = { .arena = arena, .to_fd = deliverable->fd, .remarks = remarks };
+
+	if (tree_walk(deliverable->attempt_fd, OUT,
+		      &(struct tree_visitor){ visit, NULL, &copier }) < 0)
+		return fail_errno(err, "copy what the box left for %s", deliverable->name);
+	return 0;
+}
+
+/* A folder there has no status file: the user wants the request done again. */
+int deliverable_publish(struct arena *arena, struct deliverable *deliverable, struct error *err)
+{
+	const struct inbox *inbox = deliverable->inbox;
+	int to_fd = inbox->deliverables_fd;
+
+	if ((renameat(to_fd, deliverable->name, to_fd,
+		      arena_printf(arena, "%s.earlier-%jd", deliverable->name,
+				   (intmax_t)time(NULL))) < 0 &&
+	     errno != ENOENT) ||
+	    renameat(deliverable->attempt_fd, FINISHED, to_fd, deliverable->name) < 0)
+		return fail_errno(err, "put %s into %s", deliverable->name, inbox->deliverables);
+	(void)tree_remove(inbox->work_fd, deliverable->name);
+	return 0;
+}

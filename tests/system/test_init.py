@@ -1,0 +1,136 @@
+"""`agentbox init`, and the shells' completions."""
+
+import json
+import re
+
+import pytest
+
+from screen import Screen
+
+PACKAGE = {"name": "left", "version": "1.0.0"}
+
+
+def fake(user, name, script):
+    user.write(user.home / "tools" / name, f"#!/bin/sh\n{script}\n", 0o755)
+    user.env["PATH"] = f"{user.home}/tools:{user.env['PATH']}"
+
+
+def merged(user):
+    return json.loads(user.agentbox("check", "--json", "-p", "policy.json").out)
+
+
+@pytest.mark.parametrize("site", ["https://a.test", "http://private.test:8080"])
+@pytest.mark.parametrize("where", ["~/.npmrc", ".npmrc"])
+def test_npm_install_works_after_init_with_no_edit(user, internet, site, where):
+    user.write(user.folder / "package/package.json", json.dumps(PACKAGE))
+    user.shell(f"tar czf ~/left.tgz -C {user.folder} package")
+    listing = {**PACKAGE, "dist": {"tarball": f"{site}/npm/left.tgz"}}
+    bodies = {
+        "/npm/left": json.dumps(
+            {"dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": listing}}
+        ).encode(),
+        "/npm/left.tgz": (user.home / "left.tgz").read_bytes(),
+    }
+    internet.sites[site.partition("//")[2]] = lambda seen: (200, {}, bodies.get(seen.path, b"{}"))
+    user.write("package.json", "{}")
+    user.shell(f"echo registry={site}/npm/ > {where}")
+    user.env["NODE_EXTRA_CA_CERTS"] = "/etc/ssl/certs/ca-certificates.crt"
+    install = ["--", "npm", "install", "--no-audit", "--fetch-retries=0", "left"]
+    assert not user.agentbox("run", *install).ok
+    assert "agentbox run -p policy.json -- claude" in user.agentbox("init", "claude").err
+    result = user.agentbox("run", "-p", "policy.json", *install)
+    assert result.ok and (user.project / "node_modules/left/package.json").exists(), result
+    text = (user.project / "policy.json").read_text()
+    assert '"$schema"' in text and '["claude", "node"]' in text and len(text.splitlines()) < 25
+
+
+def test_each_toolchains_manager_is_asked_and_credentials_are_dropped(user, internet):
+    for name in ("package.json", "go.mod", "requirements.txt", "Cargo.toml"):
+        user.write(name)
+    user.write(
+        user.home / ".npmrc", "registry=http://localhost:4873/\n@me:registry=https://c.test/me"
+    )
+    user.env["GOPROXY"] = "https://me:hush@b.test/go,https://x.cdn.test|direct"
+    fake(
+        user,
+        "python3",
+        "echo '  -i, --index-url <url>  Base (default https://a.test/simple?k=hush).'",
+    )
+    fake(user, "cargo", """echo 'source.mirror.registry = "sparse+https://cdn.test:8443/"'""")
+    assert "credentials in the URL of b.test are left out" in user.agentbox("init").err
+    policy = merged(user)
+    assert "hush" not in (user.project / "policy.json").read_text()
+    assert sorted(policy["network"]["allow"]) == [
+        *("a.test:443", "b.test:443", "c.test:443", "cdn.test:8443", "x.cdn.test:443")
+    ]
+    assert policy["network"]["localhost"] == ["4873"]
+    assert policy["environment"]["set"] == {
+        "PIP_INDEX_URL": "https://a.test/simple",
+        "GOPROXY": "https://b.test/go,https://x.cdn.test/",
+    }
+    assert "@me:registry=https://c.test/me\n" in policy["filesystem"]["files"]["~/.npmrc"]
+    assert user.agentbox("run", "-p", "policy.json", "touch", "made").ok
+
+
+def test_a_manager_that_is_missing_or_hangs_is_named_and_the_policy_is_written(user):
+    user.write("package.json")
+    user.write("dune-project")
+    fake(user, "npm", "sleep 600")
+    fake(user, "opam", "exit 127")
+    said = user.agentbox("init", "github").err
+    assert "npm did not answer within" in said and "opam is not installed" in said
+    assert "." in merged(user)["filesystem"]["write"]
+    assert not user.host("pgrep", "-u", user.account.uid, "-xf", "sleep 600").out
+
+
+def test_nothing_in_the_project_is_run(user):
+    user.write("package.json")
+    user.write("bin/npm", "#!/bin/sh\ntouch ~/ran", 0o755)
+    user.env["PATH"] = f"{user.project}/bin:{user.env['PATH']}"
+    assert user.agentbox("init").ok and not (user.home / "ran").exists()
+    assert user.host("env", "npm").ok and (user.home / "ran").exists()
+
+
+def test_init_loses_nothing(user):
+    assert user.agentbox("init", "cluade").refused('did you mean "claude"')
+    assert user.agentbox("init", "a/b").refused("is not a preset")
+    assert not (user.project / "policy.json").exists()
+    user.write("policy.json", "mine")
+    assert user.agentbox("init").refused("exists already")
+    assert (user.project / "policy.json").read_text() == "mine"
+
+
+SHELLS = {
+    "bash": ("bash --norc", "source ./script"),
+    "zsh": ("zsh -f", "cp script _agentbox; fpath+=$PWD; autoload compinit; compinit -u"),
+    "fish": ("fish --no-config", "source ./script"),
+}
+
+
+@pytest.mark.parametrize("shell", SHELLS)
+def test_a_real_shell_completes_commands_options_presets_and_boxes(user, detach, shell):
+    user.env["PATH"] += f":{user.binary.rpartition('/')[0]}"
+    user.write("script", user.agentbox("completions", shell).out)
+    detach(user("--name", "workhorse"))
+    command, load = SHELLS[shell]
+    with Screen(user, command.split(), columns=120) as screen:
+        screen.type(f"{load}; echo loa''ded\r")
+        screen.shows("loaded")
+        for typed, whole in [
+            ("agentbox pres", "agentbox presets"),
+            ("agentbox run --fail", "run --fail-on-denied"),
+            ("agentbox check -p zeph", "-p zephyr"),
+            ("agentbox stop work", "stop workhorse"),
+        ]:
+            screen.type(f"\x15{typed}\t")
+            screen.shows(whole)
+
+
+def test_every_option_is_in_every_completion(user):
+    commands = re.findall(r"^  ([a-z]+) {2,}[A-Z]", user.agentbox("--help").out, re.M)
+    helps = "".join(user.agentbox(command, "--help").out for command in commands)
+    options = set(re.findall(r"^ +(?:-\w, )?--([a-z-]+)", helps, re.M))
+    assert {"queue", "init"} < set(commands) and {"jobs", "for"} < options
+    for shell in SHELLS:
+        script = user.agentbox("completions", shell).out
+        assert all(re.search(rf"(--|-l ){option}\b", script) for option in options)
