@@ -1,7 +1,29 @@
 /* A build tool: prints the stock filters as C, since compiling one takes longer than a launch. */
+#include <seccomp.h>
 #include <stdio.h>
 
+#include "base/library.h"
 #include "confine/filter.h"
+
+enum { API_LEVEL_WITH_NOTIFY = 5 };
+
+/*
+ * libseccomp refuses an action that the running kernel lacks. But the filters are for another
+ * kernel than the build's, and qemu-user, which runs this in a cross-build, has no seccomp at all.
+ */
+static int assume_target_kernel(struct error *err)
+{
+	static const char *const names[] = { LIBRARY_NAME(seccomp_api_set) NULL };
+	struct {
+		LIBRARY_POINTER(seccomp_api_set)
+	} lib;
+
+	if (library_load(LIBRARY_SECCOMP, names, &lib, err) < 0)
+		return -1;
+	if (lib.seccomp_api_set(API_LEVEL_WITH_NOTIFY) < 0)
+		return fail(err, "libseccomp is too old; install 2.5 or later");
+	return 0;
+}
 
 static void print_filter(const char *name, const struct sock_fprog *filter)
 {
@@ -29,7 +51,8 @@ int main(void)
 	struct sock_fprog affinity;
 	struct error err;
 
-	if (filter_compile_box(&arena, false, &none, &box, &err) < 0 ||
+	if (assume_target_kernel(&err) < 0 ||
+	    filter_compile_box(&arena, false, &none, &box, &err) < 0 ||
 	    filter_compile_box(&arena, true, &none, &nesting, &err) < 0 ||
 	    filter_compile_helper(&arena, syscalls_for_gateway, &gateway, &err) < 0 ||
 	    filter_compile_helper(&arena, syscalls_for_relay, &relay, &err) < 0 ||
