@@ -1,0 +1,314 @@
+agentbox-policy(5)
+
+# NAME
+
+agentbox-policy - the rules of an agentbox sandbox
+
+# DESCRIPTION
+
+A policy is a JSON object, given to *agentbox*(1) with *-p*. Every key is
+optional. Comments, trailing commas, a byte-order mark, UTF-16 and CRLF are all
+fine. A single string may stand for a list of one. An unknown key, a duplicate
+key or a wrong type is an error with its file, line and column.
+
+```
+{
+  "extends": ["claude", "rust"],
+  "filesystem": {"read": ["~/datasets"]},
+  "network": {"allow": ["docs.example.com"]},
+  "never": {"read": ["~/.ssh"]}
+}
+```
+
+## Merging
+
+The order is the *base* preset, each *-p*, the flags, and
+/etc/agentbox/managed.json, whose limits are ceilings. *base* gives the system
+read-only, a private home and /tmp, and neither the project nor a network;
+*default* and the agents' presets add the project.
+
+Lists add up. "!X" takes X out of what the list covers so far, and a later entry
+can put it back. Objects merge by key, and the later scalar wins. null removes a
+secret, a device, a file or a variable.
+
+## Paths
+
+~ is your home. ${NAME} is your variable, and an error if it is unset or empty.
+A relative path starts at the project, except in *extends*, where it starts at
+its own file. Patterns know \*, ?, [...] and \*\*, and a backslash quotes.
+
+## Hosts
+
+A bare name means ports 80 and 443; otherwise write example.com:22 or
+example.com:8000-8010. \*.example.org is every name below that one, but not the
+name itself, and \* is every public host. An address may stand for a name.
+
+# KEYS
+
+Below, a.b is the key b in the object a; a[].b is a key of an object in the list
+a; and NAME is a name of your choice.
+
+*$schema*, *description*
+	Text for editors and people.
+
+*version*
+	The format: 1.
+
+*extends*
+	Presets and files to merge before this one.
+
+## filesystem
+
+The first four keys are lists of grants. A grant is a path, or an object with
+these keys: *source*, the path on the host; *target*, where it appears in the
+box, by default the same; and *optional*, true if it may be missing. Of two
+grants the more specific path wins, and for the same path the later.
+
+*filesystem.read*
+	What the box can read.
+
+*filesystem.write*
+	What the box can read and change.
+
+*filesystem.review*
+	What the box can change, while the real files change only on
+	*agentbox apply*.
+
+*filesystem.append*
+	Folders where new files arrive. Changes and deletions are held back.
+
+*filesystem.hide*
+	Paths and patterns that read as empty, whatever is granted. By default,
+	private keys and .env files that git does not track.
+
+*filesystem.protect*
+	Paths and patterns that the box cannot change or leave behind. By default,
+	git's config and hooks, and agents' and editors' settings. Policy files in
+	use are always protected.
+
+*filesystem.skip*
+	Folders that patterns do not search and *undo* does not keep. By default,
+	node_modules, .venv and Python's caches.
+
+*filesystem.undo*
+	true takes a snapshot of the *write* grants, for *agentbox undo*.
+
+*filesystem.home*
+	"temporary"; "project" for a home that lasts; or a name that projects share.
+
+*filesystem.files*
+	{"~/PATH": "text"}: files for the box's home. Each is put there when it is
+	missing or its text here has changed.
+
+*filesystem.root*
+	An unpacked image, read-only, in place of the host's system.
+
+*filesystem.workdir*
+	Where the project appears, and the command starts.
+
+## network
+
+*network.allow*
+	Hosts that the box can reach over TCP. An entry is a host, or an object with
+	the keys below. If any entry for a host has *requests*, *mutations* or
+	*push*, only what such entries list is allowed there.
+
+*network.allow[].host*
+	The host.
+
+*network.allow[].private*
+	true lets the name lead to a loopback, link-local or private address, or to
+	one of this machine's own.
+
+*network.allow[].requests*
+	Methods with patterns for the path, like "GET /repos/\*\*".
+
+*network.allow[].mutations*
+	Allows GraphQL queries, and only these mutations.
+
+*network.allow[].push*
+	Allows git to fetch, and to push to these refs; never to delete one.
+
+*network.allow[].repos*
+	Narrows *push* to these repositories, like "me/\*".
+
+*network.allow[].max_requests*
+	How many requests a run may make there. The next one ends the box.
+
+*network.deny*
+	Hosts that are refused, whatever allows them. A bare name means every port.
+
+*network.publish*
+	Ports of the box to serve on your loopback: 3000, or "8080:80" for the
+	box's 80 at your 8080.
+
+*network.localhost*
+	Ports on your loopback that the box sees on its own.
+
+*network.proxy*
+	An HTTP proxy's URL, or "none". By default, your HTTPS_PROXY.
+
+## secrets
+
+In the box, the variable NAME holds a placeholder. The real value takes its
+place in request headers only, over verified TLS only.
+
+*secrets.NAME.from*
+	Where the value is: an object with one of the next three keys. By default,
+	your variable of the same name.
+
+*secrets.NAME.from.env*
+	A variable of yours.
+
+*secrets.NAME.from.file*
+	A file, which is hidden from the box.
+
+*secrets.NAME.from.command*
+	A program and its arguments. It runs outside the box, and its first line is
+	the value.
+
+*secrets.NAME.hosts*
+	The only hosts that get the value. *network.allow* must list them too.
+
+*secrets.NAME.prefix*
+	How the placeholder starts, for a tool that checks a key's form.
+
+*secrets.NAME.optional*
+	true starts the box without the variable if the value cannot be had.
+
+## sensitive
+
+*sensitive[].path*
+	A file or a folder. Once anyone opens a file that the box sees there, the
+	network is narrowed for the rest of the run.
+
+*sensitive[].then_allow*
+	The allowed hosts that remain. They can still be sent the data.
+
+## environment
+
+*environment.pass*
+	Names or patterns of your variables to pass on. By default, PATH, SHELL, and
+	those of the terminal, the locale and the time zone.
+
+*environment.set*
+	{"NAME": "value"}, taken as it stands.
+
+## devices
+
+Each device has one of *usb*, *serial*, *volume* and *nodes*. It need not be
+there at launch, and may come and go.
+
+*devices.NAME.usb*
+	The USB devices that match all that is given of the next three keys.
+
+*devices.NAME.usb.port*
+	All at or behind a port, like "1-2".
+
+*devices.NAME.usb.id*
+	Vendor and product, like "2e8a:000a" or "2e8a:\*".
+
+*devices.NAME.usb.serial*
+	The serial number.
+
+*devices.NAME.kinds*
+	Some of serial, volume, hid and raw; by default the first two. raw allows
+	anything that the device can do.
+
+*devices.NAME.serial*
+	A serial port, by its path.
+
+*devices.NAME.volume*
+	A drive, by the folder where it is mounted.
+
+*devices.NAME.target*
+	Where that port or drive appears in the box.
+
+*devices.NAME.nodes*
+	Character devices, like "/dev/dri/\*". Never memory, a disk or a console.
+
+## git
+
+*git.name*
+	The author of the box's commits. By default, your name and " (agent)".
+
+*git.email*
+	The author's address. By default, yours.
+
+*git.sign*
+	The public key file of a key in your ssh-agent. The box can sign commits
+	with it, and do nothing else.
+
+## limits
+
+Each is for the box as a whole. *agentbox check* says whether it is held by a
+cgroup here, or by sampling, which lets the box overshoot for a moment.
+
+*limits.timeout*
+	How long it may run, like "90s" or "1h30m". Then it exits 124.
+
+*limits.memory*
+	It is killed beyond this much, like "4G".
+
+*limits.cpus*
+	How many cores it may keep busy.
+
+*limits.cpu_time*
+	It is killed beyond this much processor time.
+
+*limits.processes*
+	How many processes and threads it may have at once.
+
+*limits.scratch*
+	The room in its /tmp and its other folders in memory.
+
+## syscalls
+
+*syscalls.allow*
+	System calls to allow beyond the stock filter.
+
+*syscalls.deny*
+	System calls to refuse, whatever allows them.
+
+## Namespaces and programs
+
+*nesting*
+	true lets the box make namespaces of its own, for an inner sandbox.
+
+*programs*
+	All that can be executed: names on PATH, files and folders. It is a guard
+	rail and not a wall, since a listed interpreter runs any code.
+
+## never
+
+These lists only add up. A policy, flag or later grant that would allow what
+they list is refused, naming both rules.
+
+*never.read*
+	Paths and patterns that no grant may show.
+
+*never.write*
+	Paths and patterns that no grant may make writable.
+
+*never.delete*
+	Paths and patterns that may be under *review* or *append*, but not *write*.
+
+*never.reach*
+	Hosts that no rule may allow.
+
+# LIMITS
+
+4 MiB a file; 32 levels of nesting, and of *extends*; 4,096 grants; 64 secrets.
+
+# FILES
+
+_PREFIX_/share/agentbox/schema.json
+	The JSON Schema, for editors.
+
+_PREFIX_/share/doc/agentbox/examples/
+	Whole policies.
+
+# SEE ALSO
+
+*agentbox*(1). *agentbox presets* _NAME_ prints a preset, and *agentbox check*
+what a policy comes to.

@@ -1,0 +1,290 @@
+agentbox(1)
+
+# NAME
+
+agentbox - run a command with only the files, hosts and devices that you grant
+
+# SYNOPSIS
+
+*agentbox run* [_OPTIONS_] [*--*] _COMMAND_...
+
+*agentbox* _SUBCOMMAND_ [_OPTIONS_] [_OPERANDS_]
+
+*agentbox* *--help* | *--version*
+
+# DESCRIPTION
+
+agentbox runs a coding agent, or any command, in a Linux sandbox. Every rule
+holds, or the command does not start. It needs user namespaces, but no root,
+setuid program or daemon. *agentbox-policy*(5) describes the rules.
+
+A *box* is one running sandbox. The *project* is the folder that agentbox was
+started in. A *run* is the record that a box leaves.
+
+_BOX_ is a name or a run's id. _RUN_ is by default this project's latest run;
+for *diff*, *apply*, *discard* and *undo*, its latest that has changes. A
+_DURATION_ is written like 90s, 30m or 1h30m.
+
+# COMMANDS
+
+## Boxes
+
+*run* [_OPTIONS_] [*--*] _COMMAND_...
+	Runs _COMMAND_ in a new box. When it ends, every other process in the box
+	is killed. agentbox writes only to stderr, and at exit sums up what it
+	refused or held back.
+
+*exec* [_OPTIONS_] _BOX_ [*--*] _COMMAND_...
+	Runs _COMMAND_ in a running box, under all of its restrictions. Takes
+	*--env*, *--timeout* and *--status*.
+
+*ps* [*--json*]
+	Lists the running boxes of all your projects.
+
+*stop* _BOX_
+	Sends every process SIGTERM, and SIGKILL 2 seconds later.
+
+*grant* _BOX_ *--read* _PATH_ | *--write* _PATH_ | *--allow* _HOST_ [*--for* _DURATION_]
+	Widens a running box, for that long if *--for* is given. The policy's
+	*never* and the managed file still hold.
+
+*revoke* _BOX_ *--read* _PATH_ | *--write* _PATH_ | *--allow* _HOST_
+	Takes a path or a host from a running box. Connections are cut; files that
+	are open stay open.
+
+*queue* _REQUESTS_ _DELIVERABLES_ [_POLICY OPTIONS_] [*--once*] [*--jobs* _N_] *--* _COMMAND_...
+	Runs each file in the folder _REQUESTS_ in a box of its own, _N_ at a time.
+	With *--once*, it ends when none is left. _COMMAND_ gets the request's text
+	on stdin, the project as *review*, and an empty folder, $AGENTBOX_OUT.
+
+	A request may start with "key: value" lines between two "---" lines, which
+	can lower the policy's timeout, memory, cpu_time and max_requests.
+
+	For req1.md, the folder req1 in _DELIVERABLES_ gets what was left in
+	$AGENTBOX_OUT, stdout, stderr, changes.patch, audit.jsonl, report.md and,
+	last, status.json, which marks it done.
+
+## Policies
+
+*init* [_PRESET_...]
+	Writes a short policy.json for this project, with its toolchains and the
+	hosts that your package managers use. Never overwrites one.
+
+*check* [_POLICY OPTIONS_] [*--json*] [*--schema*] [*--* _COMMAND_]
+	Validates the policy, and prints each rule with its source. *--json* prints
+	the merged policy, which is itself a policy; *--schema* prints the JSON
+	Schema.
+
+*why* [_POLICY OPTIONS_] _QUESTION_
+	Says whether something is allowed and by which rule; if not, what to add.
+	_QUESTION_ is *read* _PATH_, *write* _PATH_, *reach* _HOST_[:_PORT_],
+	*request* _METHOD URL_, or *push* _URL REF_.
+
+*presets* [_NAME_]
+	Lists the presets, or prints one.
+
+## Runs and their changes
+
+*runs* [*--json*]
+	Lists this project's runs, oldest first.
+
+*log* [_RUN_] [*--denied*] [*-f*|*--follow*] [*--json*] [*--serial*] [*--output*]
+	Prints the audit log. *--denied* keeps only refusals, and *--follow* goes on
+	until the run ends. In place of the log, *--serial* prints the dialogue on
+	the run's serial ports, and *--output* what a detached run printed.
+
+*diff* [_RUN_] [*--stat*] [*--* _PATH_...]
+	Prints what a run changed or holds, as a patch that *git apply* takes; with
+	*--stat*, a line for each file.
+
+*apply* [_RUN_] [*--force*] [*--* _PATH_...]
+	Takes held changes. Refuses a path that you have changed since, unless
+	*--force* is given.
+
+*discard* [_RUN_] [*--* _PATH_...]
+	Drops held changes.
+
+*undo* [_RUN_] [*--force*] [*--* _PATH_...]
+	Puts things back as they were before the run, with the same refusal as
+	*apply*. A second *undo* takes the first one back.
+
+*gc* [*--older-than* _DURATION_] [*--all*]
+	Frees the runs and snapshots that are older than 7 days, or than
+	_DURATION_, or all of them. Never frees held changes.
+
+*homes* [*--remove* _NAME_]
+	Lists the boxes' lasting homes with their sizes, or deletes one.
+
+## This machine
+
+*doctor* [*--json*] [*--print* apparmor|seccomp|devcontainer]
+	Tries each kernel feature that agentbox uses. For each that fails, gives
+	the cause and the fix. *--print* prints that file for the host instead.
+
+*devices* [*--json*]
+	Lists the USB devices that are plugged in, each with a policy that grants
+	it.
+
+*completions* bash|zsh|fish
+	Prints the completion script for that shell.
+
+# OPTIONS
+
+## Policy options
+
+*run*, *check*, *why* and *queue* take these. The flags merge after every *-p*.
+
+*-p*, *--policy* _X_
+	A preset's name; a file (it has a / or ends in .json); or inline JSON (it
+	starts with {). Repeat it to merge. Without it, the agent's preset named
+	like the command is used, or else *default*. No file in the project is
+	picked up unasked.
+
+*--read* _PATH_
+	Lets the box read _PATH_.
+
+*--write* _PATH_
+	Lets the box read and change _PATH_.
+
+*--hide* _PATTERN_
+	Makes what matches read as empty.
+
+*--allow* _HOST_[:_PORT_]
+	Lets the box reach _HOST_, by default on ports 80 and 443.
+
+*--publish* [_HOST_PORT_:]_PORT_
+	Serves the box's _PORT_ on your loopback.
+
+*--device* _NAME_=usb:_PORT_
+	Gives the box the serial ports and drives at or behind a USB port.
+
+*--env* _NAME_[=_VALUE_]
+	Passes a variable on, or sets it.
+
+*--home* _NAME_
+	The box's home: temporary, project, or a name that projects share.
+
+*--timeout* _DURATION_
+	Ends the box after that long.
+
+*--review*
+	Holds back all changes until *agentbox apply*.
+
+## Options of run
+
+*--name* _NAME_
+	Names the box, for *exec*, *grant*, *log* and *stop*.
+
+*-d*, *--detach*
+	Prints the run's id, and goes on in the background.
+
+*--resume* _RUN_
+	Goes on from that run's held changes.
+
+*--status* _FILE_
+	Writes how the run ended as a JSON object, even if it never started: run,
+	exit_code, signal, reason, wall_seconds, cpu_seconds, peak_memory_bytes,
+	denied, changed and held.
+
+*--learn* _FILE_
+	Allows every public host, and writes those that were used as a policy.
+
+*--fail-on-denied*
+	Exits 123 if the command succeeded but something was refused.
+
+*-q*, *--quiet*
+	Prints errors only.
+
+*-v*, *--verbose*
+	Prints each step of set-up.
+
+## Options of every command
+
+*--user* _NAME_
+	For root: does everything as that account.
+
+*-h*, *--help*
+	Lists the command's options.
+
+In place of a command, *-V* or *--version* prints the version.
+
+# EXIT STATUS
+
+*run* and *exec* exit with the command's own status, or with one of these.
+Other commands exit 0, 1 for a "no", or 125 for an error.
+
+*123*
+	See *--fail-on-denied*.
+
+*124*
+	The time limit was reached.
+
+*125*
+	agentbox failed, and the command was not started.
+
+*126*, *127*
+	The command is not executable, or was not found.
+
+*128*+_N_
+	Signal _N_ ended the command. A box that passes a limit gives 137.
+
+# ENVIRONMENT
+
+*XDG_CONFIG_HOME*, *XDG_STATE_HOME*
+	See *FILES*. By default, ~/.config and ~/.local/state.
+
+*HTTPS_PROXY*, *NO_PROXY*
+	The proxy through which allowed hosts are reached, unless the policy names
+	one.
+
+*PAGER*, *NO_COLOR*
+	For *diff* on a terminal.
+
+*AGENTBOX*
+	Inside a box, the run's id.
+
+# FILES
+
+$XDG_CONFIG_HOME/agentbox/_NAME_.json
+	Your own presets. No box can see them.
+
+$XDG_STATE_HOME/agentbox/
+	Runs and lasting homes. No box can see them.
+
+/etc/agentbox/managed.json
+	An administrator's policy, merged last.
+
+/run/agentbox/README, /run/agentbox/denied
+	Inside a box: what it may do, and its latest refusals.
+
+_PREFIX_/share/agentbox/
+	The policies' JSON Schema, and under host/ the files for AppArmor and
+	container engines.
+
+# EXAMPLES
+
+Run an agent with the project, a home of its own, and the model's API:
+
+	agentbox run -- claude
+
+Run tests with one host and one more folder:
+
+	agentbox run --allow example.com --read ~/data -- make test
+
+See a command's changes before any is real:
+
+```
+agentbox run --review -- make format
+agentbox diff
+agentbox apply
+```
+
+# CAVEATS
+
+A box shares the host's kernel, so it is no defence against a kernel exploit. An
+allowed host can be sent anything that the box can read. Code that a box wrote,
+such as a Makefile, has your rights once you run it outside.
+
+# SEE ALSO
+
+*agentbox-policy*(5), *user_namespaces*(7)

@@ -1,0 +1,106 @@
+"""The man pages and the examples keep up with the binary."""
+
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+TOP = Path(__file__).resolve().parents[2]
+EXAMPLES = TOP / "docs/examples"
+SCHEMA = json.loads((TOP / "policies/schema.json").read_text())
+POLICIES = sorted(
+    str(path.relative_to(EXAMPLES))
+    for path in EXAMPLES.rglob("*.json")
+    if path.name != "devcontainer.json"
+)
+OPTION = r"(?<![\w-])--?[a-zA-Z][a-z-]*"
+
+
+def source(page):
+    return (TOP / f"docs/man/{page}.scd").read_text()
+
+
+def entries(text):
+    """The lines that head an indented description."""
+    return re.findall(r"^(\*.*)\n\t", text, re.M)
+
+
+def section(text, title):
+    return re.search(rf"^# {title}\n(.*?)^# ", text, re.M | re.S)[1]
+
+
+def listed(help_text, heading):
+    return help_text.split(f"\n{heading}:\n")[1].split("\n\n")[0]
+
+
+def commands(user):
+    return re.findall(r"^  (\w+)", listed(user.agentbox("--help").out, "Commands"), re.M)
+
+
+def keys(schema, path=""):
+    """Every key, written as in the man page."""
+    for name, value in schema.get("properties", {}).items():
+        yield f"{path}.{name}".lstrip(".")
+        yield from keys(value, f"{path}.{name}")
+    for choice in schema.get("anyOf", []):
+        yield from keys(choice, path)
+    for part, step in (("items", "[]"), ("additionalProperties", ".NAME")):
+        if isinstance(schema.get(part), dict):
+            yield from keys(schema[part], path + step)
+
+
+def without_comments(text):
+    """Strings are matched too, and kept, so that what is in them is left alone."""
+    for noise in (r"//[^\n]*|/\*.*?\*/", r",(?=\s*[]}])"):
+        text = re.sub(rf'("(?:\\.|[^"\\])*")|{noise}', lambda m: m[1] or "", text, flags=re.S)
+    return text
+
+
+@pytest.mark.parametrize("page", ["agentbox.1", "agentbox-policy.5"])
+def test_a_man_page_renders_without_a_warning(user, page):
+    roff = subprocess.run(["scdoc"], input=source(page).encode(), capture_output=True, check=True)
+    shown = user.host("man", "--warnings", "-l", user.write(page, roff.stdout))
+    assert shown.ok and not shown.err and "SEE ALSO" in shown.out
+
+
+def test_every_command_and_option_is_in_the_man_page(user):
+    page = source("agentbox.1")
+    text = section(page, "COMMANDS")
+    usages = {line.split("*")[1]: line for line in entries(text)}
+    shared = re.findall(OPTION, " ".join(entries(section(page, "OPTIONS"))))
+    assert "run" in commands(user) and not set(commands(user)) - set(usages)
+    for command in commands(user):
+        rows = listed(user.agentbox(command, "--help").out, "Options").splitlines()
+        options = re.findall(OPTION, " ".join(row[:26] for row in rows))
+        assert "--help" in options
+        assert not set(options) - {*shared, *re.findall(OPTION, usages[command])}, command
+
+
+def test_the_man_page_has_every_policy_key_and_no_other():
+    text = section(source("agentbox-policy.5"), "KEYS")
+    described = {
+        *re.findall(r"\*([^*]+)\*", " ".join(entries(text))),
+        *re.findall(r"^## (\w+)$", text, re.M),
+    }
+    # The four kinds of grant have the same keys, which are described once.
+    grant_keys = {key for key in keys(SCHEMA) if re.match(r"filesystem\.\w+\[\]\.", key)}
+    assert grant_keys and all(f"*{key.rpartition('.')[2]}*" in text for key in grant_keys)
+    assert described == set(keys(SCHEMA)) - grant_keys
+
+
+@pytest.mark.parametrize("name", POLICIES)
+def test_an_example_passes_check_and_the_schema(user, name):
+    copy = shutil.copytree(EXAMPLES, user.folder / "examples") / name
+    checked = user.agentbox("check", "-p", copy)
+    assert checked.ok, checked
+    policy = json.loads(without_comments(copy.read_text()))
+    jsonschema.validate(policy, SCHEMA)
+
+    policy["netwrok"] = {}
+    copy.write_text(json.dumps(policy))
+    assert user.agentbox("check", "-p", copy).refused("netwrok")
+    assert not jsonschema.Draft7Validator(SCHEMA).is_valid(policy)
