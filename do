@@ -17,7 +17,12 @@ vm_packages=(apparmor crun podman
 test_packages=(libcmocka-dev python3-pytest python3-jsonschema python3-pexpect python3-pyte
 	bubblewrap ca-certificates curl gdb git iproute2 keyutils locales man-db openssh-client openssl
 	openssh-server procps python3-serial strace tmux tzdata
-	busybox-static fish zsh debootstrap default-jdk-headless gh golang-go squid)
+	busybox-static fish zsh debootstrap default-jdk-headless gh golang-go squid
+	python3-markdown-it python3-yaml scdoc)
+deb_packages=(build-essential debhelper git scdoc)
+cross_packages=(binutils clang gcc lld meson ninja-build pkg-config python3 qemu-user)
+arm64_packages=(libc6-dev libcap-dev libevent-dev libjson-c-dev libnl-3-dev libseccomp-dev
+	libssl-dev libudev-dev zlib1g-dev)
 lint_packages=(libcmocka-dev clang-format clang-tidy flake8 git mypy shellcheck)
 
 usage() {
@@ -32,6 +37,10 @@ usage() {
 		  format                format the C and Python files
 		  bench                 launch, tunnels, memory, serial ports, guard and snapshots
 		  install [PREFIX]      install under PREFIX (/usr/local)
+		  package               a source tarball and a .deb, in build/package
+		  cross                 build build/arm64/agentbox, on Debian for x86-64
+		  test-packaging [ARGUMENTS]
+		                        only the tests of those three, and of the workflow
 	END
 }
 
@@ -188,6 +197,9 @@ task_test() {
 	run_suite checked || status=1
 	say "under ASan and UBSan:"
 	run_suite sanitized || status=1
+	say "packaged and installed:"
+	# A process of its own, since `||` would turn off `set -e` in a function.
+	./do test-packaging -q || status=1
 	say "in a virtual machine with USB:"
 	wait $! || status=1
 	cat build/reports/vm.log
@@ -206,7 +218,7 @@ task_lint() {
 	files '*.c' '*.h' | xargs clang-format --dry-run --Werror
 	files '*.py' | xargs "$python" -m flake8
 	files 'src/*.py' | xargs "$python" -m mypy --strict --no-error-summary --cache-dir build/mypy
-	shellcheck 'do' .ci/run
+	shellcheck 'do' .ci/run packaging/*.sh packaging/action/*.sh
 	"$python" -B tests/layers.py
 	# Before version 16, clang refuses the "zero" that gcc is given.
 	files '*.c' | quietly xargs -P "$(nproc)" -n 8 clang-tidy --quiet -p build/checked \
@@ -228,20 +240,103 @@ task_bench() {
 }
 
 task_install() {
-	local prefix existing run=()
+	local prefix existing file mode run=() stage=$top/build/release/stage
 	prefix=$(cd "$caller_dir" && realpath -m "${1:-/usr/local}")
-	task_build
-	for existing in "$prefix/bin" "$prefix" "$(dirname "$prefix")" /; do
-		[ ! -e "$existing" ] || break
+	need "${build_packages[@]}" scdoc
+	compile release
+	if command -v scdoc >/dev/null; then
+		quietly meson configure build/release -Dman=enabled
+	else
+		say "leaving out the man pages, which need scdoc"
+	fi
+	# Staged, so that root runs no build and leaves nothing of its own in build/.
+	rm -rf "$stage"
+	quietly ninja -C build/release
+	quietly meson install -C build/release --no-rebuild --destdir "$stage"
+	strip "$stage/usr/local/bin/agentbox"
+	for existing in "$prefix/bin" "$prefix/share" "$prefix/share/man"; do
+		while [ ! -e "$existing" ]; do existing=$(dirname "$existing"); done
+		[ -w "$existing" ] || run=(as_root)
 	done
-	[ -w "$existing" ] || run=(as_root)
-	"${run[@]}" install -D -s build/release/agentbox "$prefix/bin/agentbox"
-	"${run[@]}" install -D -m 644 policies/schema.json "$prefix/share/agentbox/schema.json"
+	find "$stage/usr/local" -type f -printf '%m %P\n' | while read -r mode file; do
+		"${run[@]}" install -D -m "$mode" "$stage/usr/local/$file" "$prefix/$file"
+	done
 	say "installed $prefix/bin/agentbox"
+}
+
+task_package() {
+	if [ ! -e .git ]; then
+		say "packaging needs a git clone, to tell which files belong; \`./do install\` does not"
+		return 1
+	fi
+	need "${build_packages[@]}" "${deb_packages[@]}"
+	rm -rf build/package
+	packaging/package.sh tarball build/package
+	if command -v dpkg-buildpackage >/dev/null; then
+		say "building the .deb"
+		quietly packaging/package.sh deb build/package
+	else
+		say "leaving out the .deb, which needs Debian's or Ubuntu's tools"
+	fi
+	say made build/package/*
+}
+
+task_cross() {
+	local sysroot=$top/build/arm64-root
+	need "${cross_packages[@]}"
+	arm64_packages+=("libgcc-$(gcc -dumpversion)-dev")
+	if [ "$(cat "$sysroot/packages" 2>/dev/null)" != "${arm64_packages[*]}" ]; then
+		say "fetching the libraries for arm64"
+		rm -rf "$sysroot"
+		quietly packaging/sysroot.sh arm64 "$sysroot" "${arm64_packages[@]}"
+		printf "[constants]\nsysroot = '%s'\n" "$sysroot" >"$sysroot/place.ini"
+		echo "${arm64_packages[*]}" >"$sysroot/packages"
+	fi
+	compile arm64 --cross-file "$sysroot/place.ini" --cross-file packaging/arm64.ini
+}
+
+# What apt would add to the image for the .deb, since the tests reach no network.
+fetch_dependencies() {
+	[ -e build/image ] && [ "$(id -u)" = 0 ] || return 0
+	rm -rf build/dependencies
+	mkdir -p build/dependencies/partial
+	quietly apt-get install -qq -y --download-only --no-install-recommends \
+		-o "Dir::State::status=$top/build/image/var/lib/dpkg/status" \
+		-o "Dir::Cache=$top/build/dependencies" -o Dir::Cache::archives=. "$top"/build/package/*.deb
+}
+
+fetch_actionlint() {
+	! command -v actionlint >/dev/null && [ ! -e build/actionlint/bin/actionlint ] || return 0
+	if command -v micromamba >/dev/null; then
+		quietly micromamba create -y -p "$top/build/actionlint" -c conda-forge actionlint
+	else
+		say "not checking the workflow: that needs actionlint, or micromamba to install it"
+		[ -z "${CI:-}" ]
+	fi
+}
+
+task_test-packaging() {
+	if ! can_boot_vm; then
+		say "not running the packaging tests: they need Debian on x86-64"
+		[ -z "${CI:-}" ]
+		return
+	fi
+	need_test_packages
+	need lintian shellcheck
+	compile checked -Dwerror=true -Dtests=true
+	make_image
+	fetch_actionlint
+	task_package
+	fetch_dependencies
+	task_cross
+	mkdir -p build/reports
+	PYTHONPATH=tests/system "$python" -B -m pytest tests/packaging \
+		--junitxml build/reports/packaging-system.xml "$@"
 }
 
 case ${1:-} in
 build | run | test | vm | lint | format | bench | install) "task_$1" "${@:2}" ;;
+package | cross | test-packaging) "task_$1" "${@:2}" ;;
 help | -h | --help) usage ;;
 *)
 	usage >&2

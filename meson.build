@@ -45,6 +45,7 @@ includes = include_directories('include')
 subdir('policies')
 subdir('src')
 
-executable('agentbox', main_source, dependencies: core, install: true)
+agentbox = executable('agentbox', main_source, dependencies: core, install: true)
 
+subdir('packaging')
 subdir('tests')

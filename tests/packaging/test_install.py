@@ -1,0 +1,165 @@
+"""The .deb, the tarball and `./do install`, each from nothing to a running box."""
+
+import json
+import re
+import shutil
+import subprocess
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from harness import PATIENCE_SECONDS, Result
+from world import SYSTEM_PATH
+
+TOP = Path(__file__).resolve().parents[2]
+BUILD_SECONDS = 1200
+INSTALLED = [
+    "bin/agentbox",
+    "share/agentbox/schema.json",
+    "share/bash-completion/completions/agentbox",
+    "share/doc/agentbox/examples/ci-job.json",
+    "share/fish/vendor_completions.d/agentbox.fish",
+    *(f"share/agentbox/host/{path.name}" for path in TOP.glob("policies/host/*")),
+]
+# Not chroot, under which the kernel gives no user namespace.
+ENTER = """mount --bind "$0" "$0"; cd "$0"
+for name in proc sys dev; do mount --rbind /$name $name; done
+pivot_root . mnt; umount --lazy /mnt; cd /; exec "$@" """
+
+
+def run(*words, **options):
+    done = subprocess.run(
+        list(map(str, words)),
+        capture_output=True,
+        text=True,
+        stdin=subprocess.DEVNULL,
+        **{"timeout": PATIENCE_SECONDS, **options},
+    )
+    return Result(done.returncode, done.stdout, done.stderr)
+
+
+def output(*words, **options):
+    done = run(*words, **options)
+    assert done.ok, done
+    return done.out
+
+
+def built(pattern):
+    (path,) = TOP.glob(f"build/package/{pattern}")
+    return path
+
+
+class System:
+    def __init__(self, root):
+        self.root = root
+
+    def sh(self, script):
+        env = {"PATH": SYSTEM_PATH, "HOME": "/root", "DEBIAN_FRONTEND": "noninteractive"}
+        words = ["unshare", "--mount", "sh", "-ec", ENTER, self.root, "bash", "-ec", script]
+        return run(*words, env=env)
+
+    def as_user(self, script):
+        (self.root / "home/ada/script").write_text(f"cd ~/project\n{script}")
+        return self.sh(
+            "HOME=/home/ada setpriv --reuid ada --regid ada --clear-groups bash ~ada/script"
+        )
+
+
+@pytest.fixture(scope="module")
+def system(world):
+    """A fresh debootstrap root, with the .deb and only what it depends on."""
+    if not world.is_root:
+        pytest.skip("only root can make the image")
+    root = world.top / "debian"
+    output("cp", "-a", TOP / "build/image", root)
+    shutil.copy("/etc/resolv.conf", root / "etc")
+    for package in [built("*.deb"), *TOP.glob("build/dependencies/*.deb")]:
+        shutil.copy(package, root / "tmp")
+    fresh = System(root)
+    assert fresh.sh("agentbox --version").code == 127
+    done = fresh.sh(
+        "dpkg --force-unsafe-io --install /tmp/*.deb\n"
+        "useradd --create-home ada; install -d -o ada ~ada/project"
+    )
+    assert done.ok, done
+    return fresh
+
+
+def test_lintian_finds_no_error_and_no_warning():
+    done = run("lintian", "--fail-on", "error,warning", built("*.deb"), timeout=BUILD_SECONDS)
+    assert done.ok, done
+
+
+def test_the_deb_has_every_file(system):
+    more = ["man/man1/agentbox.1.gz", "man/man5/agentbox-policy.5.gz"]
+    more.append("zsh/vendor-completions/_agentbox")
+    for name in [*INSTALLED, *(f"share/{name}" for name in more)]:
+        assert (system.root / "usr" / name).stat().st_size, name
+    assert system.sh("find $(dpkg -L agentbox) -maxdepth 0 -type f -perm /6022").out == ""
+
+
+def test_the_deb_depends_on_each_library_that_is_loaded_on_demand(system):
+    depends = re.findall(r"(?:^|, )([^ ,\n]+)", output("dpkg-deb", "-f", built("*.deb"), "Depends"))
+    names = set(
+        re.findall(rb"lib[\w.-]+\.so\.\d+", (system.root / "usr/bin/agentbox").read_bytes())
+    )
+    assert {b"libc.so.6", b"libssl.so.3", b"libudev.so.1"} <= names
+    for name in names:
+        assert system.sh(f"dpkg -S '*/{name.decode()}'").out.split(":")[0] in depends, name
+
+
+def test_the_installed_deb_runs_a_box(system):
+    script = "echo mine > ~/secret; agentbox run {} -- sh -c 'echo in > made; cat made ~/secret'"
+    walled = system.as_user(script.format(""))
+    assert walled.out == "in\n" and walled.failed_with("No such file")
+    assert system.as_user(script.format("--read ~/secret")) == Result(0, "in\nmine\n", "")
+    assert system.sh("cd /srv; agentbox run -- hostname").out == "agentbox\n"
+
+
+def test_the_installed_deb_has_a_network_with_secrets(system, internet):
+    policy = {
+        "extends": "default",
+        "network": {"allow": "a.test"},
+        "secrets": {"KEY": {"hosts": "a.test"}},
+        "syscalls": {"deny": "ptrace"},
+    }
+    fetch = (
+        r"exec 3<>/dev/tcp/{0}/80; printf 'GET / HTTP/1.0\r\nHost: {0}\r\n\r\n' >&3; cat <&3; env"
+    )
+    command = f"KEY=real-value agentbox run -p '{json.dumps(policy)}' -- bash -ec \"{fetch}\""
+    allowed = system.as_user(command.replace("{0}", "a.test"))
+    assert "site a.test" in allowed.out and "KEY=" in allowed.out, allowed
+    assert "real-value" not in allowed.out
+    assert system.as_user(command.replace("{0}", "b.test")).failed_with("--allow b.test")
+
+
+def test_the_tarball_has_what_git_tracks_and_is_reproducible(tmp_path):
+    tarball = built("*.tar.gz")
+    name = tarball.name.removesuffix(".tar.gz")
+    assert name == output(TOP / "build/checked/agentbox", "--version").strip().replace(" ", "-")
+    with tarfile.open(tarball) as archive:
+        tracked = output("git", "ls-files", cwd=TOP).splitlines()
+        assert archive.getnames() == [f"{name}/{path}" for path in tracked]
+        assert archive.getmember(f"{name}/do").mode == 0o755
+    output(TOP / "packaging/package.sh", "tarball", tmp_path)
+    assert (tmp_path / tarball.name).read_bytes() == tarball.read_bytes()
+
+
+def test_a_clone_installs_to_a_prefix_and_is_not_needed_afterwards(user):
+    origin, prefix = user.folder / "origin.git", user.home / "my tools"
+    output("git", "clone", "--bare", "--depth=1", f"file://{TOP}", origin)
+    output("chown", "-R", f"{user.account.uid}:{user.account.gid}", origin)
+    user.shell(f"git clone file://{origin} ~/clone")
+    options = {"cwd": user.home, "env": user.env, **user.account.become()}
+    output("clone/do", "install", prefix.name, timeout=BUILD_SECONDS, **options)
+    user.shell(f"rm -rf ~/clone {origin}")
+
+    for name in [*INSTALLED, "share/zsh/site-functions/_agentbox"]:
+        assert (prefix / name).stat().st_size, name
+    user.env["PATH"] = f"{prefix}/bin:{SYSTEM_PATH}"
+    for page in ("agentbox", "agentbox-policy"):
+        assert user.host("man", "-w", page).out.startswith(f"{prefix}/share/man/")
+    secret = user.write(user.home / "secret", "mine")
+    assert user().run("cat", secret).failed_with("No such file")
+    assert user(read=secret).run("cat", secret).out == "mine"
