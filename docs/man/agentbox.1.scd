@@ -52,7 +52,7 @@ _DURATION_ is written like 90s, 30m or 1h30m.
 	Takes a path or a host from a running box. Connections are cut; files that
 	are open stay open.
 
-*queue* _REQUESTS_ _DELIVERABLES_ [_POLICY OPTIONS_] [*--once*] [*--jobs* _N_] *--* _COMMAND_...
+*queue* _REQUESTS_ _DELIVERABLES_ [_POLICY OPTIONS_] [*--once*] [*-j*|*--jobs* _N_] *--* _COMMAND_...
 	Runs each file in the folder _REQUESTS_ in a box of its own, _N_ at a time.
 	With *--once*, it ends when none is left. _COMMAND_ gets the request's text
 	on stdin, the project as *review*, and an empty folder, $AGENTBOX_OUT.
