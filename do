@@ -18,7 +18,7 @@ test_packages=(libcmocka-dev python3-pytest python3-jsonschema python3-pexpect p
 	bubblewrap ca-certificates curl gdb git iproute2 keyutils locales man-db openssh-client openssl
 	openssh-server procps python3-serial strace tmux tzdata
 	busybox-static fish zsh debootstrap default-jdk-headless gh golang-go squid
-	python3-markdown-it python3-yaml scdoc)
+	python3-markdown-it python3-yaml scdoc systemd)
 deb_packages=(build-essential debhelper git scdoc)
 cross_packages=(binutils clang gcc lld meson ninja-build pkg-config python3 qemu-user)
 arm64_packages=(libc6-dev libcap-dev libevent-dev libjson-c-dev libnl-3-dev libseccomp-dev
@@ -35,7 +35,7 @@ usage() {
 		  vm [ARGUMENTS]        only the tests that need a virtual machine with USB
 		  lint                  formatting, warnings, clang-tidy, flake8, mypy, shellcheck
 		  format                format the C and Python files
-		  bench                 launch, tunnels, memory, serial ports, guard and snapshots
+		  bench                 the figures of docs/performance.md
 		  install [PREFIX]      install under PREFIX (/usr/local)
 		  package               a source tarball and a .deb, in build/package
 		  cross                 build build/arm64/agentbox, on Debian for x86-64
@@ -218,7 +218,7 @@ task_lint() {
 	files '*.c' '*.h' | xargs clang-format --dry-run --Werror
 	files '*.py' | xargs "$python" -m flake8
 	files 'src/*.py' | xargs "$python" -m mypy --strict --no-error-summary --cache-dir build/mypy
-	shellcheck 'do' .ci/run packaging/*.sh packaging/action/*.sh
+	shellcheck 'do' .ci/run packaging/*.sh packaging/action/*.sh docs/examples/*.sh
 	"$python" -B tests/layers.py
 	# Before version 16, clang refuses the "zero" that gcc is given.
 	files '*.c' | quietly xargs -P "$(nproc)" -n 8 clang-tidy --quiet -p build/checked \

@@ -47,9 +47,15 @@ static const char *schema_url(struct arena *arena)
 {
 	const char *path = path_join(arena, resolve_path(arena, "/proc/self/exe").real,
 				     "../../share/agentbox/schema.json");
+	const char *url = "file://";
 
-	return arena_printf(arena, "file://%s",
-			    access(path, F_OK) == 0 ? path : "/usr/share/agentbox/schema.json");
+	if (access(path, F_OK) < 0)
+		path = "/usr/share/agentbox/schema.json";
+	for (const char *at = path; *at; at++)
+		url = strchr(TEXT_LETTERS TEXT_DIGITS "/-._~", *at) ?
+			      arena_printf(arena, "%s%c", url, *at) :
+			      arena_printf(arena, "%s%%%02X", url, (unsigned char)*at);
+	return url;
 }
 
 static bool is_loopback(const char *host)

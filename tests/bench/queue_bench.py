@@ -55,7 +55,7 @@ class QueueBench:
         row("a queued request", figures, queued - plain, "<= 20 ms", queued - plain <= 20)
 
     def memory(self):
-        """In a project without files, so as to be quick. Shared pages vary, so only its own count."""
+        """In an empty project, to be quick. Shared pages vary, so only its own count."""
         for name in os.listdir(self.project):
             (self.project / name).unlink()
         sizes = []

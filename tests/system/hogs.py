@@ -14,5 +14,6 @@ STUBBORN = "trap '' TERM; (sleep 100; echo survived) & wait"
 def memory_hog(mib_each, then="sleep 60"):
     """Twenty processes, none of which is over the limit by itself."""
     return f"""perl -e 'pipe R, W;
-        for (1..20) {{ fork or do {{ my $held = "x"; $held x= {mib_each} << 20; close W; sleep 60 }} }}
+        for (1..20) {{ fork or do {{ my $held = "x"; $held x= {mib_each} << 20; close W;
+            sleep 60 }} }}
         close W; <R>; {then}'"""

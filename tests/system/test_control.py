@@ -80,7 +80,8 @@ def test_execs_time_limit_or_death_ends_its_own_processes_and_not_the_box(user, 
     assert user.agentbox("exec", "--timeout", "0.2s", run, "sh", "-c", stubborn).code == 124
     wait_until(lambda: not left())
     user.shell(
-        f'{user.binary} exec {run} sh -c "{stubborn}" > up & until [ -s up ]; do :; done; kill -9 $!'
+        f'{user.binary} exec {run} sh -c "{stubborn}" > up & '
+        "until [ -s up ]; do :; done; kill -9 $!"
     )
     wait_until(lambda: not left())
     assert running_boxes(user)

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from harness import proc_text, wait_until
 from screen import Screen
 
 PACKAGE = {"name": "left", "version": "1.0.0"}
@@ -75,12 +76,13 @@ def test_each_toolchains_manager_is_asked_and_credentials_are_dropped(user, inte
 def test_a_manager_that_is_missing_or_hangs_is_named_and_the_policy_is_written(user):
     user.write("package.json")
     user.write("dune-project")
-    fake(user, "npm", "sleep 600")
+    fake(user, "npm", f"sleep 600 & echo $! > {user.home}/pid; wait")
     fake(user, "opam", "exit 127")
     said = user.agentbox("init", "github").err
     assert "npm did not answer within" in said and "opam is not installed" in said
     assert "." in merged(user)["filesystem"]["write"]
-    assert not user.host("pgrep", "-u", user.account.uid, "-xf", "sleep 600").out
+    pid = int((user.home / "pid").read_text())
+    wait_until(lambda: not proc_text(pid, "cmdline"))
 
 
 def test_nothing_in_the_project_is_run(user):
@@ -89,6 +91,15 @@ def test_nothing_in_the_project_is_run(user):
     user.env["PATH"] = f"{user.project}/bin:{user.env['PATH']}"
     assert user.agentbox("init").ok and not (user.home / "ran").exists()
     assert user.host("env", "npm").ok and (user.home / "ran").exists()
+
+
+def test_the_schema_is_the_installed_one_as_a_url(user):
+    binary = user.mkdir(user.home / "my #tools/bin") / "agentbox"
+    assert user.host("cp", user.binary, binary).ok
+    user.write(user.mkdir(user.home / "my #tools/share/agentbox") / "schema.json", "{}")
+    assert user.host(binary, "init").ok
+    url = f'"file://{user.home}/my%20%23tools/share/agentbox/schema.json"'
+    assert url in (user.project / "policy.json").read_text()
 
 
 def test_init_loses_nothing(user):

@@ -50,7 +50,8 @@ class Queue:
 def test_a_request_gives_a_patch_and_a_commit_and_the_project_is_unchanged(repo, inside):
     queue = Queue(repo, repo.project if inside else None)
     repo.write(".git/info/exclude", "requests\nresults\n")
-    script = "ls -A $AGENTBOX_OUT; cat requests/* results/*/* 2> /dev/null; echo two >> README; git commit -qam two"
+    script = "ls -A $AGENTBOX_OUT; cat requests/* results/*/* 2> /dev/null; "
+    script += "echo two >> README; git commit -qam two"
     queue.add("fix.md", f"{script}; echo notes > $AGENTBOX_OUT/notes; echo out; curl -s c.test")
     assert "fix.md: it failed, with exit status 6; see " in queue.drain().err
     assert sorted(os.listdir(queue.results / "fix")) == sorted([*OWN, "notes"])
