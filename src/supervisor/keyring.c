@@ -89,6 +89,28 @@ static void wipe_from_our_variables(const struct credential *credential)
 			       strlen(credential->value));
 }
 
+static int longer_first(const void *left, const void *right)
+{
+	return (int)strlen(((const struct credential *)right)->value) -
+	       (int)strlen(((const struct credential *)left)->value);
+}
+
+/* One secret may contain another, and would not be recognised once that part was replaced. */
+static void remove_from_variables(struct supervisor *supervisor)
+{
+	const struct keyring *keyring = &supervisor->keyring;
+	size_t count = keyring->credentials.count;
+	struct credential *sorted = arena_alloc(supervisor->arena, (count + 1) * sizeof(*sorted));
+
+	for (size_t i = 0; i < count; i++)
+		sorted[i] = keyring->credentials.items[i];
+	qsort(sorted, count, sizeof(*sorted), longer_first);
+	for (size_t i = 0; i < count; i++) {
+		replace_in_variables(supervisor->arena, supervisor->plan, &sorted[i]);
+		wipe_from_our_variables(&sorted[i]);
+	}
+}
+
 static struct rules inspected_hosts(struct supervisor *supervisor)
 {
 	struct rules hosts = { 0 };
@@ -139,13 +161,12 @@ int keyring_prepare(struct supervisor *supervisor, struct error *err)
 		return fail_errno(err, "set memory aside for secrets");
 	if (read_secrets(supervisor, err) < 0)
 		return -1;
+	remove_from_variables(supervisor);
 	ARRAY_EACH(credential, &keyring->credentials) {
-		replace_in_variables(supervisor->arena, plan, credential);
 		plan_add_secret(supervisor->arena, plan, credential->secret,
 				credential->placeholder);
 		if (check_unseen(plan, credential, err) < 0)
 			return -1;
-		wipe_from_our_variables(credential);
 	}
 	return arrange_trust(supervisor, err);
 }

@@ -45,6 +45,14 @@ def test_a_secret_comes_from_a_file_that_the_box_cannot_read(user, internet, sav
     assert internet.seen[0].headers["X-Key"] == REAL and result.out.startswith("agentbox_")
 
 
+def test_a_secret_that_contains_another_is_replaced_whole(user):
+    secrets = {name: {"hosts": "a.test"} for name in ("SHORT", "LONG")}
+    values = {"SHORT": REAL, "LONG": f"{REAL}-remainder", "COPY": f"<{REAL}-remainder>"}
+    box = user("--env", "COPY", allow=["a.test"], secrets=secrets)
+    long, copy = box.sh("echo $LONG $COPY", env=values).out.split()
+    assert copy == f"<{long}>" and "remainder" not in long
+
+
 def test_a_secret_comes_from_a_command_or_another_variable(user, internet):
     user.write(user.home / "keychain", f"#!/bin/sh\necho {REAL}; echo notes; cat; sleep 9 &", 0o700)
     result = keeping(user, **{"from": {"command": ["~/keychain"]}}).sh(
