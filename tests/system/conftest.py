@@ -3,6 +3,7 @@
 import itertools
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,12 @@ from servers import Internet, Server
 TOP = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("AGENTBOX_BUILD", TOP / "build/checked"))
 numbers = itertools.count()
+
+# Under nohup or `&` these start out ignored, and a child shell could not trap them. A handler,
+# unlike ignoring, is not inherited.
+for inherited in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+    if signal.getsignal(inherited) == signal.SIG_IGN:
+        signal.signal(inherited, lambda *_: None)
 
 
 @pytest.fixture(scope="session")
