@@ -240,5 +240,5 @@ def test_the_readme_tells_the_agent_its_rules(user):
     )
     writable, readable = text.split("You can only read")
     assert str(user.project) in writable and str(data) in readable
-    assert "a.test:22" in text and "120 seconds" in text
+    assert "a.test:22" in text and "timeout: 2m" in text
     assert "no network" in user().sh("cat /run/agentbox/README").out

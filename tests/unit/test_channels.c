@@ -46,6 +46,8 @@ TEST(a_forged_decision_is_bounded)
 	assert_false(decision_sanitize(&decision));
 	decision.cause = CAUSE_DENIED;
 	decision.port = 80;
+	assert_false(decision_sanitize(&decision));
+	decision.subject = SUBJECT_CONNECTION;
 	assert_true(decision_sanitize(&decision));
 	assert_int_equal(strlen(decision.host), HOST_SIZE - 1);
 }

@@ -5,6 +5,7 @@
 #include "gateway/dns.h"
 #include "gateway/inspect.h"
 #include "gateway/names.h"
+#include "policy/policy.h"
 
 #define BYTES(literal) ((struct bytes){ literal, sizeof(literal) - 1 })
 #define QUERY "id\1\0\0\1\0\0\0\0\0\0\1a\4test\0\0\1\0\1"
@@ -111,7 +112,8 @@ TEST(a_body_length_that_servers_could_read_two_ways_is_refused)
 /* How many bytes the inspector lets through to a.test. */
 static size_t passed(uint8_t *data, size_t length, uint16_t port)
 {
-	struct inspector inspector = { .host = "a.test", .port = port };
+	static const struct policy no_rules;
+	struct inspector inspector = { .policy = &no_rules, .host = "a.test", .port = port };
 
 	for (size_t at = 0; at < length;) {
 		struct inspection verdict = inspect(&inspector, data + at, length - at);
