@@ -43,8 +43,9 @@ def test_memory_is_counted_over_all_processes(box):
     assert (result.code, status["reason"]) == (137, "memory")
     assert status["peak_memory_bytes"] > 128 * MIB and "memory limit of 128M" in result.err
     assert [event["limit"] for event in box.events("limit")] == ["memory"]
-    result, status = limited(box, memory_hog(16, then="sleep 1"), memory="1G")
-    assert result.ok and 320 * MIB < status["peak_memory_bytes"] < 400 * MIB
+    # Far below its limit, the meter may rest a second, and lets a growth of a sixteenth pass.
+    result, status = limited(box, memory_hog(16, then="sleep 2"), memory="1G")
+    assert result.ok and 320 * MIB * 16 / 17 < status["peak_memory_bytes"] < 400 * MIB
 
 
 def test_shared_pages_count_once_and_files_in_memory_count_too(user):
