@@ -23,6 +23,7 @@ deb_packages=(build-essential debhelper git scdoc)
 cross_packages=(binutils clang gcc lld meson ninja-build pkg-config python3 qemu-user)
 arm64_packages=(libc6-dev libcap-dev libevent-dev libjson-c-dev libnl-3-dev libseccomp-dev
 	libssl-dev libudev-dev zlib1g-dev)
+clang_packages=(clang libclang-rt-dev llvm)
 lint_packages=(libcmocka-dev clang-format clang-tidy flake8 git mypy shellcheck)
 
 usage() {
@@ -33,6 +34,9 @@ usage() {
 		  test [ARGUMENTS]      every test, plain and under ASan and UBSan; with arguments,
 		                        only the system tests that pytest picks by them (-k terminal)
 		  vm [ARGUMENTS]        only the tests that need a virtual machine with USB
+		  stress [ARGUMENTS]    the stress tests at full size
+		  fuzz [ARGUMENTS]      each fuzzer for ten minutes; --help has the options
+		  coverage [ARGUMENTS]  the lines that the tests leave unrun, in build/coverage
 		  lint                  formatting, warnings, clang-tidy, flake8, mypy, shellcheck
 		  format                format the C and Python files
 		  bench                 the figures of docs/performance.md
@@ -207,6 +211,26 @@ task_test() {
 	return $status
 }
 
+task_stress() {
+	need_test_packages
+	compile checked -Dwerror=true -Dtests=true
+	AGENTBOX_STRESS=full run_pytest checked -m stress "$@"
+}
+
+task_fuzz() {
+	need "${build_packages[@]}" "${clang_packages[@]}"
+	CC=clang compile fuzz -Dfuzz=true -Db_sanitize=address,undefined -Db_lundef=false
+	"$python" -B tests/fuzz/run.py build/fuzz "$@"
+}
+
+task_coverage() {
+	need_test_packages
+	need "${clang_packages[@]}"
+	install_agents
+	make_image
+	"$python" -B tests/coverage.py build/coverage "$@"
+}
+
 # files PATTERN...
 files() {
 	git ls-files --cached --others --exclude-standard -- "$@"
@@ -336,7 +360,7 @@ task_test-packaging() {
 
 case ${1:-} in
 build | run | test | vm | lint | format | bench | install) "task_$1" "${@:2}" ;;
-package | cross | test-packaging) "task_$1" "${@:2}" ;;
+stress | fuzz | coverage | package | cross | test-packaging) "task_$1" "${@:2}" ;;
 help | -h | --help) usage ;;
 *)
 	usage >&2
