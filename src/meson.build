@@ -279,17 +279,13 @@ sources += custom_target(
   capture: true,
 )
 
-sources += custom_target(
-  input: presets,
-  output: 'shipped_presets.c',
-  command: [find_program('python3'), files('policy/embed_presets.py'), '@OUTPUT@', '@INPUT@'],
-)
-
-sources += custom_target(
-  input: host_files,
-  output: 'host_files.c',
-  command: [find_program('python3'), files('cli/embed_host_files.py'), '@OUTPUT@', '@INPUT@'],
-)
+foreach table, embedded : {'shipped_presets': presets, 'host_files': host_files}
+  sources += custom_target(
+    input: embedded,
+    output: table + '.c',
+    command: [find_program('python3'), files('embed.py'), '@OUTPUT@', table, '@INPUT@'],
+  )
+endforeach
 
 core = declare_dependency(
   include_directories: includes,

@@ -1,10 +1,7 @@
 /* The files under policies/host, for `doctor --print`. */
 #pragma once
 
-struct host_file {
-	const char *name;
-	const char *text;
-};
+#include "policy/presets.h"
 
-/* Generated at build time. The last one has no name. */
-extern const struct host_file host_files[];
+/* Generated at build time, in the same form as the presets. The last one has no name. */
+extern const struct preset host_files[];

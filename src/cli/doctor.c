@@ -19,7 +19,7 @@ static int print_host_file(struct invocation *call, const char *name)
 
 	if (call->arguments.json)
 		return fail(call->err, "--print gives a file as it is; leave out --json");
-	for (const struct host_file *file = host_files; file->name; file++) {
+	for (const struct preset *file = host_files; file->name; file++) {
 		if (text_equal(file->name, name)) {
 			printf("%s", file->text);
 			return 0;
