@@ -39,7 +39,10 @@ bool plan_shows_in_place(const struct plan *plan, const char *host_path);
 /* Could a box have written this host path, in this run or an earlier one? */
 bool plan_is_box_territory(const struct plan *plan, const char *host_path);
 
-/* The same for a path that may have links on its way. */
+/* The first of these links that lies there, and so may lead wherever a box wanted; or NULL. */
+const struct symlink *plan_planted_link(const struct plan *plan, const struct symlinks *links);
+
+/* Could a box have written what this path leads to, or a link on its way? */
 bool plan_box_could_choose(struct arena *arena, const struct plan *plan, const char *path);
 
 /* Each place in the box that shows this host path, or a part of it. */

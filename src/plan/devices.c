@@ -113,13 +113,12 @@ int plan_check_arrival(struct arena *arena, const struct plan *plan, const struc
 		       struct error *err)
 {
 	const char *source = arrival->source.real;
+	const struct symlink *planted = plan_planted_link(plan, &arrival->source.links);
 
-	ARRAY_EACH(link, &arrival->source.links)
-		if (plan_is_box_territory(plan, link->location))
-			return fail(err,
-				    "a box could have made the link %s; name the device by its own "
-				    "path",
-				    link->location);
+	if (planted)
+		return fail(err,
+			    "a box could have made the link %s; name the device by its own path",
+			    planted->location);
 	if ((arrival->status.st_mode && check_type(arena, arrival, err) < 0) ||
 	    (arrival->kind == KIND_VOLUME && check_volume(arena, plan, source, err) < 0) ||
 	    check_never(arena, &plan->policy->never_read, source, err) < 0 ||

@@ -119,10 +119,8 @@ static void start_at(const struct ruling *ruling, const char *folder, const char
 
 	if (rule->list != GUARD_SKIP && !(rule->marks & MARK_NEGATED))
 		links_hold(guard, &found.links);
-	else
-		ARRAY_EACH(link, &found.links)
-			if (plan_is_box_territory(ruling->plan, link->location))
-				return;
+	else if (plan_planted_link(ruling->plan, &found.links))
+		return;
 	guard_start(guard, path_join(ruling->arena, found.real, name), step);
 }
 

@@ -113,17 +113,16 @@ static int add_folder(const struct imager *imager, const char *inside)
 static int check_image(struct arena *arena, const struct plan *plan, const struct resolution *found,
 		       struct error *err)
 {
+	const struct symlink *planted = plan_planted_link(plan, &found->links);
 	struct stat status;
 
 	if (found->error)
 		return fail(err, "cannot use %s as the root: %s", found->real,
 			    strerror(found->error));
-	ARRAY_EACH(link, &found->links)
-		if (plan_is_box_territory(plan, link->location))
-			return fail(
-				err,
-				"a box could have made the link %s; name the image by its own path",
-				link->location);
+	if (planted)
+		return fail(err,
+			    "a box could have made the link %s; name the image by its own path",
+			    planted->location);
 	if (path_within(plan->home, found->real) || path_within(plan->caller->project, found->real))
 		return fail(err, "%s holds your home or the project, and is no image", found->real);
 	if (lstat(path_join(arena, found->real, "bin"), &status) < 0 &&

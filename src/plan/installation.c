@@ -154,11 +154,8 @@ static const char *install(const struct installer *installer, const char *name)
 
 	struct resolution found = resolve_path(installer->arena, path);
 
-	if (!S_ISREG(found.mode))
+	if (!S_ISREG(found.mode) || plan_planted_link(plan, &found.links))
 		return NULL;
-	ARRAY_EACH(link, &found.links)
-		if (plan_is_box_territory(plan, link->location))
-			return NULL;
 	plan_put_links(installer->arena, plan, &found.links);
 	if (plan_is_box_territory(plan, found.real))
 		return NULL;

@@ -132,6 +132,14 @@ bool plan_is_box_territory(const struct plan *plan, const char *host_path)
 	return false;
 }
 
+const struct symlink *plan_planted_link(const struct plan *plan, const struct symlinks *links)
+{
+	ARRAY_EACH(link, links)
+		if (plan_is_box_territory(plan, link->location))
+			return link;
+	return NULL;
+}
+
 void plan_pin_links(struct arena *arena, struct plan *plan, const struct resolution *found,
 		    const char *reason)
 {
@@ -161,10 +169,8 @@ bool plan_box_could_choose(struct arena *arena, const struct plan *plan, const c
 {
 	struct resolution found = resolve_path(arena, path);
 
-	ARRAY_EACH(link, &found.links)
-		if (plan_is_box_territory(plan, link->location))
-			return true;
-	return !found.error && plan_is_box_territory(plan, found.real);
+	return plan_planted_link(plan, &found.links) ||
+	       (!found.error && plan_is_box_territory(plan, found.real));
 }
 
 struct strings plan_places_of(struct arena *arena, const struct plan *plan, const char *host_path)
