@@ -107,6 +107,7 @@ sources = files(
   'guard/vet.c',
   'guard/walk.c',
   'guard/watches.c',
+  'plan/browser.c',
   'plan/devices.c',
   'plan/entries.c',
   'plan/environment.c',

@@ -67,6 +67,8 @@ bool plan_policy_sets_variable(const struct plan *plan, const char *name);
 
 /* Replaces any earlier value. NULL unsets it. */
 void plan_put_variable(struct arena *arena, struct plan *plan, const char *name, const char *value);
+void plan_put_among_variables(struct arena *arena, struct strings *variables, const char *name,
+			      const char *value);
 
 /* Is this a place that the box must have its own of, such as /proc? */
 bool plan_is_reserved(const char *path);

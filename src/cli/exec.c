@@ -2,6 +2,7 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "plan/steps.h"
 #include "policy/merge.h"
 #include "supervisor/control.h"
 #include "supervisor/run.h"
@@ -12,16 +13,8 @@ static const char *const terminal_variables[] = { "TERM", "COLORTERM" };
 static void pass(struct arena *arena, struct strings *variables, const char *name,
 		 const char *value)
 {
-	const char *prefix = arena_printf(arena, "%s=", name);
-	size_t kept = 0;
-
-	if (!value)
-		return;
-	ARRAY_EACH(variable, variables)
-		if (!text_after(*variable, prefix))
-			variables->items[kept++] = *variable;
-	variables->count = kept;
-	strings_add(arena, variables, arena_printf(arena, "%s%s", prefix, value));
+	if (value)
+		plan_put_among_variables(arena, variables, name, value);
 }
 
 /* The flags are checked as a policy's are. */

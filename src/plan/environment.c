@@ -58,10 +58,10 @@ bool plan_policy_decides_variable(const struct plan *plan, const char *name)
 	       (passing_rule(plan->policy, name) && getenv(name));
 }
 
-void plan_put_variable(struct arena *arena, struct plan *plan, const char *name, const char *value)
+void plan_put_among_variables(struct arena *arena, struct strings *variables, const char *name,
+			      const char *value)
 {
 	const char *prefix = arena_printf(arena, "%s=", name);
-	struct strings *variables = &plan->environment;
 	size_t kept = 0;
 
 	ARRAY_EACH(variable, variables)
@@ -70,6 +70,11 @@ void plan_put_variable(struct arena *arena, struct plan *plan, const char *name,
 	variables->count = kept;
 	if (value)
 		strings_add(arena, variables, arena_printf(arena, "%s%s", prefix, value));
+}
+
+void plan_put_variable(struct arena *arena, struct plan *plan, const char *name, const char *value)
+{
+	plan_put_among_variables(arena, &plan->environment, name, value);
 }
 
 /* A tool that is pointed at a missing folder fails, where its default would have worked. */

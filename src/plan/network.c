@@ -1,18 +1,15 @@
-/* The ports that the gateway listens on, the proxy, and the box's stand-in for a browser. */
+/* The ports that the gateway listens on, and the proxy. */
 #include "base/text.h"
 #include "plan/steps.h"
 
-#define OPENER "xdg-open"
-
-/* Opened for reading too, the FIFO does not block once the gateway has gone. */
-static const char opener_text[] =
-	"#!/bin/sh\n"
-	"# Asks agentbox to show a URL to the user, and to open it if its host is allowed.\n"
-	"printf '%s\\n' \"$1\" 1<> " BOX_NOTES_DIR "/" BOX_URLS_FIFO "\n";
-
-static int add_ports(struct arena *arena, struct plan *plan, const struct rule *rule,
-		     uint8_t *listed, struct error *err)
+int plan_add_ports(struct arena *arena, struct plan *plan, const struct rule *rule,
+		   struct error *err)
 {
+	uint8_t listed[(UINT16_MAX + 1) / 8] = { 0 };
+
+	ARRAY_EACH(port, &plan->ports)
+		listed[*port / 8] |= (uint8_t)(1U << *port % 8);
+	plan->wants_ipv6 |= strchr(rule->host.name, ':') != NULL;
 	for (size_t i = 0; i < rule->host.port_count; i++) {
 		const struct port_range *range = &rule->host.ports[i];
 
@@ -32,17 +29,6 @@ static int add_ports(struct arena *arena, struct plan *plan, const struct rule *
 	return 0;
 }
 
-int plan_add_ports(struct arena *arena, struct plan *plan, const struct rule *rule,
-		   struct error *err)
-{
-	uint8_t listed[(UINT16_MAX + 1) / 8] = { 0 };
-
-	ARRAY_EACH(port, &plan->ports)
-		listed[*port / 8] |= (uint8_t)(1U << *port % 8);
-	plan->wants_ipv6 |= strchr(rule->host.name, ':') != NULL;
-	return add_ports(arena, plan, rule, listed, err);
-}
-
 /* A box without a network may be granted one, and only then does a bad proxy matter. */
 int plan_add_network(struct arena *arena, struct plan *plan, struct error *err)
 {
@@ -52,16 +38,4 @@ int plan_add_network(struct arena *arena, struct plan *plan, struct error *err)
 	plan->takes_callers = plan->ports.count || plan->policy->publish.count;
 	return proxy_choose(arena, plan->policy, &plan->proxy, err) < 0 && plan->ports.count ? -1 :
 											       0;
-}
-
-void plan_add_browser(struct arena *arena, struct plan *plan)
-{
-	if (!plan->takes_callers)
-		return;
-	plan_add_note(arena, plan, OPENER, opener_text);
-	if (!plan_policy_decides_variable(plan, "BROWSER"))
-		plan_put_variable(arena, plan, "BROWSER", BOX_NOTES_DIR "/" OPENER);
-	/* Last, since the system's own xdg-open goes by $BROWSER. */
-	plan_put_variable(arena, plan, "PATH",
-			  arena_printf(arena, "%s:" BOX_NOTES_DIR, plan_search_path(plan)));
 }

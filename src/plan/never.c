@@ -1,4 +1,5 @@
 /* Refuses a plan that allows anything which `never.read` or `never.write` lists. */
+#include "base/cleanup.h"
 #include "base/path.h"
 #include "base/pattern.h"
 #include "plan/steps.h"
@@ -55,7 +56,6 @@ static const struct plan_mount *breaking_mount(struct arena *arena, const struct
 static int check_list(struct arena *arena, const struct plan *plan, const struct rules *rules,
 		      const struct ban *ban, struct error *err)
 {
-
 	ARRAY_EACH(rule, rules) {
 		const struct plan_mount *mount = breaking_mount(arena, plan, rule->path, NULL, ban);
 
@@ -82,7 +82,7 @@ int plan_check_never(struct arena *arena, const struct plan *plan, struct error 
 	const struct rules *lists[] = { &policy->never_read, &policy->never_write,
 					&policy->never_delete };
 
-	for (size_t i = 0; i < sizeof(bans) / sizeof(bans[0]); i++)
+	for (size_t i = 0; i < COUNT_OF(bans); i++)
 		if (check_list(arena, plan, lists[i], &bans[i], err) < 0)
 			return -1;
 	return 0;

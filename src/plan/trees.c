@@ -11,7 +11,7 @@ static bool is_writable(const struct plan_mount *mount)
 	return mount->kind == MOUNT_GRANT && mount->access == ACCESS_WRITE;
 }
 
-static struct tree *plan_tree_of(const struct plan *plan, const struct plan_mount *mount)
+static struct tree *tree_of(const struct plan *plan, const struct plan_mount *mount)
 {
 	ARRAY_EACH(tree, &plan->trees)
 		if (is_writable(mount) && text_equal(tree->root, mount->source))
@@ -46,7 +46,7 @@ static void exclude(struct arena *arena, struct plan *plan, const char *path, bo
 			table_put(arena, &tree->excluded, path, tree);
 }
 
-static void plan_exclude_from_trees(struct arena *arena, struct plan *plan)
+static void exclude_what_is_covered(struct arena *arena, struct plan *plan)
 {
 	ARRAY_EACH(mount, &plan->mounts) {
 		const struct plan_mount *around = plan_mount_around(plan, mount->target);
@@ -67,12 +67,12 @@ int plan_add_trees(struct arena *arena, struct plan *plan, struct error *err)
 			continue;
 		if (check_alone(arena, plan, mount, err) < 0)
 			return -1;
-		if ((mount->keeping || plan->policy->undo.number) && !plan_tree_of(plan, mount))
+		if ((mount->keeping || plan->policy->undo.number) && !tree_of(plan, mount))
 			*ARRAY_ADD(arena, &plan->trees) =
 				(struct tree){ .root = mount->source, .keeping = mount->keeping };
 	}
 	if (plan->trees.count)
-		plan_exclude_from_trees(arena, plan);
+		exclude_what_is_covered(arena, plan);
 	return 0;
 }
 
@@ -100,7 +100,7 @@ void plan_use_trees(struct arena *arena, struct plan *plan)
 	/* Backwards, since what is added sorts later. */
 	for (size_t i = plan->mounts.count; i-- > 0;) {
 		struct plan_mount *mount = &plan->mounts.items[i];
-		const struct tree *tree = mount->keeping ? plan_tree_of(plan, mount) : NULL;
+		const struct tree *tree = mount->keeping ? tree_of(plan, mount) : NULL;
 
 		if (!tree)
 			continue;
