@@ -26,12 +26,3 @@ struct scan {
 };
 
 int scan_tree(const struct scan *scan, struct error *err);
-
-/* Says how far a long job has come: after a second, and then now and then. */
-struct progress {
-	const char *activity;
-	int64_t next_ms;
-	uint64_t files, bytes;
-};
-
-void progress_add(struct progress *progress, uint64_t bytes);

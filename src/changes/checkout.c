@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/tree.h"
 #include "changes/cursor.h"
+#include "changes/progress.h"
 #include "changes/scan.h"
 
 /* A mount cannot be removed or renamed, so only a folder that is large gets an overlay. */

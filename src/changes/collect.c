@@ -6,7 +6,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/tree.h"
-#include "changes/apply.h"
+#include "changes/arrive.h"
 #include "changes/rights.h"
 #include "changes/scan.h"
 #include "changes/upper.h"
@@ -192,45 +192,6 @@ static int list_changes(const struct collection *job, struct packs *packs, struc
 	return save(&collector, &collector.held, RUN_HELD, err);
 }
 
-/* What cannot arrive stays held. */
-static int let_arrive(const struct collection *job, int packs_fd, struct error *err)
-{
-	AUTO_ARENA struct arena arena = { 0 };
-	struct changes held;
-	struct changes changed;
-	struct changes arrived = { 0 };
-	struct error ignored;
-	bool any = false;
-
-	if (changes_load(&arena, job->run.fd, RUN_HELD, &held, err) < 0)
-		return -1;
-	ARRAY_EACH(change, &held) {
-		AUTO_ARENA struct arena scratch = { 0 };
-		const struct changes one = { .items = change, .count = 1, .header = held.header };
-		struct rehearsal rehearsal;
-
-		if (!(change->marks & CHANGE_ARRIVING))
-			continue;
-		any = true;
-		change->marks &= ~(uint64_t)CHANGE_ARRIVING;
-		change_drop_set_id(change);
-		if (apply_rehearse(&scratch, &one, packs_fd, &rehearsal, &ignored) == 0 &&
-		    !rehearsal.conflicts.count &&
-		    apply_steps(&scratch, &rehearsal.steps, packs_fd, &(struct strings){ 0 },
-				&ignored) == 0)
-			*ARRAY_ADD(&arena, &arrived) = *change;
-	}
-	if (!any || changes_load(&arena, job->run.fd, RUN_CHANGED, &changed, err) < 0)
-		return any ? -1 : 0;
-	ARRAY_EACH(change, &arrived)
-		*ARRAY_ADD(&arena, &changed) = *change;
-	changes_sort(&changed);
-	held = changes_without(&arena, &held, &arrived);
-	return changes_save(&changed, job->run.fd, RUN_CHANGED, err) < 0 ?
-		       -1 :
-		       changes_save(&held, job->run.fd, RUN_HELD, err);
-}
-
 int collect_changes(void *context, struct error *err)
 {
 	const struct collection *job = context;
@@ -247,7 +208,7 @@ int collect_changes(void *context, struct error *err)
 		return -1;
 	if (has_work && renameat(run_fd, RUN_WORK, run_fd, RUN_SPENT) < 0)
 		return fail_errno(err, "rename a folder in %s", job->run.path);
-	if (let_arrive(job, packs_fd, err) < 0)
+	if (arrive_new_files(run_fd, packs_fd, err) < 0)
 		return -1;
 	/* It goes only if it is empty. */
 	(void)unlinkat(run_fd, RUN_PACKS, AT_REMOVEDIR);

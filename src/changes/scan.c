@@ -1,16 +1,14 @@
 /* Walks a tree and its base snapshot side by side. Memory does not grow with either. */
 #include "changes/scan.h"
 
-#include <inttypes.h>
-
 #include "base/cleanup.h"
-#include "base/clock.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "base/tree.h"
+#include "changes/progress.h"
 #include "guard/spot.h"
 
-enum { FIRST_PROGRESS_MS = 1000, NEXT_PROGRESS_MS = 10000, TRIES = 4 };
+enum { TRIES = 4 };
 
 struct scanner {
 	const struct scan *scan;
@@ -25,24 +23,6 @@ struct scanner {
 	size_t depth;
 	struct progress progress;
 };
-
-void progress_add(struct progress *progress, uint64_t bytes)
-{
-	progress->bytes += bytes;
-	if (!progress->activity || (progress->files++ % 64 && !bytes))
-		return;
-
-	int64_t now_ms = clock_steady_ms();
-
-	if (!progress->next_ms)
-		progress->next_ms = now_ms + FIRST_PROGRESS_MS;
-	/* One file can take that long by itself. */
-	if (now_ms < progress->next_ms && bytes < 1UL << 30)
-		return;
-	progress->next_ms = now_ms + NEXT_PROGRESS_MS;
-	say("%s: %" PRIu64 " files and %" PRIu64 " MiB so far; filesystem.skip leaves folders out",
-	    progress->activity, progress->files, progress->bytes >> 20);
-}
 
 static int read_base(struct scanner *scanner)
 {
