@@ -5,7 +5,7 @@
 #include "base/io.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/describe.h"
+#include "store/describe.h"
 #include "store/runs.h"
 
 enum { FOLLOW_INTERVAL_MS = 100 };

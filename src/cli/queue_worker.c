@@ -9,6 +9,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "cli/queue.h"
+#include "queue/report.h"
 #include "queue/request.h"
 
 #define OUT_IN_BOX "/run/out"

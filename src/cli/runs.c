@@ -4,7 +4,7 @@
 #include "base/io.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/describe.h"
+#include "store/describe.h"
 #include "store/runs.h"
 
 static struct json_object *run_to_json(const char *id, const char *state, struct json_object *start,

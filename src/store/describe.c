@@ -1,5 +1,5 @@
 /* A run's events, in words. */
-#include "cli/describe.h"
+#include "store/describe.h"
 
 #include <inttypes.h>
 

@@ -1,5 +1,6 @@
-/* report.md. Whatever comes from a box or a request is in an indented block, where it stays text.
- */
+/* What comes from a box or a request goes in an indented block, where it stays text. */
+#include "queue/report.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -7,8 +8,7 @@
 #include "base/json.h"
 #include "base/table.h"
 #include "base/text.h"
-#include "cli/describe.h"
-#include "cli/queue.h"
+#include "store/describe.h"
 
 enum { MAX_REFUSALS = 30 };
 
