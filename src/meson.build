@@ -244,6 +244,7 @@ sources = files(
   'cli/doctor.c',
   'cli/exec.c',
   'cli/gc.c',
+  'cli/grant.c',
   'cli/homes.c',
   'cli/init.c',
   'cli/learn.c',

@@ -64,6 +64,9 @@ struct policy_context cli_policy_context(const struct caller *caller);
 /* Fills in call->policy and call->plan. `command` and `run_id` may be NULL. */
 int cli_make_plan(struct invocation *call, char *const *command, const char *run_id);
 
+/* As if the caller had given one more option, for the plans that are made from now on. */
+void cli_add_flag(struct invocation *call, const char *option, const char *key, const char *text);
+
 /* Says so if a policy or a rule that the user may have meant is not in use. */
 void cli_mention_unused(const struct invocation *call);
 
@@ -72,3 +75,5 @@ void cli_blame_host(struct invocation *call);
 
 /* Prints one line on stdout. Whatever the arguments hold is shown as text. */
 void cli_print(const char *format, ...) PRINTF_LIKE(1, 2);
+
+void cli_print_json(struct json_object *value);

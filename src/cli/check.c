@@ -1,6 +1,4 @@
 /* `agentbox check` */
-#include <stdio.h>
-
 #include "base/text.h"
 #include "cli/commands.h"
 #include "confine/confine.h"
@@ -148,11 +146,11 @@ static void print_keys(const struct invocation *call)
 	}
 }
 
-static int print_json(struct arena *arena, struct json_object *taken)
+static int print_json(struct json_object *taken)
 {
 	AUTO_JSON struct json_object *value = taken;
 
-	printf("%s", json_render(arena, value, JSON_INDENTED));
+	cli_print_json(value);
 	return 0;
 }
 
@@ -162,7 +160,7 @@ int command_check(struct invocation *call)
 	struct box_filters filters;
 
 	if (call->arguments.schema)
-		return print_json(call->arena, policy_schema());
+		return print_json(policy_schema());
 	if (operands->count && text_ends_with(operands->items[0], ".json"))
 		return fail(call->err,
 			    "\"%s\" would be the command; to check a policy, write -p %s",
@@ -178,7 +176,7 @@ int command_check(struct invocation *call)
 	ARRAY_EACH(warning, &call->plan.warnings)
 		say("warning: %s", *warning);
 	if (call->arguments.json)
-		return print_json(call->arena, policy_to_json(&call->policy));
+		return print_json(policy_to_json(&call->policy));
 	cli_print("Merged: %s", strings_join(call->arena, &call->policy.sources, ", "));
 	print_files(call);
 	print_keys(call);

@@ -34,6 +34,12 @@ int cli_make_plan(struct invocation *call, char *const *command, const char *run
 	return plan_make(call->arena, &request, &call->plan, call->err);
 }
 
+void cli_add_flag(struct invocation *call, const char *option, const char *key, const char *text)
+{
+	*ARRAY_ADD(call->arena, &call->arguments.policy.flags) =
+		(struct policy_flag){ option, key_find(key), text };
+}
+
 static bool uses_local_policy(const struct invocation *call, const struct stat *local)
 {
 	struct stat used;
@@ -74,4 +80,11 @@ void cli_print(const char *format, ...)
 	int length = vasprintf(&line, format, arguments);
 	va_end(arguments);
 	puts(text_shown(&arena, must_have(length < 0 ? NULL : line)));
+}
+
+void cli_print_json(struct json_object *value)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+
+	printf("%s", json_render(&arena, value, JSON_INDENTED));
 }

@@ -88,7 +88,7 @@ int command_devices(struct invocation *call)
 			print_device(call->arena, &nodes, usb);
 	}
 	if (call->arguments.json)
-		printf("%s", json_render(call->arena, list, JSON_INDENTED));
+		cli_print_json(list);
 	else if (nodes.count == 0)
 		say("no USB device is plugged in");
 	return 0;

@@ -35,7 +35,7 @@ static bool stops_every_box(const struct trial_report *report)
 	return !report->needed_for && report->result == TRIAL_FAILS;
 }
 
-static void print_json(struct arena *arena, const struct trial_reports *reports, bool can_run)
+static void print_json(const struct trial_reports *reports, bool can_run)
 {
 	AUTO_JSON struct json_object *answer = json_new_object();
 
@@ -54,7 +54,7 @@ static void print_json(struct arena *arena, const struct trial_reports *reports,
 		json_set_text(entry, "cause", report->diagnosis.cause);
 		json_set_text(entry, "fix", report->diagnosis.fix);
 	}
-	printf("%s", json_render(arena, answer, JSON_INDENTED));
+	cli_print_json(answer);
 }
 
 static void print_report(const struct trial_report *report)
@@ -82,7 +82,7 @@ int command_doctor(struct invocation *call)
 	ARRAY_EACH(report, &reports)
 		can_run &= !stops_every_box(report);
 	if (call->arguments.json) {
-		print_json(call->arena, &reports, can_run);
+		print_json(&reports, can_run);
 	} else {
 		ARRAY_EACH(report, &reports)
 			print_report(report);

@@ -24,8 +24,7 @@ int learn_begin(struct invocation *call, struct learning *learning)
 	     (text.length && !strstr(text.data, DESCRIPTION))))
 		return fail(call->err,
 			    LEARN_OPTION ": %s exists, and would be lost; name a new file", path);
-	*ARRAY_ADD(call->arena, &call->arguments.policy.flags) =
-		(struct policy_flag){ LEARN_OPTION, key_find("network.allow"), "*" };
+	cli_add_flag(call, LEARN_OPTION, "network.allow", "*");
 	return 0;
 }
 

@@ -1,11 +1,9 @@
 /* `agentbox runs` */
-#include <stdio.h>
-
+#include "store/runs.h"
 #include "base/io.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "store/describe.h"
-#include "store/runs.h"
 
 static struct json_object *run_to_json(const char *id, const char *state, struct json_object *start,
 				       struct json_object *exit)
@@ -62,7 +60,7 @@ int command_runs(struct invocation *call)
 		if (add_run(call, &store, *id, list) < 0)
 			return -1;
 	if (call->arguments.json)
-		printf("%s", json_render(call->arena, list, JSON_INDENTED));
+		cli_print_json(list);
 	else if (ids.count == 0)
 		say("this project has no runs yet");
 	return 0;

@@ -5,7 +5,6 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/why.h"
-
 #include "plan/steps.h"
 #include "plan/view.h"
 #include "policy/expand.h"
@@ -19,8 +18,7 @@ static const char *advise_grant(struct invocation *call, const char *path, enum 
 
 	while (resolve_path(call->arena, existing).error)
 		existing = path_parent(call->arena, existing);
-	*ARRAY_ADD(call->arena, &call->arguments.policy.flags) =
-		(struct policy_flag){ option, key_find(key), existing };
+	cli_add_flag(call, option, key, existing);
 	if (cli_make_plan(call, NULL, NULL) < 0)
 		return arena_printf(call->arena, "no flag allows it: %s", call->err->text);
 	if (plan_view(call->arena, &call->plan, path).access < access)
@@ -38,10 +36,8 @@ static int explain_guard(struct invocation *call, const char *verb, const char *
 	const char *list = is_hidden ? "hide" : "protect";
 	const char *ignored;
 
-	*ARRAY_ADD(call->arena, &call->arguments.policy.flags) =
-		(struct policy_flag){ "--hide",
-				      key_find(arena_printf(call->arena, "filesystem.%s", list)),
-				      arena_printf(call->arena, "!%s", path) };
+	cli_add_flag(call, "--hide", arena_printf(call->arena, "filesystem.%s", list),
+		     arena_printf(call->arena, "!%s", path));
 
 	bool helps = cli_make_plan(call, NULL, NULL) == 0 &&
 		     plan_guard_limit(&call->plan, path, &ignored) >=

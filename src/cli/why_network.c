@@ -34,8 +34,7 @@ static int explain_refusal(struct invocation *call, const char *endpoint, const 
 
 	if (reach->verdict == REACH_ALLOWED)
 		reason = arena_printf(arena, "%s does not cover a private or IPv6 address", by);
-	*ARRAY_ADD(arena, &call->arguments.policy.flags) =
-		(struct policy_flag){ "--allow", key_find("network.allow"), endpoint };
+	cli_add_flag(call, "--allow", "network.allow", endpoint);
 	if (cli_make_plan(call, NULL, NULL) < 0)
 		cli_print("no: the box cannot reach %s: %s", endpoint, call->err->text);
 	else
