@@ -39,8 +39,7 @@ int contents_read_all(struct arena *arena, const struct contents *contents, stru
 /* What cannot be read counts as different. */
 bool contents_equal(const struct contents *left, const struct contents *right);
 
-/* For git's index: do they list the same files? `git status` rewrites it only to note their times.
- */
+/* Do two of git's indexes list the same files? `git status` rewrites one for their times. */
 bool contents_are_same_index(const struct contents *left, const struct contents *right);
 
 /* Makes something that is not a folder, with the item's mode and time. */

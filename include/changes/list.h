@@ -10,9 +10,9 @@
 #define RUN_CHANGED "changed"
 #define RUN_HELD "held"
 #define RUN_PACKS "packs"
-#define RUN_PENDING                                                                            \
-	"pending" /* while an undo or an apply is unfinished: its verb, and the run that it is \
-		     about */
+
+/* While an undo or an apply is unfinished: its verb, and the run that it is about. */
+#define RUN_PENDING "pending"
 
 enum change_mark {
 	CHANGE_PROTECTED = 1,

@@ -3,6 +3,5 @@
 
 #include "changes/list.h"
 
-/* Drops the deletions of objects, in each repository that has changed in other ways since the run.
- */
+/* Drops the deletions of objects in each repository that has been used since the run. */
 void objects_spare(struct changes *undoing, bool is_partial);

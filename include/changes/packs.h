@@ -21,8 +21,7 @@ struct packs {
 
 #define PACKS_IN(folder_fd) ((struct packs){ .fd = (folder_fd), .filling_fd = -1 })
 
-/* Stores them, and notes where in the item. `can_link` is for a file that no one will write again.
- */
+/* Stores them, and notes where in the item. `can_link`: no one will write that file again. */
 int packs_add(struct packs *packs, const struct contents *contents, bool can_link,
 	      struct item *item);
 

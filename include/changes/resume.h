@@ -12,11 +12,9 @@ struct resumption {
 	struct changes held; /* without what was set aside */
 };
 
-/* Fails, before anything is copied, if they lie outside the held trees or the user has changed
- * them. */
+/* Fails if they lie outside the held trees, or the user has changed them. Copies nothing. */
 int resume_check(const struct resumption *resumption, const struct trees *trees, struct error *err);
 
-/* Puts them into the prepared trees. The real files are still what the run will be compared with.
- */
+/* Puts them into the prepared trees. The run is still compared with the real files. */
 int resume_into(const struct resumption *resumption, const struct trees *trees, int run_fd,
 		struct error *err);

@@ -1,5 +1,4 @@
-/* Keeps the state directory bounded. It never frees a held change, or a run that is not finished.
- */
+/* Keeps the state directory bounded. It never frees a held change or an unfinished run. */
 #pragma once
 
 #include <stdint.h>
@@ -23,6 +22,5 @@ struct tidying {
 /* Needs rights_gain(). */
 int tidy_store(const struct store *store, struct tidying *tidying, struct error *err);
 
-/* After a run: applies the bounds once a day, after every few hundred runs, and after a large one.
- */
+/* After a run: applies the bounds daily, every few hundred runs, and after a large one. */
 void tidy_now_and_then(const struct store *store, const char *run_id, bool was_large);

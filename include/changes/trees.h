@@ -17,8 +17,7 @@
 struct tree {
 	const char *root;
 	enum keeping keeping;
-	struct table
-		excluded; /* what the box cannot write through this grant; only to prepare it */
+	struct table excluded; /* what the box cannot write through this grant; not stored */
 	uint64_t started_ns;
 	const char *folder;
 	struct strings uncopied; /* skipped folders that need an overlay */
@@ -43,8 +42,7 @@ int trees_prepare(struct arena *arena, const struct tree_keeper *keeper, struct 
 int trees_load(struct arena *arena, const struct run_folder *run, struct trees *out,
 	       struct error *err);
 
-/* Makes the snapshot in work/N/NAME the one that the next starts from. If it cannot, that costs
- * only time. */
+/* Makes work/N/NAME the snapshot that the next starts from. A failure costs only time. */
 void trees_publish(const struct store *store, const struct tree *tree, const char *name);
 
 /* For a job of rights_run(): shows a held tree at its real path, as the box saw it. */

@@ -25,8 +25,7 @@ struct invocation {
 	int (*adjust_policy)(void *adjuster, struct policy *policy, struct error *err);
 	void *adjuster;
 	struct error *err;
-	bool failed_early; /* `err` says why; only `run` and `exec` are called then, to write their
-			      status */
+	bool failed_early; /* then only `run` and `exec` are called, to write their status */
 };
 
 /* Each returns the exit status, or -1 with the error. */

@@ -22,8 +22,7 @@ struct recorded {
 void recorded_close(struct recorded *recorded);
 #define AUTO_RECORDED __attribute__((cleanup(recorded_close)))
 
-/* Reads "[RUN] [-- PATH...]". With `locks`, no other command changes that project's runs meanwhile.
- */
+/* Reads "[RUN] [-- PATH...]". `locks` keeps other commands off that project's runs. */
 int recorded_find(struct invocation *call, enum wanted_changes wanted, bool locks,
 		  struct recorded *out);
 

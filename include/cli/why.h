@@ -1,5 +1,4 @@
-/* The questions to `agentbox why` that are about the network. Each returns the exit status, or -1.
- */
+/* The questions to `agentbox why` about the network. Each returns the exit status, or -1. */
 #pragma once
 
 #include "cli/commands.h"

@@ -34,8 +34,7 @@ void inbox_close(struct inbox *inbox);
 
 int inbox_scan(struct inbox *inbox, struct error *err);
 
-/* Returns a lock that keeps other queues off it; or -1 if it is taken, done or not ready after all.
- */
+/* Returns a lock that keeps other queues off it; or -1 if it is taken, done or not ready. */
 int inbox_claim(struct inbox *inbox, const char *name);
 
 /* The name of its folder among the deliverables. */

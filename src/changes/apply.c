@@ -71,8 +71,7 @@ static int rename_into_place(int dir_fd, const char *draft, const char *name, bo
 	return replaces || errno == EINVAL ? renameat(dir_fd, draft, dir_fd, name) : -1;
 }
 
-/* Even a file's mode changes by a new copy: the old one may have a second name outside the grant.
- */
+/* Even a mode changes by a new copy: the old one may have a second name outside the grant. */
 static int bring(struct cursor *cursor, const struct change *step, int packs_fd, const char *draft)
 {
 	const char *name = path_name(step->path);

@@ -1,5 +1,4 @@
-/* Lists what a run has changed and what it holds. Until the work folder is renamed, it can start
- * anew. */
+/* Lists what a run has changed and holds. It can start anew until the work folder is renamed. */
 #include "changes/collect.h"
 
 #include "base/cleanup.h"
@@ -22,8 +21,7 @@ struct collector {
 	const struct tree *tree;
 };
 
-/* With the tree at its real path, the guard's rules, links and repositories mean what they should.
- */
+/* Only at the tree's real path do the guard's rules, links and repositories mean the same. */
 static int sweep_held(void *context, struct error *err)
 {
 	const struct collector *collector = context;

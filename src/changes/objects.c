@@ -1,5 +1,4 @@
-/* A branch or an index that the user has made since is no conflict, yet may need the run's objects.
- */
+/* A branch or index that the user has made since is no conflict, yet may need the objects. */
 #include "changes/objects.h"
 
 #include "base/cleanup.h"

@@ -141,8 +141,7 @@ static int keep_contents(struct scanner *scanner, const struct tree_entry *entry
 	return packs_add(scanner->scan->packs, &live, scanner->scan->is_private, item) < 0 ? -1 : 1;
 }
 
-/* Someone may be writing the file. If it will not hold still, it counts as one that cannot be read.
- */
+/* Someone may be writing the file. If it will not hold still, it counts as unreadable. */
 static int keep_moving_contents(struct scanner *scanner, const struct tree_entry *entry,
 				const struct item *before, struct item *item)
 {

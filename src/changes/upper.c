@@ -17,8 +17,7 @@ struct reader {
 	struct cursor real;
 	char path[PATH_MAX];
 	const char *deleted_in; /* the folder of what is being listed as deleted */
-	size_t replaced_length; /* of the outermost folder on the way that hides the real one; or 0
-				 */
+	size_t replaced_length; /* of the outermost folder that hides the real one; or 0 */
 	size_t held_length;	/* the same for one that takes the place of a file */
 };
 

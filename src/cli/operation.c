@@ -1,5 +1,4 @@
-/* What will be overwritten is recorded first. After a SIGKILL, the same command takes that record
- * up. */
+/* What will be overwritten is recorded first. After a SIGKILL, the same command goes on. */
 #include "cli/operation.h"
 
 #include <inttypes.h>

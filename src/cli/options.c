@@ -177,8 +177,7 @@ int options_parse(struct arena *arena, char **words, unsigned int groups, size_t
 		} else if (in_options && word[0] == '-' && word[1]) {
 			result |= parse_option(&parser, word, result ? &later : err);
 		} else {
-			/* After an unknown option this may be its value, if a "--" is still to
-			 * come. */
+			/* It may be the value of an unknown option, if a "--" follows. */
 			in_options &= out->operands.count < command_at ||
 				      (result < 0 && has_separator(parser.words));
 			strings_add(arena, &out->operands, word);

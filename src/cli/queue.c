@@ -9,8 +9,7 @@
 #include "base/text.h"
 #include "plan/view.h"
 
-/* The second finds what another queue has dropped, and what inotify cannot see on a network drive.
- */
+/* The idle rescan finds what another queue has dropped, and what inotify misses on a share. */
 enum { MAX_JOBS = 256, SETTLING_RESCAN_MS = 250, IDLE_RESCAN_MS = 15000 };
 
 struct workers {

@@ -1,5 +1,4 @@
-/* Once the grants are mounts: what "!" entries, narrower `read` entries and links take from them.
- */
+/* What "!" entries, narrower `read` entries and links take from the grants' mounts. */
 #include <sys/stat.h>
 
 #include "base/path.h"

@@ -144,8 +144,7 @@ static int open_lock(const struct inbox *inbox)
 	return openat(inbox->work_fd, ".lock", O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
 }
 
-/* The kernel refuses a lease while anyone has the file open for writing, but asks only for its
- * owner. */
+/* The kernel refuses a lease while the file is open for writing. Only its owner can ask. */
 static bool is_finished(struct inbox *inbox, const char *name, const struct stat *status)
 {
 	AUTO_CLOSE int fd = io_open_exact(inbox->requests_fd, name, O_RDONLY | O_NONBLOCK);

@@ -129,8 +129,7 @@ void data_note_reads(struct relay *relay)
 
 void data_begin_session(struct relay *relay)
 {
-	/* Before the real port is first opened, there is nothing that a flush would have to spare.
-	 */
+	/* Until the real port is first opened, a flush has nothing to spare. */
 	relay->replaying = relay->port_fd >= 0;
 	relay->flush_spared = false;
 	data_note_reads(relay);

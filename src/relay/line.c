@@ -132,8 +132,7 @@ static void announce(struct relay *relay, const struct termios2 *before)
 
 	transcript_remark(relay, "%u baud, %u%c%d", wire.c_ospeed, 5 + (wire.c_cflag & CSIZE) / CS6,
 			  parity_letter(wire.c_cflag), wire.c_cflag & CSTOPB ? 2 : 1);
-	/* It only serves the port's next return, and must not wait for a supervisor that is
-	 * stopped. */
+	/* It only serves the port's next return, so it never waits for a stopped supervisor. */
 	if (io_is_ready(relay->given.channel_fd, POLLOUT))
 		(void)message_send(relay->given.channel_fd, RELAY_LINE_SET, &line, sizeof(line),
 				   -1);
