@@ -58,8 +58,8 @@ def read_lines(build):
     """For each source file, whether each line that has code was run."""
     profile = f"-instr-profile={build}/merged.profdata"
     files = {}
-    tracefile = output_of("llvm-cov", "export", "-format=lcov", profile, build / "agentbox", SOURCES)
-    for record in tracefile.splitlines():
+    lcov = output_of("llvm-cov", "export", "-format=lcov", profile, build / "agentbox", SOURCES)
+    for record in lcov.splitlines():
         kind, _, value = record.partition(":")
         if kind == "SF":
             lines = files[Path(value)] = {}

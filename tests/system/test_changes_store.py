@@ -1,0 +1,131 @@
+"""What keeping changes costs, how it is bounded, and the stored format."""
+
+import json
+import os
+import re
+import shutil
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from forest import describe
+from harness import TRACED
+from ledger import latest, stored_bytes
+
+
+def test_unchanged_files_cost_no_new_space(user):
+    user.shell(
+        "head -c 4M /dev/urandom > large; for n in {1..200}; do head -c 20K /dev/urandom > $n; done"
+    )
+    user(undo=True).sh("echo 0 > counter")
+    once = stored_bytes(user)
+    for number in range(5):
+        user(undo=True).sh(f"touch *; echo {number} >> counter")
+    assert once > 7 << 20 and stored_bytes(user) - once < 100 << 10
+
+
+def test_a_snapshot_asks_the_filesystem_to_share_whole_blocks(user):
+    """That is a reflink, on a filesystem that has them."""
+    sizes = [20_001, 20_002, 2_000_003]
+    for size in [1, *sizes]:
+        user.write(str(size), b"x" * size)
+    words = ["strace", "-f", "-e", "trace=copy_file_range", *user(undo=True).words("true")]
+    trace = user.host(*words, env=TRACED).err
+    copies = re.findall(r"copy_file_range\(\d+, \[0\], \d+, \[(\d+)\], (\d+)", trace)
+    assert sorted(int(size) for at, size in copies if int(at) % 4096 == 0) == sizes
+
+
+@pytest.mark.parametrize("flags", [[], ["--review"]])
+def test_on_a_full_disk_the_command_does_not_start(user, mount, flags):
+    mount("tmpfs", user.mkdir(user.state), "tmpfs", options="size=1m")
+    user.own(user.state)
+    user.shell("head -c 2M /dev/urandom > large")
+    assert user(*flags, undo=True).sh("echo started").refused("No space left", "filesystem.skip")
+    assert user(*flags, undo=True, skip=["large"] * (not flags)).sh("echo started").ok != bool(
+        flags
+    )
+    assert stored_bytes(user) < 100 << 10
+
+
+def test_a_slow_snapshot_shows_progress(user):
+    user.shell("for n in {1..30}; do echo $n > $n; done")
+    slowly = ["strace", "-fo", "/dev/null", "-e", "inject=pread64:delay_enter=60000"]
+    result = user.host(*slowly, *user(undo=True).words("true"), env=TRACED)
+    assert result.ok and "taking a snapshot of" in result.err
+
+
+def age(caller, days):
+    caller.shell(f"find {caller.state} -exec touch -hd '{days} days ago' {{}} +")
+
+
+def test_gc_frees_old_runs_and_never_held_changes(user):
+    user.shell("head -c 3M /dev/urandom > large")
+    user("--review").sh("echo held > new")
+    user(undo=True).sh("rm large")
+    assert "0 runs and 0 snapshots" in user.agentbox("gc").out
+    age(user, 8)
+    said = user.agentbox("gc").out
+    assert "freed 3.0 MiB: 1 run and 1 snapshot" in said and "kept 1 with held changes" in said
+    assert stored_bytes(user) < 100 << 10
+    assert user.agentbox("apply").ok and user.shell("cat new") == "held\n"
+
+
+def test_without_gc_snapshots_and_runs_are_bounded(user):
+    user(undo=True).sh("touch new")
+    [runs] = (user.state / "runs").iterdir()
+    for number in range(1005):
+        user.write(runs / f"20200101-000000-{number:08}/audit.jsonl")
+    age(user, 15)
+    assert user().sh("true").ok and len(os.listdir(runs)) == 1000
+    assert user.agentbox("undo").code == 1 and os.listdir(user.state / "snapshots") == []
+
+
+def test_past_10_gib_the_older_runs_changes_are_freed(user):
+    user(undo=True).sh("echo one > one")
+    older = latest(user)
+    user(undo=True).sh("echo two > two")
+    # Packs are counted by name, so one file can stand for many.
+    [packs] = user.state.glob(f"runs/*/{older}/packs")
+    pack = user.write(packs / "large", bytes(16 << 20))
+    for numbers, is_kept in ((range(600), True), (range(600, 650), False)):
+        for number in numbers:
+            os.link(pack, packs / f"{number:016x}")
+        assert user.agentbox("gc").ok and ("+one" in user.agentbox("diff", older).out) == is_kept
+    assert user.agentbox("undo").ok and os.listdir(user.project) == ["one"]
+
+
+def test_a_state_directory_of_a_newer_format_is_left_untouched(user):
+    user("--review").sh("touch new")
+    user.write(user.state / "format", "2\n")
+    before = describe(user.state)
+    for words in (["diff"], ["apply"], ["discard"], ["undo"], ["gc", "--all"], ["run", "true"]):
+        assert user.agentbox(*words).refused("upgrade agentbox")
+    assert describe(user.state) == before
+
+
+def test_a_damaged_list_is_refused_whole(user):
+    user("--review").sh("touch a b")
+    [held] = user.state.glob("runs/*/*/held")
+    os.truncate(held, held.stat().st_size - 10)
+    assert user.agentbox("apply").refused("Bad message") and os.listdir(user.project) == []
+
+
+def test_the_stored_format_still_opens(user, mount):
+    """The fixture was made in /var/tmp/fixture, by the commands in fixtures/README."""
+    mount("tmpfs", "/var/tmp", "tmpfs")
+    with tarfile.open(Path(__file__).parent / "fixtures/state-1.tar.gz") as archive:
+        archive.extractall("/var/tmp", numeric_owner=True)
+    for path in [Path("/var/tmp/fixture"), *Path("/var/tmp/fixture").rglob("*")]:
+        user.own(path)
+    user.env["HOME"], user.project = "/var/tmp/fixture", Path("/var/tmp/fixture/project")
+    first, second = (run["run"] for run in json.loads(user.agentbox("runs", "--json").out))
+    assert "-one\n+two\n" in user.agentbox("diff", first).out
+    assert user.agentbox("apply", second).ok and user.agentbox("apply", second, "--", ".envrc").ok
+    assert user.agentbox("undo", first).ok
+    assert (
+        user.shell("cat edited deleted held/new .envrc; readlink link")
+        == "one\ngone\nheld\naside\nedited\n"
+    )
+    assert user("--home", "shared", undo=True).sh("cat ~/note").out == "kept\n"
+    shutil.rmtree("/var/tmp/fixture")

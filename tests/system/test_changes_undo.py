@@ -1,0 +1,103 @@
+"""`undo`, and the conflicts that it shares with `apply`."""
+
+import os
+import time
+
+import pytest
+
+from forest import describe
+from harness import SERVANT, ask, proceed
+from ledger import counts, latest
+
+
+def test_undo_brings_back_a_days_work(repo):
+    repo.write(".gitignore", "build\nnode_modules\n")
+    repo.write("node_modules/p/index.js")
+    repo.shell(
+        "git add -A; git commit -qm two; echo staged >> README; git add README;"
+        "echo more >> README;"
+        "mkdir -p new/empty build; echo untracked > new/file; chmod 750 new/file; echo o > build/o;"
+        "ln -s new/file link; mkfifo pipe; git branch node_modules; touch -d 2020-01-01 build/o"
+    )
+    status, before = repo.shell("git status"), describe(repo.project, ["node_modules"])
+    repo("-p", "claude").sh("git reset --hard; git clean -fdx; rm -rf ./* .[!.]*")
+    assert os.listdir(repo.project) == [".git"] and not repo.host("git", "status").ok
+    assert "undid" in repo.agentbox("undo").err
+    assert describe(repo.project, ["node_modules"]) == before
+    assert repo.shell("git status") == status and "node_modules" in repo.shell("git branch")
+    assert time.gmtime((repo.project / "build/o").stat().st_mtime).tm_year == 2020
+    assert not (repo.project / "node_modules").exists()
+
+
+def test_undo_is_quiet_and_counts_and_is_off_by_default(box):
+    box.write("old", "one")
+    assert box(undo=True).sh("echo two > old").err == ""
+    assert counts(box(undo=True), "mkdir -p a/b empty; touch a/b/c old; rm old") == (3, 0)
+    assert counts(box(undo=True), "touch a/b/c") == (0, 0)
+    assert counts(box(), "touch other") == (0, 0)
+    assert box.agentbox("undo").ok and sorted(os.listdir(box.project)) == ["old", "other"]
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex", "copilot", "gemini", "opencode"])
+def test_undo_is_on_in_the_agents_presets(user, agent):
+    assert counts(user(base=agent), "touch new") == (1, 0)
+
+
+def test_with_nothing_on_record_the_commands_say_so(user):
+    for verb, code in (("undo", 1), ("apply", 1), ("discard", 1), ("diff", 0)):
+        result = user.agentbox(verb)
+        assert (result.code, result.out) == (code, "") and "no run of this project" in result.err
+    assert user.agentbox("undo", "README").refused("no run", "paths go after --")
+
+
+@pytest.mark.parametrize("verb", ["undo", "apply"])
+def test_a_path_changed_since_is_a_conflict_and_force_can_be_undone(user, verb):
+    user.write("a", "first"), user.write("b", "first")
+    (user(undo=True) if verb == "undo" else user("--review")).sh("echo box > a; echo box > b")
+    user.write("b", "mine")
+    mine = describe(user.project)
+    result = user.agentbox(verb)
+    assert result.code == 1 and "b has changed since" in result.err and "a has" not in result.err
+    assert describe(user.project) == mine
+    assert user.agentbox(verb, "--force").ok
+    assert user.shell("cat a b") == ("firstfirst" if verb == "undo" else "box\nbox\n")
+    assert user.agentbox("undo").ok and describe(user.project) == mine
+
+
+def test_a_folder_that_has_gained_files_is_not_lost(user):
+    user.write("was-file", "first")
+    user(undo=True).sh("rm was-file; mkdir was-file new; touch new/a")
+    user.write("new/mine"), user.write("was-file/mine")
+    assert "was-file/mine has changed" in user.agentbox("undo").err
+    assert "new stays" in user.agentbox("undo", "--", "new").err
+    assert os.listdir(user.project / "new") == ["mine"]
+
+
+def test_git_status_in_between_is_no_conflict_and_no_change(repo):
+    assert counts(repo(undo=True), "touch README; git status -s") == (0, 0)
+    assert counts(repo("--review"), "touch README; git status -s") == (0, 0)
+    repo(undo=True).sh("echo two >> README; git commit -qam two")
+    repo.shell("touch -d 2020-01-01 README; git status")
+    assert repo.agentbox("undo").ok and repo.shell("git log --format=%s; git status -s") == "one\n"
+
+
+def test_undo_keeps_objects_that_the_users_later_branch_needs(repo):
+    repo(undo=True).sh("echo two >> README; git commit -qam two")
+    repo.shell("git branch keep")
+    assert repo.agentbox("undo").ok
+    assert (
+        repo.shell("git fsck; git log --format=%s main; git show keep:README") == "one\none\ntwo\n"
+    )
+
+
+def test_two_boxes_that_write_can_each_be_undone(user):
+    user.write("a", "first"), user.write("b", "first")
+    with user(undo=True).start(SERVANT) as one:
+        first = latest(user)
+        ask(one, "echo one > a")
+        with user(undo=True).start(SERVANT) as two:
+            proceed(one)
+            ask(two, "echo two > b")
+            proceed(two)
+    assert user.agentbox("undo").ok and user.shell("cat a b") == "one\nfirst"
+    assert user.agentbox("undo", first).ok and user.shell("cat a b") == "firstfirst"
