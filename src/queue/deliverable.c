@@ -140,15 +140,24 @@ int deliverable_take_out(struct arena *arena, const struct deliverable *delivera
 }
 
 /* A folder there has no status file: the user wants the request done again. */
+static int keep_earlier(struct arena *arena, int dir_fd, const char *name)
+{
+	intmax_t stamp = time(NULL);
+	const char *kept;
+
+	/* It may have been run again within this second. */
+	do
+		kept = arena_printf(arena, "%s.earlier-%jd", name, stamp++);
+	while (faccessat(dir_fd, kept, F_OK, AT_SYMLINK_NOFOLLOW) == 0);
+	return renameat(dir_fd, name, dir_fd, kept) < 0 && errno != ENOENT ? -1 : 0;
+}
+
 int deliverable_publish(struct arena *arena, struct deliverable *deliverable, struct error *err)
 {
 	const struct inbox *inbox = deliverable->inbox;
 	int to_fd = inbox->deliverables_fd;
 
-	if ((renameat(to_fd, deliverable->name, to_fd,
-		      arena_printf(arena, "%s.earlier-%jd", deliverable->name,
-				   (intmax_t)time(NULL))) < 0 &&
-	     errno != ENOENT) ||
+	if (keep_earlier(arena, to_fd, deliverable->name) < 0 ||
 	    renameat(deliverable->attempt_fd, FINISHED, to_fd, deliverable->name) < 0)
 		return fail_errno(err, "put %s into %s", deliverable->name, inbox->deliverables);
 	(void)tree_remove(inbox->work_fd, deliverable->name);
