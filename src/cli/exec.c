@@ -1,5 +1,6 @@
 /* `agentbox exec` */
 #include "base/cleanup.h"
+#include "base/pattern.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "plan/steps.h"
@@ -31,6 +32,11 @@ static int read_flags(struct invocation *call, struct strings *variables,
 	for (size_t i = 0; i < COUNT_OF(terminal_variables); i++)
 		pass(call->arena, variables, terminal_variables[i], getenv(terminal_variables[i]));
 	ARRAY_EACH(rule, &policy->pass) {
+		/* The box has to be told each name, to refuse a secret's. */
+		if (rule->negated || pattern_has_wildcards(rule->text))
+			return fail(
+				call->err,
+				"--env: exec takes no pattern and no \"!\"; name each variable");
 		pass(call->arena, variables, rule->text, getenv(rule->text));
 		strings_add(call->arena, &names, rule->text);
 	}

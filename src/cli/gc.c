@@ -13,6 +13,9 @@ int command_gc(struct invocation *call)
 	AUTO_STORE struct store store = { .fd = -1 };
 	int64_t age_ms = call->arguments.all ? 0 : 7 * DAY_SECONDS * 1000;
 
+	if (age && call->arguments.all)
+		return fail(call->err,
+			    "--all frees runs of any age; leave out one of it and --older-than");
 	if (age && !clock_parse_duration(age, &age_ms))
 		return fail(call->err, "--older-than: \"%s\" is not a duration, like 12h or 3d",
 			    age);

@@ -89,9 +89,10 @@ int command_log(struct invocation *call)
 	const char *id = call->arguments.operands.items[0];
 	AUTO_STORE struct store store = { .fd = -1 };
 	AUTO_CLOSE int run_fd = -1;
-
 	struct live_box box;
 
+	if (call->arguments.serial && call->arguments.output)
+		return fail(call->err, "--serial and --output are two logs; ask for one at a time");
 	if ((call->arguments.serial || call->arguments.output) &&
 	    (call->arguments.json || call->arguments.denied))
 		return fail(call->err, "%s prints text; leave out --json and --denied",
