@@ -12,18 +12,21 @@
 /* Tries the flag out, so as never to advise one that would be refused or change nothing. */
 static const char *advise_grant(struct invocation *call, const char *path, enum access access)
 {
+	static const char is_missing[] = "it does not exist, and only what exists can be granted";
 	const char *option = access == ACCESS_WRITE ? "--write" : "--read";
 	const char *key = access == ACCESS_WRITE ? "filesystem.write" : "filesystem.read";
 	const char *existing = path;
 
 	while (resolve_path(call->arena, existing).error)
 		existing = path_parent(call->arena, existing);
+	/* For a mistyped ~/.ssh/key, that would be all of the home. */
+	if (existing != path && path_within(call->plan.home, existing))
+		return is_missing;
 	cli_add_flag(call, option, key, existing);
 	if (cli_make_plan(call, NULL, NULL) < 0)
 		return arena_printf(call->arena, "no flag allows it: %s", call->err->text);
 	if (plan_view(call->arena, &call->plan, path).access < access)
-		return existing == path ? "no flag allows it" :
-					  "it does not exist, and only what exists can be granted";
+		return existing == path ? "no flag allows it" : is_missing;
 	return arena_printf(call->arena, "to allow it, add %s %s", option,
 			    text_shell_words(call->arena, &existing, 1));
 }
@@ -92,6 +95,11 @@ static bool others_can_read(struct arena *arena, const char *path)
 
 static int explain_path(struct invocation *call, const char *verb, const char *text)
 {
+	static const char *const holding[] = {
+		[KEEP_DIRECT] = "",
+		[KEEP_REVIEW] = "; all changes are held back",
+		[KEEP_APPEND] = "; changes to what exists are held back",
+	};
 	const struct value_context context = { call->arena, &call->policy.context, call->err };
 	enum access wanted = text_equal(verb, "write") ? ACCESS_WRITE : ACCESS_READ;
 	const char *path;
@@ -124,9 +132,7 @@ static int explain_path(struct invocation *call, const char *verb, const char *t
 			  text_equal(view.inside, found.real) ? "" : " as ",
 			  text_equal(view.inside, found.real) ? "" : view.inside,
 			  plan_mount_cause(call->arena, view.mount),
-			  wanted == ACCESS_WRITE && view.mount->keeping ?
-				  "; changes to what exists are held back" :
-				  "");
+			  wanted == ACCESS_WRITE ? holding[view.mount->keeping] : "");
 		return 0;
 	}
 
