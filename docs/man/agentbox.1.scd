@@ -21,8 +21,9 @@ setuid program or daemon. *agentbox-policy*(5) describes the rules.
 A *box* is one running sandbox. The *project* is the folder that agentbox was
 started in. A *run* is the record that a box leaves.
 
-_BOX_ is a name or a run's id. _RUN_ is by default this project's latest run;
-for *diff*, *apply*, *discard* and *undo*, its latest that has changes. A
+_BOX_ is a name or a run's id. So is _RUN_, where a name means this project's
+latest run that had it. _RUN_ is by default this project's latest run; for
+*diff*, *apply*, *discard* and *undo*, its latest that has changes. A
 _DURATION_ is written like 90s, 30m or 1h30m.
 
 # COMMANDS
@@ -36,7 +37,7 @@ _DURATION_ is written like 90s, 30m or 1h30m.
 
 *exec* [_OPTIONS_] _BOX_ [*--*] _COMMAND_...
 	Runs _COMMAND_ in a running box, under all of its restrictions. Takes
-	*--env*, *--timeout* and *--status*.
+	*--env* (without patterns), *--timeout* and *--status*.
 
 *ps* [*--json*]
 	Lists the running boxes of all your projects.
@@ -173,7 +174,7 @@ _DURATION_ is written like 90s, 30m or 1h30m.
 ## Options of run
 
 *--name* _NAME_
-	Names the box, for *exec*, *grant*, *log* and *stop*.
+	Names the box, for the commands that take a _BOX_ or a _RUN_.
 
 *-d*, *--detach*
 	Prints the run's id, and goes on in the background.

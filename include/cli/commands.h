@@ -58,6 +58,10 @@ int cli_exec(struct invocation *call, struct outcome *outcome);
 /* The running box that the first operand names. Opens the store. */
 int cli_find_box(struct invocation *call, struct store *store, struct live_box *box);
 
+/* The id of this project's latest run whose box had that name; or else the name itself. */
+const char *cli_run_named(const struct invocation *call, const struct store *store,
+			  const char *name);
+
 struct policy_context cli_policy_context(const struct caller *caller);
 
 /* Fills in call->policy and call->plan. `command` and `run_id` may be NULL. */

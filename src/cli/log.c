@@ -100,8 +100,10 @@ int command_log(struct invocation *call)
 	if (store_open(call->arena, call->caller.state_dir, STORE_READ, &store, call->err) < 0)
 		return -1;
 
-	if (id && boxes_find(call->arena, &store, id, &box, call->err) == 0)
-		id = box.id;
+	if (id)
+		id = boxes_find(call->arena, &store, id, &box, call->err) == 0 ?
+			     box.id :
+			     cli_run_named(call, &store, id);
 
 	int found = run_open(call->arena, &store, call->caller.project, id, &run_fd, call->err);
 

@@ -38,12 +38,12 @@ int recorded_open(struct invocation *call, const char *id, struct recorded *reco
 	int found = run_open(call->arena, &recorded->store, call->caller.project, id,
 			     &recorded->run_fd, call->err);
 
-	if (found != 0)
-		return found < 0 ? -1 :
-				   fail(call->err,
-					"there is no run \"%s\"; `agentbox runs` lists this "
-					"project's, and paths go after --",
-					id);
+	if (found < 0)
+		return -1;
+	if (found > 0)
+		return fail(call->err,
+			    "there is no run \"%s\"; `agentbox runs` lists this project's%s", id,
+			    call->arguments.resume ? "" : ", and paths go after --");
 
 	AUTO_CLOSE int log_fd = io_open_exact(recorded->run_fd, RUN_AUDIT_LOG, O_RDONLY);
 	AUTO_JSON struct json_object *start = run_start_event(log_fd);
@@ -135,8 +135,10 @@ int recorded_find(struct invocation *call, enum wanted_changes wanted, bool lock
 		add_path(call, out, operands->items[i]);
 	if (store_open(call->arena, call->caller.state_dir, STORE_READ, &out->store, call->err) <
 		    0 ||
-	    (before_paths ? recorded_open(call, operands->items[0], out) :
-			    find_latest(call, wanted, out)) < 0)
+	    (before_paths ?
+		     recorded_open(call, cli_run_named(call, &out->store, operands->items[0]),
+				   out) :
+		     find_latest(call, wanted, out)) < 0)
 		return -1;
 	return locks && out->id ? lock(call, out) : 0;
 }

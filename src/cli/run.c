@@ -16,7 +16,8 @@ static int load_resumed(struct invocation *call, struct recorded *earlier, struc
 
 	if (store_open(call->arena, call->caller.state_dir, STORE_READ, &earlier->store,
 		       call->err) < 0 ||
-	    recorded_open(call, call->arguments.resume, earlier) < 0 ||
+	    recorded_open(call, cli_run_named(call, &earlier->store, call->arguments.resume),
+			  earlier) < 0 ||
 	    changes_load(call->arena, earlier->run_fd, RUN_HELD, &held, call->err) < 0)
 		return -1;
 	*out = (struct resumption){ earlier->id, earlier->packs_fd,

@@ -1,4 +1,4 @@
-/* `agentbox runs` */
+/* `agentbox runs`, and finding one of them by its box's name. */
 #include "store/runs.h"
 #include "base/io.h"
 #include "base/text.h"
@@ -45,6 +45,41 @@ static int add_run(struct invocation *call, const struct store *store, const cha
 		cli_print("%s  %-32s %s", id, exit ? describe_ending(&arena, exit) : state,
 			  describe_command(&arena, start));
 	return 0;
+}
+
+static bool had_name(const struct invocation *call, const struct store *store, const char *id,
+		     const char *name)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	AUTO_CLOSE int run_fd = -1;
+	struct error ignored;
+
+	if (run_open(&arena, store, call->caller.project, id, &run_fd, &ignored) != 0)
+		return false;
+
+	AUTO_CLOSE int log_fd = io_open_exact(run_fd, RUN_AUDIT_LOG, O_RDONLY);
+	AUTO_JSON struct json_object *start = run_start_event(log_fd);
+	const char *given = json_get_text(start, "name");
+
+	return given && text_equal(given, name);
+}
+
+const char *cli_run_named(const struct invocation *call, const struct store *store,
+			  const char *name)
+{
+	AUTO_CLOSE int run_fd = -1;
+	struct strings ids = { 0 };
+	struct error ignored;
+
+	/* An id always means its own run. Whoever opens it next says what is wrong with the store.
+	 */
+	if (run_open(call->arena, store, call->caller.project, name, &run_fd, &ignored) <= 0 ||
+	    runs_list(call->arena, store, call->caller.project, &ids, &ignored) < 0)
+		return name;
+	for (size_t i = ids.count; i-- > 0;)
+		if (had_name(call, store, ids.items[i], name))
+			return ids.items[i];
+	return name;
 }
 
 int command_runs(struct invocation *call)
