@@ -1,7 +1,19 @@
 /* `agentbox undo` */
+#include "base/io.h"
+#include "base/text.h"
 #include "changes/objects.h"
 #include "changes/rights.h"
 #include "cli/operation.h"
+#include "store/describe.h"
+
+static bool is_an_undo(int run_fd)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	AUTO_CLOSE int log_fd = io_open_exact(run_fd, RUN_AUDIT_LOG, O_RDONLY);
+	AUTO_JSON struct json_object *start = run_start_event(log_fd);
+
+	return text_after(describe_command(&arena, start), "agentbox undo ") != NULL;
+}
 
 int command_undo(struct invocation *call)
 {
@@ -32,6 +44,10 @@ int command_undo(struct invocation *call)
 		say("runs record them where filesystem.undo is true, as in the agents' presets");
 		return EXIT_NO;
 	}
+	/* No record can tell an undo that was killed at its very end from one that exited. */
+	if (!call->arguments.operands_before_separator && !unfinished && is_an_undo(source.run_fd))
+		say("the latest change was itself an undo, and this takes it back; to go further "
+		    "into the past, name a run from `agentbox runs`");
 	objects_spare(&changes, source.paths.count > 0);
 
 	int result = operation_perform(call, &source, &changes, &operation);
