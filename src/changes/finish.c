@@ -94,6 +94,7 @@ int finish_run(struct arena *arena, const struct store *store, const char *run_i
 void finish_tell(const struct ending *ending, const char *run_id)
 {
 	uint64_t held = ending->held - ending->set_aside;
+	const char *them = held == 1 ? "it" : "them";
 
 	for (size_t i = 0; i < ending->news.count && i < MAX_SAID; i++)
 		say("%s", ending->news.items[i]);
@@ -102,9 +103,9 @@ void finish_tell(const struct ending *ending, const char *run_id)
 	if (ending->set_aside)
 		say("to take back what was set aside, name it: agentbox apply %s -- PATH", run_id);
 	if (held)
-		say("held back %" PRIu64 " change%s; `agentbox diff` shows them, and `agentbox "
-		    "apply` or `agentbox discard` settles them",
-		    held, held == 1 ? "" : "s");
+		say("held back %" PRIu64 " change%s; `agentbox diff` shows %s, and `agentbox "
+		    "apply` or `agentbox discard` settles %s",
+		    held, held == 1 ? "" : "s", them, them);
 }
 
 /* A journal is locked before it has its first byte, and for as long as its run lives. */

@@ -205,9 +205,10 @@ int patch_print(struct patch *patch, const struct changes *changes)
 			return -1;
 	if (patch->is_stat && patch->files)
 		fprintf(patch->out,
-			" %" PRIu64 " file%s changed, %" PRIu64 " insertions(+), %" PRIu64
-			" deletions(-)\n",
+			" %" PRIu64 " file%s changed, %" PRIu64 " insertion%s(+), %" PRIu64
+			" deletion%s(-)\n",
 			patch->files, patch->files == 1 ? "" : "s", patch->insertions,
-			patch->deletions);
+			patch->insertions == 1 ? "" : "s", patch->deletions,
+			patch->deletions == 1 ? "" : "s");
 	return 0;
 }

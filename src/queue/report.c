@@ -105,15 +105,17 @@ static void add_use(struct arena *arena, struct strings *parts, const struct out
 				 (double)outcome->wall_ms / 1000, (double)outcome->cpu_ms / 1000,
 				 text_size(arena, (uint64_t)outcome->peak_memory_bytes),
 				 digest->requests));
-	strings_add(arena, parts,
-		    outcome->held ?
-			    arena_printf(arena,
-					 "It changed %" PRIu64
-					 " paths, none of them for real. `changes.patch` shows "
-					 "them. In the project, `agentbox apply %s` takes them, "
-					 "with any commits, and `agentbox discard %s` drops them.",
-					 outcome->held, outcome->run_id, outcome->run_id) :
-			    "It changed nothing in the project.");
+	strings_add(
+		arena, parts,
+		outcome->held ?
+			arena_printf(arena,
+				     "It changed %" PRIu64
+				     " path%s, but nothing for real. `changes.patch` shows "
+				     "the changes. In the project, `agentbox apply %s` takes them, "
+				     "with any commits, and `agentbox discard %s` drops them.",
+				     outcome->held, outcome->held == 1 ? "" : "s", outcome->run_id,
+				     outcome->run_id) :
+			"It changed nothing in the project.");
 	if (digest->refusals.count == 0)
 		strings_add(arena, parts, "Nothing was refused.");
 	add_block(arena, parts,
