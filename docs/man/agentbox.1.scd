@@ -90,7 +90,7 @@ _DURATION_ is written like 90s, 30m or 1h30m.
 	Lists this project's runs, oldest first.
 
 *log* [_RUN_] [*--denied*] [*-f*|*--follow*] [*--json*] [*--serial*] [*--output*]
-	Prints the audit log. *--denied* keeps only refusals, and *--follow* goes on
+	Prints the *AUDIT LOG*. *--denied* keeps only refusals, and *--follow* goes on
 	until the run ends. In place of the log, *--serial* prints the dialogue on
 	the run's serial ports, and *--output* what a detached run printed.
 
@@ -183,9 +183,8 @@ _DURATION_ is written like 90s, 30m or 1h30m.
 	Goes on from that run's held changes.
 
 *--status* _FILE_
-	Writes how the run ended as a JSON object, even if it never started: run,
-	exit_code, signal, reason, wall_seconds, cpu_seconds, peak_memory_bytes,
-	denied, changed and held.
+	Writes how the run ended as a JSON object, even if it never started. See
+	*STATUS FILE*.
 
 *--learn* _FILE_
 	Allows every public host, and writes those that were used as a policy.
@@ -214,6 +213,10 @@ In place of a command, *-V* or *--version* prints the version.
 *run* and *exec* exit with the command's own status, or with one of these.
 Other commands exit 0, 1 for a "no", or 125 for an error.
 
+*1*
+	In place of the command's 0, if its output or the status file could not be
+	written, or what it left in the project could not be dealt with.
+
 *123*
 	See *--fail-on-denied*.
 
@@ -228,6 +231,69 @@ Other commands exit 0, 1 for a "no", or 125 for an error.
 
 *128*+_N_
 	Signal _N_ ended the command. A box that passes a limit gives 137.
+
+# STATUS FILE
+
+*run*
+	The run's id; null if it failed before it had a record.
+
+*exit_code*, *signal*
+	agentbox's own exit status; the signal that ended the command, or null.
+
+*reason*
+	exit, signal, timeout, memory, cpu_time, processes, requests, stopped, or
+	setup if the command did not start.
+
+*wall_seconds*, *cpu_seconds*
+	For the whole box.
+
+*peak_memory_bytes*
+	Of the whole box if it has a memory limit, else of its largest process.
+
+*denied*
+	How many lookups, connections, requests and signatures were refused.
+
+*changed*, *held*
+	How many paths the run is known to have changed; how many changes wait for
+	*apply*.
+
+# AUDIT LOG
+
+*log --json* prints an object a line, each with time (RFC 3339, UTC) and event.
+A decision adds verdict (allow or deny), rule, and any reason. No secret, query
+string, or header but Host is logged. A file that is missing or read-only fails
+in the kernel, and is not logged.
+
+*start*, *exit*
+	The run, its project, command and policies; the fields of the status file.
+
+*dns*, *connect*
+	A lookup of host; a connection to host and port.
+
+*request*, *push*
+	For an inspected host: the method and path; the ref.
+
+*sensitive*
+	A file under that path was opened, and the network is narrowed.
+
+*device*
+	The action (add, open, remove or refuse), and the device's kind and path.
+
+*protect*
+	The action (hide, pin or set_aside) on a path that appeared during the run.
+
+*sign*
+	The digest of what was signed, or the reason for a refusal.
+
+*grant*
+	The action (grant, revoke or expire), with its path or host.
+
+*exec*, *stop*
+	The command of an *exec*; a request to *stop*.
+
+*limit*
+	The limit that was reached: timeout, memory, cpu_time, processes, requests,
+	or log once the log has 32 MiB of decisions.
 
 # ENVIRONMENT
 

@@ -80,6 +80,21 @@ def test_every_command_and_option_is_in_the_man_page(user):
         assert not set(options) - {*shared, *re.findall(OPTION, usages[command])}, command
 
 
+def described_in(title):
+    return set(re.findall(r"\*(\w+)\*", " ".join(entries(section(source("agentbox.1"), title)))))
+
+
+def test_the_man_page_has_every_status_field_and_no_other(user):
+    assert user("--status", user.home / "status").sh("true").ok
+    assert described_in("STATUS FILE") == set(json.loads((user.home / "status").read_text()))
+
+
+def test_the_man_page_has_every_log_event():
+    code = "".join(path.read_text() for path in TOP.glob("src/*/*.c"))
+    events = set(re.findall(r'audit_event\("(\w+)"\)', code))
+    assert "start" in events and events <= described_in("AUDIT LOG")
+
+
 def test_the_man_page_has_every_policy_key_and_no_other():
     text = section(source("agentbox-policy.5"), "KEYS")
     described = {
