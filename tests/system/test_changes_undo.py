@@ -101,3 +101,10 @@ def test_two_boxes_that_write_can_each_be_undone(user):
             proceed(two)
     assert user.agentbox("undo").ok and user.shell("cat a b") == "one\nfirst"
     assert user.agentbox("undo", first).ok and user.shell("cat a b") == "firstfirst"
+
+
+def test_undo_says_when_it_takes_an_undo_back(user):
+    user(undo=True).sh("touch new")
+    first, second = user.agentbox("undo"), user.agentbox("undo")
+    assert first.ok and "itself an undo" not in first.err
+    assert second.ok and "itself an undo" in second.err and (user.project / "new").exists()

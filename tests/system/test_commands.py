@@ -163,3 +163,39 @@ def test_the_state_is_private_and_a_newer_format_is_left_alone(user):
     for words in (["run", "true"], ["runs"], ["homes"], ["log"]):
         assert user.agentbox(*words).refused("upgrade agentbox")
     assert sorted(user.state.rglob("*")) == before
+
+
+def test_a_name_stands_for_the_latest_run_that_had_it(user):
+    for text in ("first", "second"):
+        assert user("--name", "job", "--review").sh(f"echo {text} > new").ok
+    assert user("--review").sh("echo unnamed > new").ok
+    assert "echo second" in user.agentbox("log", "job").out
+    assert "+second" in user.agentbox("diff", "job").out
+    assert user("--resume", "job").run("cat", "new").out == "second\n"
+    assert user.agentbox("apply", "job").ok and user.shell("cat new") == "second\n"
+    user.project = user.mkdir(user.home / "other")
+    assert user.agentbox("log", "job").refused('no run "job"')
+
+
+def test_options_that_would_be_ignored_are_refused(user, detach):
+    run, env = detach(user()), {"CARGO_A": "1"}
+    for entry in ("CARGO_*", "!CARGO_A"):
+        assert user.agentbox("exec", "--env", entry, run, "true", env=env).refused("no pattern")
+    assert user.agentbox("exec", "--env", "CARGO_A", run, "printenv", "CARGO_A", env=env).ok
+    assert user.agentbox("log", "--serial", "--output").refused("one at a time")
+    assert user.agentbox("log", "--output").ok
+    assert user.agentbox("gc", "--all", "--older-than", "3d").refused("leave out")
+    assert user.agentbox("gc", "--older-than", "3d").ok
+
+
+def test_why_never_advises_the_whole_home_for_a_missing_path(user):
+    said = user().why("read", "~/.ssh/mistyped").out
+    assert "does not exist" in said and "--read" not in said
+    data = user.mkdir(user.home / "data")
+    assert f"add --write {data}\n" in user().why("write", data / "new").out
+
+
+def test_why_says_which_changes_are_held_back(user):
+    assert "held" not in user().why("write", "new").out
+    assert "all changes are held" in user("--review").why("write", "new").out
+    assert "changes to what exists are held" in user(append=["."]).why("write", "new").out

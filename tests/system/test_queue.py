@@ -266,3 +266,17 @@ def test_a_thousand_requests_survive_twenty_kills(user):
         assert queue.read(name, "stdout") == queue.read(name, "answer") == f"{name}\n"
         assert queue.status(name)["exit_code"] == 0
         assert finished.get(name, queue.status(name)["run"]) == queue.status(name)["run"]
+
+
+def test_a_request_can_be_run_again_and_again_at_once(user):
+    queue = Queue(user)
+    queue.add("a.md", "echo done")
+    queue.drain()
+    # Whichever second the next try ends in, its name for the earlier folder is taken.
+    now = int(time.time())
+    for stamp in range(now - 10, now + 600):
+        user.write(queue.results / f"a.earlier-{stamp}/kept")
+    (queue.results / "a/status.json").unlink()
+    queue.drain()
+    assert queue.done() == ["a"] and len(list(queue.results.glob("a.earlier-*/stdout"))) == 1
+    assert len(list(queue.results.glob("a.earlier-*/kept"))) == 610
