@@ -130,6 +130,14 @@ static struct strings loose_segments(struct arena *arena, const char *text, cons
 	return segments;
 }
 
+static bool has_dot_segment(struct strings segments)
+{
+	ARRAY_EACH(segment, &segments)
+		if (text_in_words(*segment, ". .."))
+			return true;
+	return false;
+}
+
 static const char *without_dot_segments(struct arena *arena, const char *path)
 {
 	struct strings written = text_split(arena, path, "/");
@@ -172,15 +180,15 @@ const char *url_read_path(struct arena *arena, const char *path, const char **no
 
 	const char *tidy = without_dot_segments(&scratch, path);
 	char *decoded = must_have(decode_fully(&scratch, tidy));
+	bool hides_dots = has_dot_segment(loose_segments(&scratch, decoded, "/\\"));
 
 	/* A proxy that decodes a path hands these on as the start of a query. */
 	decoded[strcspn(decoded, "?#")] = '\0';
 
 	struct strings segments = loose_segments(&scratch, decoded, "/\\");
 
-	ARRAY_EACH(segment, &segments)
-		if (text_in_words(*segment, ". .."))
-			return "a dot segment that only some servers would see";
+	if (hides_dots || has_dot_segment(segments))
+		return "a dot segment that only some servers would see";
 	*normal = arena_printf(arena, "/%s%s", tidy, *tidy && text_ends_with(path, "/") ? "/" : "");
 	*out = (struct readings){ url_decode(arena, tidy, "/%").data,
 				  strings_join(arena, &segments, "/") };
