@@ -17,7 +17,7 @@ struct message_shape {
 struct message {
 	uint32_t type;
 	int fd; /* the receiver's to close; -1 if the shape has none */
-	_Alignas(8) char body[MESSAGE_MAX_BODY];
+	_Alignas(8) char body[MESSAGE_MAX_BODY + 1]; /* terminated, whatever the peer sent */
 };
 
 int message_pair(int fds[2]);

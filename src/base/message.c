@@ -48,7 +48,7 @@ int message_receive(int channel_fd, const struct message_shape *shapes, size_t s
 {
 	union one_descriptor control = { .space = { 0 } };
 	struct iovec parts[] = { { &out->type, sizeof(out->type) },
-				 { out->body, sizeof(out->body) } };
+				 { out->body, MESSAGE_MAX_BODY } };
 	/* Not the padded size, which would let a second descriptor in. */
 	struct msghdr packet = { .msg_iov = parts,
 				 .msg_iovlen = COUNT_OF(parts),
@@ -67,8 +67,10 @@ int message_receive(int channel_fd, const struct message_shape *shapes, size_t s
 	if (control.header.cmsg_level == SOL_SOCKET && control.header.cmsg_type == SCM_RIGHTS)
 		memcpy(&out->fd, control.space + CMSG_LEN(0), sizeof(int));
 	if (!(packet.msg_flags & (MSG_TRUNC | MSG_CTRUNC)) &&
-	    has_shape(out, (size_t)size, shapes, shape_count))
+	    has_shape(out, (size_t)size, shapes, shape_count)) {
+		out->body[(size_t)size - sizeof(out->type)] = '\0';
 		return 1;
+	}
 	close_fd(&out->fd);
 	errno = packet.msg_flags & MSG_CTRUNC ? EMFILE : EPROTO;
 	return size == 0 ? 0 : -1;

@@ -14,6 +14,7 @@ static int exchange(uint32_t type, size_t size, int passed_fd)
 	struct message message;
 	int fds[2];
 
+	memset(&message, 'x', sizeof(message));
 	assert_int_equal(message_pair(fds), 0);
 	assert_int_equal(message_send(fds[0], type, body, size, passed_fd), 0);
 	close(fds[0]);
@@ -21,6 +22,7 @@ static int exchange(uint32_t type, size_t size, int passed_fd)
 	int result = message_receive(fds[1], shapes, COUNT_OF(shapes), &message);
 
 	assert_int_equal(message.fd >= 0, result == 1 && passed_fd >= 0);
+	assert_true(result != 1 || message.body[size] == '\0');
 	close_fd(&message.fd);
 	assert_int_equal(message_receive(fds[1], shapes, COUNT_OF(shapes), &message), 0);
 	close(fds[1]);
