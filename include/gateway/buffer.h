@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "base/error.h"
+#include "base/io.h"
 
 struct buffer {
 	char *data;
@@ -18,6 +18,11 @@ static inline size_t buffer_length(const struct buffer *buffer)
 static inline const char *buffer_front(const struct buffer *buffer)
 {
 	return buffer->data ? buffer->data + buffer->start : "";
+}
+
+static inline struct bytes buffer_bytes(const struct buffer *buffer)
+{
+	return (struct bytes){ (char *)buffer_front(buffer), buffer_length(buffer) };
 }
 
 /* Space for `size` more bytes. The caller adds what it has used to `end`. */

@@ -31,9 +31,19 @@ struct push {
 	const char *fault; /* with PARSE_BAD: words that follow "it has" */
 };
 
-/* `inflater` is NULL unless the body is gzip. */
-enum parse_result push_parse(struct arena *arena, const struct inflater *inflater,
+/* How far a push has been read, so that no byte is inflated or searched twice. It must not move. */
+struct push_reader {
+	const struct inflater *inflater; /* NULL unless the body is gzip */
+	z_stream stream;
+	struct buffer inflated;
+	size_t searched_bytes; /* whole lines, none of which ends the commands */
+};
+
+/* To be called with more of the same body, for as long as the result is PARSE_INCOMPLETE. */
+enum parse_result push_parse(struct arena *arena, struct push_reader *reader,
 			     struct bytes body_so_far, struct push *out);
+
+void push_reader_free(struct push_reader *reader);
 
 /* Fails every update, each with its own refusal if it has one. */
 void push_write_report(const struct push *push, struct buffer *out);

@@ -37,8 +37,9 @@ struct exchange {
 	bool sends_chunks, receives_chunks;
 	bool wants_upgrade, expects_continue, is_last, is_upgraded;
 	bool ends_with_server, ends_with_client; /* the response's body, with that connection */
-	bool is_form, blanks_password;
+	bool blanks_password;
 	struct form_scan form;
+	struct push_reader push;
 	struct swapper swapper;
 	struct buffer held, answer;
 	struct buffer undecided; /* the end of the response so far, if it may start a secret */

@@ -113,9 +113,9 @@ static void let_through(struct session *session)
 	gateway_report(session->gateway, answer_decision(session, CAUSE_ALLOWED,
 							 rule ? rule : session->reach.rule, ""));
 	buffer_add(&session->server.out, buffer_front(&head), buffer_length(&head));
-	write_piece(session, (struct bytes){ (char *)buffer_front(&exchange->held),
-					     buffer_length(&exchange->held) });
+	write_piece(session, buffer_bytes(&exchange->held));
 	buffer_free(&exchange->held);
+	push_reader_free(&exchange->push);
 	exchange->sending = SEND_BODY;
 	exchange->receiving = RECEIVE_HEAD;
 	session_dial(session);
@@ -245,9 +245,9 @@ static void take_piece(struct session *session, struct bytes piece)
 			let_through(session);
 	} else if (piece.length == 0) {
 		finish_body(session);
-	} else if (exchange->is_form && form_scan_finds_method(&exchange->form, piece)) {
+	} else if (form_scan_finds_method(&exchange->form, piece)) {
 		answer_refusal(session, 403, CAUSE_RULED, session->terms.restriction,
-			       "its form asks for it to be taken for another method");
+			       "its body asks for it to be taken for another method");
 	} else if (exchange->sending == SEND_BODY) {
 		write_piece(session, piece);
 	}

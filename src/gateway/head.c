@@ -106,7 +106,7 @@ enum parse_result body_next(struct body *body, struct buffer *in, bool no_more, 
 		return PARSE_DONE;
 	if (!buffer_length(in))
 		return no_more ? PARSE_BAD : PARSE_INCOMPLETE;
-	*piece = (struct bytes){ (char *)buffer_front(in), buffer_length(in) };
+	*piece = buffer_bytes(in);
 	if (body->state != BODY_UNTIL_CLOSE) {
 		piece->length = MIN(piece->length, body->left);
 		body->left -= piece->length;

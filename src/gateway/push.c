@@ -9,7 +9,8 @@
 #define HEX_DIGITS TEXT_DIGITS "abcdef"
 #define MALFORMED "commands that cannot be understood"
 
-enum { LENGTH_BYTES = 4, MAX_LINE_BYTES = 65520, SMALL_BAND_BYTES = 995, GZIP_WINDOW = 16 + 15 };
+enum { LENGTH_BYTES = 4, MAX_LINE_BYTES = 65520, SMALL_BAND_BYTES = 995 };
+enum { GZIP_WINDOW = 16 + 15, STEP_BYTES = 16 << 10 };
 
 static const char *read_capabilities(struct arena *arena, const char *text, struct push *push)
 {
@@ -56,68 +57,98 @@ static const char *read_command(struct arena *arena, char *line, size_t length, 
 	return NULL;
 }
 
-/* Without an arena, it only looks for their end. */
-static enum parse_result read_lines(struct arena *arena, struct bytes text, struct push *push)
+/* Of the line at the start of `text`, with these digits. 0 ends the commands; -1 is malformed. */
+static long line_length(const char *text)
 {
-	for (size_t at = 0, length; text.length - at >= LENGTH_BYTES; at += length) {
-		char digits[LENGTH_BYTES + 1] = "";
+	char digits[LENGTH_BYTES + 1] = "";
+	long length = strtol(memcpy(digits, text, LENGTH_BYTES), NULL, 16);
 
-		memcpy(digits, text.data + at, LENGTH_BYTES);
-		length = strtoul(digits, NULL, 16);
-		if (strspn(digits, HEX_DIGITS) != LENGTH_BYTES || length > MAX_LINE_BYTES ||
-		    (length && length <= LENGTH_BYTES)) {
-			push->fault = MALFORMED;
-			return PARSE_BAD;
-		}
-		if (length == 0)
-			return PARSE_DONE;
-		if (length > text.length - at)
-			break;
-		if (arena)
-			push->fault = read_command(arena,
-						   arena_copy(arena, text.data + at + LENGTH_BYTES,
-							      length - LENGTH_BYTES),
-						   length - LENGTH_BYTES, push);
-		if (push->fault)
-			return PARSE_BAD;
+	if (strspn(digits, HEX_DIGITS) != LENGTH_BYTES || length > MAX_LINE_BYTES)
+		return -1;
+	return length && length <= LENGTH_BYTES ? -1 : length;
+}
+
+static enum parse_result refuse(struct push *push, const char *fault)
+{
+	push->fault = fault;
+	return PARSE_BAD;
+}
+
+/* The lines are known to be whole, and to have an end. */
+static enum parse_result read_commands(struct arena *arena, const char *text, struct push *push)
+{
+	for (size_t length; (length = (size_t)line_length(text)); text += length) {
+		char *line = arena_copy(arena, text + LENGTH_BYTES, length - LENGTH_BYTES);
+		const char *fault = read_command(arena, line, length - LENGTH_BYTES, push);
+
+		if (fault)
+			return refuse(push, fault);
 	}
-	push->fault = "more than 1 MiB of commands";
-	return text.length >= PUSH_MAX_BYTES ? PARSE_BAD : PARSE_INCOMPLETE;
+	return PARSE_DONE;
 }
 
-static bool inflate_start(const struct inflater *lib, struct bytes packed, struct bytes *plain)
+static enum parse_result read_lines(struct arena *arena, struct push_reader *reader,
+				    struct bytes text, struct push *push)
 {
-	z_stream stream = { .next_in = (Bytef *)packed.data,
-			    .avail_in = (uInt)packed.length,
-			    .next_out = (Bytef *)plain->data,
-			    .avail_out = PUSH_MAX_BYTES };
+	text.length = MIN(text.length, PUSH_MAX_BYTES);
+	while (text.length - reader->searched_bytes >= LENGTH_BYTES) {
+		long length = line_length(text.data + reader->searched_bytes);
 
-	if (lib->inflateInit2_(&stream, GZIP_WINDOW, ZLIB_VERSION, sizeof(stream)) != Z_OK)
-		return false;
-
-	int result = lib->inflate(&stream, Z_SYNC_FLUSH);
-
-	plain->length = stream.total_out;
-	lib->inflateEnd(&stream);
-	return result == Z_OK || result == Z_STREAM_END || result == Z_BUF_ERROR;
+		if (length <= 0)
+			return length ? refuse(push, MALFORMED) :
+					read_commands(arena, text.data, push);
+		if ((size_t)length > text.length - reader->searched_bytes)
+			break;
+		reader->searched_bytes += (size_t)length;
+	}
+	return text.length < PUSH_MAX_BYTES ? PARSE_INCOMPLETE :
+					      refuse(push, "more than 1 MiB of commands");
 }
 
-enum parse_result push_parse(struct arena *arena, const struct inflater *inflater,
+/* Stops soon after the commands. Whether the pack behind them is whole is the server's affair. */
+static enum parse_result read_gzip(struct arena *arena, struct push_reader *reader,
+				   struct bytes packed, struct push *push)
+{
+	const struct inflater *lib = reader->inflater;
+	struct buffer *inflated = &reader->inflated;
+	z_stream *stream = &reader->stream;
+
+	if (!stream->state &&
+	    lib->inflateInit2_(stream, GZIP_WINDOW, ZLIB_VERSION, sizeof(*stream)) != Z_OK)
+		return refuse(push, "broken gzip");
+	stream->next_in = (Bytef *)packed.data + stream->total_in;
+	stream->avail_in = (uInt)(packed.length - stream->total_in);
+	do {
+		stream->next_out = (Bytef *)buffer_room(inflated, STEP_BYTES);
+		stream->avail_out = STEP_BYTES;
+
+		int status = lib->inflate(stream, Z_SYNC_FLUSH);
+
+		inflated->end += STEP_BYTES - stream->avail_out;
+
+		enum parse_result result = read_lines(arena, reader, buffer_bytes(inflated), push);
+
+		if (result != PARSE_INCOMPLETE)
+			return result;
+		if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR)
+			return refuse(push, "broken gzip");
+	} while (stream->avail_out == 0);
+	return PARSE_INCOMPLETE;
+}
+
+enum parse_result push_parse(struct arena *arena, struct push_reader *reader,
 			     struct bytes body_so_far, struct push *out)
 {
-	AUTO_FREE char *space = inflater ? must_have(malloc(PUSH_MAX_BYTES)) : NULL;
-	struct bytes text = { inflater ? space : body_so_far.data,
-			      MIN(body_so_far.length, PUSH_MAX_BYTES) };
-
 	*out = (struct push){ 0 };
-	if (inflater && !inflate_start(inflater, body_so_far, &text)) {
-		out->fault = "broken gzip";
-		return PARSE_BAD;
-	}
+	return (reader->inflater ? read_gzip : read_lines)(arena, reader, body_so_far, out);
+}
 
-	enum parse_result result = read_lines(NULL, text, out);
-
-	return result == PARSE_DONE ? read_lines(arena, text, out) : result;
+void push_reader_free(struct push_reader *reader)
+{
+	if (reader->stream.state)
+		reader->inflater->inflateEnd(&reader->stream);
+	buffer_free(&reader->inflated);
+	*reader = (struct push_reader){ 0 };
 }
 
 void push_write_report(const struct push *push, struct buffer *out)

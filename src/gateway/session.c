@@ -32,6 +32,7 @@ void session_next_exchange(struct session *session)
 	struct exchange *exchange = &session->exchange;
 
 	arena_free(&exchange->arena);
+	push_reader_free(&exchange->push);
 	buffer_free(&exchange->held);
 	buffer_free(&exchange->answer);
 	buffer_free(&exchange->undecided);

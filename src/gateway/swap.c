@@ -99,10 +99,7 @@ void swap_piece(const struct swaps *swaps, struct buffer *undecided, struct byte
 	bool is_last = piece.length == 0;
 
 	buffer_add(undecided, piece.data, seam);
-	buffer_drop(undecided, swap_stream(swaps,
-					   (struct bytes){ (char *)buffer_front(undecided),
-							   buffer_length(undecided) },
-					   is_last, out));
+	buffer_drop(undecided, swap_stream(swaps, buffer_bytes(undecided), is_last, out));
 	if (seam == piece.length)
 		return;
 	seam -= buffer_length(undecided);

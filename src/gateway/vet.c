@@ -31,14 +31,6 @@ static bool is_gzip(struct exchange *exchange)
 	return text_in_words(header_or_empty(exchange, "content-encoding"), "gzip x-gzip");
 }
 
-static bool is_form(struct exchange *exchange)
-{
-	const char *type = header_or_empty(exchange, "content-type");
-
-	return text_equal(exchange->request.words[0], "POST") &&
-	       (!strchr(type, '/') || strcasestr(type, "form") || strcasestr(type, "multipart"));
-}
-
 /* Returns why the body could not be judged as the server will read it, or NULL. */
 static const char *body_fault(struct exchange *exchange)
 {
@@ -48,7 +40,7 @@ static const char *body_fault(struct exchange *exchange)
 	/* A server that expects none would read it as the next request. */
 	if (text_in_words(exchange->request.words[0], "GET HEAD"))
 		return exchange->request_body.state == BODY_ENDED ? NULL : "it has a body";
-	if (is_encoded && (kind == REQUEST_GRAPHQL || exchange->is_form ||
+	if (is_encoded && (kind == REQUEST_GRAPHQL || exchange->form.as_parts ||
 			   (kind == REQUEST_GIT_PUSH && !is_gzip(exchange))))
 		return "its body is encoded in a way that cannot be read";
 	if ((kind == REQUEST_GIT_PUSH &&
@@ -90,8 +82,10 @@ static const char *head_fault(struct session *session)
 		return exchange->verdict.reason;
 	if (exchange->wants_upgrade && exchange->verdict.kind != REQUEST_PLAIN)
 		return "a WebSocket there could not be judged";
-	exchange->is_form = is_form(exchange);
-	exchange->form = FORM_SCAN_START;
+	if (text_equal(exchange->request.words[0], "POST"))
+		exchange->form = form_scan_start(header_or_empty(exchange, "content-type"));
+	if (is_gzip(exchange))
+		exchange->push.inflater = &session->gateway->inflater;
 	return body_fault(exchange);
 }
 
@@ -223,15 +217,12 @@ static enum parse_result vet_push(struct session *session, struct push *push)
 enum parse_result vet_held(struct session *session, bool is_whole)
 {
 	struct exchange *exchange = &session->exchange;
-	const struct bytes body = { (char *)buffer_front(&exchange->held),
-				    buffer_length(&exchange->held) };
+	const struct bytes body = buffer_bytes(&exchange->held);
 	bool is_push = exchange->verdict.kind == REQUEST_GIT_PUSH;
 	struct push push;
-	enum parse_result result =
-		is_push ? push_parse(&exchange->arena,
-				     is_gzip(exchange) ? &session->gateway->inflater : NULL, body,
-				     &push) :
-			  PARSE_INCOMPLETE;
+	enum parse_result result = is_push ? push_parse(&exchange->arena, &exchange->push, body,
+							&push) :
+					     PARSE_INCOMPLETE;
 
 	if (result != PARSE_INCOMPLETE)
 		return result == PARSE_DONE ? vet_push(session, &push) :

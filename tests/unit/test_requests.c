@@ -16,6 +16,7 @@
 	"0074" OLD " " OLD " refs/heads/main\0report-status\n" \
 	"0061" OLD " " ZERO " refs/tags/v"                     \
 	"0000PACK"
+#define PLAIN (&(struct push_reader){ 0 })
 #define CHUNKS "3;a=b\r\none\r\n5\r\n, two\r\n0\r\nSum: 1\r\n\r\n"
 
 static const char *mutations_of(struct arena *arena, const char *document)
@@ -63,23 +64,106 @@ TEST(a_push_is_read_only_once_its_commands_are_whole)
 	struct push push;
 
 	for (size_t length = 0; length < sizeof(PUSH) - 1 - strlen("PACK"); length++)
-		assert_int_equal(push_parse(&arena, NULL, (struct bytes){ PUSH, length }, &push),
+		assert_int_equal(push_parse(&arena, PLAIN, (struct bytes){ PUSH, length }, &push),
 				 PARSE_INCOMPLETE);
-	assert_int_equal(push_parse(&arena, NULL, TEXT(PUSH), &push), PARSE_DONE);
+	assert_int_equal(push_parse(&arena, PLAIN, TEXT(PUSH), &push), PARSE_DONE);
 	assert_int_equal(push.count, 2);
 	assert_string_equal(push.items[0].ref, "refs/heads/main");
 	assert_true(!push.items[0].deletes && push.items[1].deletes && push.wants_report);
-	assert_int_equal(push_parse(&arena, NULL,
+	assert_int_equal(push_parse(&arena, PLAIN,
 				    TEXT("000epush-cert\0"
 					 "0000"),
 				    &push),
 			 PARSE_BAD);
-	assert_int_equal(push_parse(&arena, NULL,
+	assert_int_equal(push_parse(&arena, PLAIN,
 				    TEXT("0064" OLD " " OLD " r\0push-options"
 					 "0000"),
 				    &push),
 			 PARSE_BAD);
-	assert_int_equal(push_parse(&arena, NULL, TEXT("0001"), &push), PARSE_BAD);
+	assert_int_equal(push_parse(&arena, PLAIN, TEXT("0001"), &push), PARSE_BAD);
+}
+
+static struct inflater zlib;
+static size_t inflated_bytes;
+
+static int inflate_and_count(z_stream *stream, int flush)
+{
+	uLong before = stream->total_out;
+	int status = zlib.inflate(stream, flush);
+
+	inflated_bytes += stream->total_out - before;
+	return status;
+}
+
+TEST(a_gzip_push_that_trickles_in_is_inflated_once)
+{
+	static const char *const names[] = { INFLATE_FUNCTIONS(LIBRARY_NAME) NULL };
+	/* gzip's header, and that of a block that is stored as it is. */
+	static char packed[] = "\x1f\x8b\x08\0\0\0\0\0\0\x03"
+			       "\0\0\x10\xff\xef" PUSH;
+	AUTO_ARENA struct arena arena = { 0 };
+	enum parse_result result = PARSE_INCOMPLETE;
+	struct error err;
+	struct push push = { 0 };
+
+	assert_int_equal(library_load(LIBRARY_ZLIB, names, &zlib, &err), 0);
+
+	struct inflater counting = { zlib.inflateInit2_, inflate_and_count, zlib.inflateEnd };
+	struct push_reader reader = { .inflater = &counting };
+
+	for (size_t length = 0; result == PARSE_INCOMPLETE && length < sizeof(packed); length++)
+		result = push_parse(&arena, &reader, (struct bytes){ packed, length }, &push);
+	push_reader_free(&reader);
+	assert_int_equal(result, PARSE_DONE);
+	assert_int_equal(push.count, 2);
+	assert_int_equal(inflated_bytes, sizeof(PUSH) - 1 - strlen("PACK"));
+}
+
+TEST(only_a_field_that_is_named_method_is_an_override)
+{
+	static const char form[] = "application/x-www-form-urlencoded";
+	static const char parts[] = "multipart/form-data; boundary=b";
+	static const char json[] = "application/json";
+	static const struct {
+		const char *type, *body;
+		bool overrides;
+	} cases[] = {
+		{ form, "_method=PUT", true },
+		{ "", "a=1;+%5FMethod%5B%5D=PUT", true },
+		{ form, "a=1&.method[b]=PUT", true },
+		{ form, "[_method]=PUT", true },
+		{ form, "_method%00a=PUT", true },
+		{ form, "_method+=PUT", true },
+		{ form, "_methodology=a&_method_id=b&payment_method=c&d=_method", false },
+		{ form, "code=a%3B+_method%3D1%26_method%3D2", false },
+		{ form, "a(); _method(b)", false },
+		{ parts, "--b\r\nContent-Disposition: form-data; name=\"_method\"\r\n\r\nPUT",
+		  true },
+		{ parts, "--b\r\nContent-Disposition: form-data;name=_method\r\n\r\nPUT", true },
+		{ parts, "--b\r\nContent-Disposition: form-data; name=\"_methods\"\r\n\r\n",
+		  false },
+		{ parts, "--b\r\n\r\na = 1; _method = 2; url = \"?a&_method=PUT\"", false },
+		{ "multipart/form-data; boundary=\"b\"", "&_method=PUT", false },
+		{ "multipart/form-data", "&_method=PUT", true },
+		{ "multipart/form-data; boundary=", "&_method=PUT", true },
+		{ "multipart/form-data; boundary=b,text/plain", "&_method=PUT", true },
+		{ json, "{\"a\": [\"\\\"{\", {}], \"_method\" : \"PUT\"}", true },
+		{ "application/vnd.api+json", "{\"\\u005fmeth\\u006Fd\":\"PUT\"}", true },
+		{ json, "{\"a\": {\"_method\": 1}, \"b\": \"_method\", \"a_method\": 2}", false },
+		{ json, "{\"a\": \"\\\", \\\"_method\\\": &_method=\", \"\\u0000_method\": 1}",
+		  false },
+		{ "text/plain", "_method=PUT", false },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		struct form_scan scan = form_scan_start(cases[i].type);
+		bool found = false;
+
+		for (const char *at = cases[i].body; *at && !found; at++)
+			found = form_scan_finds_method(&scan, (struct bytes){ (char *)at, 1 });
+		if (found != cases[i].overrides)
+			fail_msg("%s: %s", cases[i].type, cases[i].body);
+	}
 }
 
 /* Each path is made of the pieces that servers differ on. */
@@ -241,9 +325,11 @@ TEST(damaged_input_is_read_safely)
 
 		for (size_t count = 1 + roll(&seed, 3); count > 0; count--)
 			exact[roll(&seed, text.length)] = exact[roll(&seed, text.length)];
-		understood += push_parse(&arena, NULL, text, &push) == PARSE_DONE;
+		understood += push_parse(&arena, PLAIN, text, &push) == PARSE_DONE;
 		understood += !graphql_read_json(&arena, text, &names);
-		assert_false(form_scan_finds_method(&FORM_SCAN_START, text));
+		struct form_scan form = form_scan_start("");
+
+		assert_false(form_scan_finds_method(&form, text));
 		if (head_parse(&arena, &in, &head) != PARSE_DONE)
 			continue;
 		buffer_drop(&in, head.length);
@@ -273,6 +359,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(mutations_are_found_however_they_are_written),
 		cmocka_unit_test(a_push_is_read_only_once_its_commands_are_whole),
+		cmocka_unit_test(a_gzip_push_that_trickles_in_is_inflated_once),
+		cmocka_unit_test(only_a_field_that_is_named_method_is_an_override),
 		cmocka_unit_test(no_allowed_path_has_a_reading_that_is_taken_out),
 		cmocka_unit_test(a_verdict_keeps_nothing_for_each_segment_or_field),
 		cmocka_unit_test(a_body_is_the_same_however_it_arrives),
