@@ -29,6 +29,17 @@ add_project_arguments(
 if get_option('optimization') not in ['0', 'plain'] and get_option('b_sanitize') == 'none'
   add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')
 endif
+if get_option('fuzz')
+  add_project_arguments(
+    '-fsanitize=fuzzer-no-link',
+    '-fno-sanitize-recover=all',
+    # The stack's depth varies from run to run, and a seeded run must not.
+    '-fno-sanitize-coverage=stack-depth',
+    # Zeroes would hide the use of a variable that was never set.
+    '-ftrivial-auto-var-init=pattern',
+    language: 'c',
+  )
+endif
 add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
 
 # A plain launch needs only the first two. The rest are loaded on demand: see src/base/library.c.

@@ -7,3 +7,6 @@ if get_option('tests')
   executable('probe', 'system/probe.c')
   executable('stream', 'bench/stream.c')
 endif
+if get_option('tests') or get_option('fuzz')
+  subdir('fuzz')
+endif

@@ -1,0 +1,37 @@
+# Each target, with the functions that it stands in for.
+targets = {
+  'agent': [],
+  'dns': [],
+  'files': ['git_open_file', 'io_open_exact'],
+  'graphql': [],
+  'hello': [],
+  'http': ['gateway_watch', 'gateway_unwatch'],
+  'message': ['process_fork_helper', 'supervisor_stop_box', 'fork'],
+  'pattern': [],
+  'policy': ['io_read_file'],
+  'push': [],
+  'request': [],
+  'session': ['gateway_report', 'session_dial'],
+  'url': [],
+}
+
+shared = static_library('fuzz', 'fuzz.c', dependencies: core)
+
+foreach name, replaced : targets
+  if get_option('fuzz')
+    link_args = ['-fsanitize=fuzzer']
+    foreach function : replaced
+      link_args += '-Wl,--wrap=' + function
+    endforeach
+    executable(
+      name,
+      name + '.c',
+      link_whole: shared,
+      dependencies: [core, dependency('zlib')],
+      link_args: link_args,
+    )
+  else
+    # For the warnings and the linter.
+    static_library(name, name + '.c', dependencies: core)
+  endif
+endforeach
