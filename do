@@ -11,7 +11,8 @@ python=/usr/bin/python3
 
 build_packages=(gcc libc6-dev meson ninja-build pkg-config python3 libcap-dev libevent-dev
 	libjson-c-dev libnl-3-dev libseccomp-dev libssl-dev libudev-dev zlib1g-dev)
-bench_packages=(bubblewrap ca-certificates curl git iproute2 nginx-light openssl ripgrep socat time)
+bench_packages=(bubblewrap ca-certificates curl firejail git iproute2 nginx-light openssl ripgrep
+	socat squid time)
 vm_packages=(apparmor crun podman
 	busybox-static cpio dbus dbus-user-session dosfstools kmod picocom python3-usb qemu-system-x86 udev udisks2)
 test_packages=(libcmocka-dev python3-pytest python3-jsonschema python3-pexpect python3-pyte
@@ -39,7 +40,7 @@ usage() {
 		  coverage [ARGUMENTS]  the lines that the tests leave unrun, in build/coverage
 		  lint                  formatting, warnings, clang-tidy, flake8, mypy, shellcheck
 		  format                format the C and Python files
-		  bench                 the figures of docs/performance.md
+		  bench [PARTS]         the figures of docs/performance.md
 		  install [PREFIX]      install under PREFIX (/usr/local)
 		  package               a source tarball and a .deb, in build/package
 		  cross                 build build/arm64/agentbox, on Debian for x86-64
@@ -124,13 +125,19 @@ need_test_packages() {
 	need "${build_packages[@]}" "${packages[@]}"
 }
 
+# install_from_npm LIST FOLDER
+install_from_npm() {
+	cmp -s "$1" "$2/installed.json" && return
+	command -v npm >/dev/null || need nodejs npm
+	say "installing what $1 lists"
+	mkdir -p "$2"
+	cp "$1" "$2/package.json"
+	(umask 022 && quietly npm install --prefix "$2" --no-package-lock --no-audit --no-fund)
+	cp "$1" "$2/installed.json"
+}
+
 install_agents() {
-	cmp -s tests/system/agents.json build/agents/installed.json && return
-	say "installing the coding agents that the tests run"
-	mkdir -p build/agents
-	cp tests/system/agents.json build/agents/package.json
-	(umask 022 && quietly npm install --prefix build/agents --no-package-lock --no-audit --no-fund)
-	cp tests/system/agents.json build/agents/installed.json
+	install_from_npm tests/system/agents.json build/agents
 }
 
 # A real root filesystem, from the package sources that apt uses. Only root can make one.
@@ -259,6 +266,7 @@ task_format() {
 task_bench() {
 	need "${bench_packages[@]}"
 	task_build
+	install_from_npm tests/bench/peers.json build/peers
 	cc -O2 -D_GNU_SOURCE -o build/release/stream tests/bench/stream.c
 	PYTHONPATH=tests/system "$python" -B tests/bench/bench.py "$top/build/release" "$@"
 }

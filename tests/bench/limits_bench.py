@@ -4,17 +4,13 @@ import json
 import subprocess
 import time
 
-from harness import children_of, proc_text
-from report import row
+from harness import children_of
+from report import at_most, cpu_seconds, row
 
 LIMITS = {"memory": "1G", "cpus": 1, "cpu_time": "10m", "processes": 512, "scratch": "1G"}
 LIMITED = ["-p", json.dumps({"extends": "default", "limits": LIMITS})]
 IDLERS = "for n in $(seq 200); do sleep 600 & done; echo idle; read -r"
 IDLE_SECONDS = 10
-
-
-def cpu_seconds(pids):
-    return sum(int(proc_text(pid, "schedstat").split()[0]) for pid in pids) / 1e9
 
 
 class LimitsBench:
@@ -45,4 +41,4 @@ class LimitsBench:
         for name, title, most in (("limited", "launch with limits", 1.25), ("exec", "exec", 1.0)):
             ratio = ms[name] / ms["plain"]
             figures = f"{ms[name]:.2f} ms; a plain run {ms['plain']:.2f}"
-            row(title, figures, ratio, f"<= {most}", ratio <= most)
+            at_most(title, figures, ratio, most)

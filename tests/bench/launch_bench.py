@@ -1,0 +1,120 @@
+"""Launch beside bubblewrap, firejail and sandbox-runtime, and with a long record of runs."""
+
+import json
+import os
+import shutil
+import statistics
+import subprocess
+
+from report import at_least, at_most, in_turns, medians
+
+SYSTEM = "/usr /etc /opt /sys /bin /sbin /lib /lib32 /lib64 /libx32".split()
+PAST_PROJECTS, PAST_RUNS_EACH = 10, 1000
+
+
+class LaunchBench:
+    def __init__(self, bench):
+        self.bench = bench
+
+    def bubblewrap(self):
+        """The mounts of the default preset, and the same namespaces."""
+        project = str(self.bench.project)
+        words = [shutil.which("bwrap"), "--unshare-all", "--die-with-parent", "--new-session"]
+        words += ["--proc", "/proc", "--dev", "/dev"]
+        for path in SYSTEM:
+            if os.path.islink(path):
+                words += ["--symlink", os.readlink(path), path]
+            elif os.path.exists(path):
+                words += ["--ro-bind", path, path]
+        for name in "passwd group hosts resolv.conf nsswitch.conf".split():
+            words += ["--ro-bind", f"/etc/{name}", f"/etc/{name}"]
+        for path in ("/tmp", "/var/tmp", "/run", "/dev/shm", str(self.bench.home)):
+            words += ["--tmpfs", path]
+        return words + ["--ro-bind", project, "/run/agentbox", "--bind", project, project]
+
+    def compare_launches(self):
+        bench = self.bench
+        firejail = [shutil.which("firejail"), "--quiet", "--noprofile", "--net=none", "--seccomp"]
+        ms = bench.time_launches(
+            {
+                "no box": ["/bin/true"],
+                "bubblewrap": [*self.bubblewrap(), "/bin/true"],
+                "firejail": [*firejail, "--private-tmp", "/bin/true"],
+                "no network": bench.boxed("/bin/true"),
+                "one host": bench.boxed("/bin/true", options=bench.allow),
+            }
+        )
+        peers = ", ".join(f"{name} {ms[name]:.1f}" for name in ("bubblewrap", "firejail", "no box"))
+        for name, most in (("no network", 1.0), ("one host", 1.25)):
+            title = f"launch as {bench.account.name}, {name}"
+            at_most(title, f"{ms[name]:.1f} ms; {peers}", ms[name] / ms["bubblewrap"], most)
+
+    def launch(self):
+        self.bench.as_account(self.compare_launches)
+        if self.bench.world.is_root:
+            root = self.bench.for_root()
+            root.as_account(LaunchBench(root).compare_launches)
+
+    def sandbox_runtime(self):
+        bench = self.bench
+        peers = bench.world.top / "peers"
+        shutil.copytree(bench.build.parent / "peers", peers, symlinks=True)
+        settings = {
+            "network": {"allowedDomains": [bench.host], "deniedDomains": []},
+            "filesystem": {"denyRead": [], "allowWrite": ["."], "denyWrite": []},
+        }
+        (peers / "settings.json").write_text(json.dumps(settings))
+        node = bench.world.install(shutil.which("node"))
+        return [node, peers / "node_modules/.bin/srt", "--settings", peers / "settings.json"]
+
+    def first_response(self):
+        """Until curl has printed the status; what either does afterwards does not count."""
+        bench = self.bench
+        curl = ["/usr/bin/curl", "-sSf", "-w", "%{http_code}", f"http://{bench.host}:{bench.port}/"]
+        commands = {
+            "no box": curl,
+            "agentbox": bench.boxed(*curl, options=bench.allow),
+            "sandbox-runtime": [*self.sandbox_runtime(), "--", *curl],
+        }
+
+        def compare():
+            ms = medians(
+                in_turns(40, commands, lambda name: bench.output_ms(commands[name], b"200"))
+            )
+            figures = (
+                "{agentbox:.1f} ms; sandbox-runtime {sandbox-runtime:.0f}, no box {no box:.1f}"
+            )
+            speed_up = ms["sandbox-runtime"] / ms["agentbox"]
+            at_least("first response, times faster", figures.format_map(ms), speed_up, 20)
+
+        with bench.serving():
+            bench.as_account(compare)
+
+    def history(self):
+        """The busy caller is at its bound, so now and then a launch frees its oldest runs."""
+        bench = self.bench
+        states = {name: bench.home / f"state-{name}" for name in ("fresh", "busy")}
+        launch = bench.boxed("/bin/true")
+        folders = [bench.home / f"past-{number}" for number in range(PAST_PROJECTS - 1)]
+        for folder in [*folders, bench.project]:
+            folder.mkdir(exist_ok=True)
+            environment = {**bench.environment, "XDG_STATE_HOME": str(states["busy"])}
+            for _ in range(PAST_RUNS_EACH):
+                subprocess.run(launch, cwd=folder, env=environment, check=True)
+        assert len(list(states["busy"].glob("agentbox/runs/*/*"))) == PAST_PROJECTS * PAST_RUNS_EACH
+
+        def measure(name):
+            for run in states["fresh"].glob("agentbox/runs/*/*"):
+                shutil.rmtree(run)
+            bench.environment["XDG_STATE_HOME"] = str(states[name])
+            return bench.launch_ms(launch)
+
+        samples = in_turns(1000, states, measure)
+        for kind in (statistics.median, statistics.mean):
+            busy, fresh = kind(samples["busy"]), kind(samples["fresh"])
+            figures = f"{busy:.2f} ms; with none {fresh:.2f}"
+            at_most(f"10,000 past runs, the {kind.__name__}", figures, busy / fresh, 1.1)
+
+    def doctor(self):
+        ms = self.bench.time_launches({"doctor": [self.bench.agentbox, "doctor"]}, 40)["doctor"]
+        at_most("doctor", f"{ms:.0f} ms", ms / 1000, 1, " s")
