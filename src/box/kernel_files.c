@@ -34,28 +34,31 @@ int kernel_files_mount(const struct plan_mount *mount)
 	return mount_new(mount->kind == MOUNT_PROC ? "proc" : "sysfs", NULL, attributes);
 }
 
-static int cover(int dir_fd, const char *name, int from_fd, const char *from)
-{
-	AUTO_CLOSE int tree_fd = mount_copy(from_fd, from, MOUNT_READ_ONLY);
-
-	return tree_fd < 0 ? -1 : mount_attach(tree_fd, dir_fd, name);
-}
-
 static int hide(int dir_fd, const char *name, int stage_fd)
 {
 	struct stat status;
 
 	if (fstatat(dir_fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
 		return errno == ENOENT ? 0 : -1;
-	return cover(dir_fd, name, stage_fd, S_ISDIR(status.st_mode) ? "folder" : "file");
+
+	AUTO_CLOSE int tree_fd = mount_copy(stage_fd, S_ISDIR(status.st_mode) ? "folder" : "file",
+					    MOUNT_READ_ONLY);
+
+	return tree_fd < 0 ? -1 : mount_attach(tree_fd, dir_fd, name);
 }
 
+/*
+ * There are some fifty entries. A bind takes its source's flags, so while /proc itself is
+ * read-only, one call covers each. That call knows only paths, hence the change of directory.
+ */
 static int cover_proc_for_root(int proc_fd, int stage_fd)
 {
+	struct mount_attr writable = { .attr_clr = MOUNT_ATTR_RDONLY };
 	AUTO_ARENA struct arena arena = { 0 };
 	struct strings names = { 0 };
 
-	if (io_list_dir(&arena, proc_fd, ".", &names) < 0)
+	if (io_list_dir(&arena, proc_fd, ".", &names) < 0 || fchdir(proc_fd) < 0 ||
+	    mount_seal(proc_fd) < 0)
 		return -1;
 	ARRAY_EACH(name, &names) {
 		struct stat status;
@@ -68,11 +71,11 @@ static int cover_proc_for_root(int proc_fd, int stage_fd)
 		/* /proc/tty/driver is root's alone too. */
 		bool public = status.st_mode & S_IROTH && !text_equal(*name, "tty");
 
-		if ((public ? cover(proc_fd, *name, proc_fd, *name) :
+		if ((public ? mount(*name, *name, NULL, MS_BIND, NULL) :
 			      hide(proc_fd, *name, stage_fd)) < 0)
 			return -1;
 	}
-	return 0;
+	return mount_setattr(proc_fd, "", AT_EMPTY_PATH, &writable, sizeof(writable));
 }
 
 /* Each of these belongs to one of the box's own namespaces. */
