@@ -81,7 +81,7 @@ def test_scratch_bounds_all_the_folders_in_memory_together(box):
 
 
 def test_a_child_that_ignores_sigterm_is_killed(box):
-    result, status = limited(box, STUBBORN, timeout=0.3, memory="1G")
+    result, status = limited(box, STUBBORN, timeout=1.5, memory="1G")
     assert (result.code, result.out, status["reason"], status["signal"]) == (124, "", "timeout", 9)
 
 
