@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "store/store.h"
+#include "changes/finish.h"
 
 #define DAY_SECONDS (24 * 3600L)
 
@@ -15,6 +15,7 @@
 
 struct tidying {
 	int64_t run_seconds, snapshot_seconds; /* what is older goes */
+	const char *only_project;	       /* if not NULL, only its old runs go */
 	uint64_t freed_runs, freed_snapshots, freed_bytes;
 	uint64_t held_runs;
 };
@@ -23,4 +24,5 @@ struct tidying {
 int tidy_store(const struct store *store, struct tidying *tidying, struct error *err);
 
 /* After a run: applies the bounds daily, every few hundred runs, and after a large one. */
-void tidy_now_and_then(const struct store *store, const char *run_id, bool was_large);
+void tidy_now_and_then(const struct store *store, const char *project, const char *run_id,
+		       const struct ending *ending);

@@ -192,6 +192,11 @@ int tidy_store(const struct store *store, struct tidying *tidying, struct error 
 
 	/* Files get their times from a clock that may be a tick ahead of time(). */
 	tidier.now++;
+	if (tidying->only_project)
+		return tidy_project(&tidier,
+				    arena_printf(&arena, "runs/%s",
+						 store_project_key(&arena, tidying->only_project)),
+				    err);
 	if (tidy_latest_snapshots(&tidier, err) < 0 ||
 	    store_list(&arena, store, "runs", &keys, err) < 0)
 		return -1;
@@ -201,25 +206,38 @@ int tidy_store(const struct store *store, struct tidying *tidying, struct error 
 	return bound_changes(&tidier, err);
 }
 
-static int apply_bounds(void *store, struct error *err)
+struct chore {
+	const struct store *store;
+	struct tidying tidying;
+};
+
+static int apply_bounds(void *context, struct error *err)
 {
-	return tidy_store(store,
-			  &(struct tidying){ .run_seconds = TIDY_RUN_SECONDS,
-					     .snapshot_seconds = TIDY_SNAPSHOT_SECONDS },
-			  err);
+	struct chore *chore = context;
+
+	return tidy_store(chore->store, &chore->tidying, err);
 }
 
-void tidy_now_and_then(const struct store *store, const char *run_id, bool was_large)
+void tidy_now_and_then(const struct store *store, const char *project, const char *run_id,
+		       const struct ending *ending)
 {
+	struct chore chore = { store,
+			       { .run_seconds = TIDY_RUN_SECONDS,
+				 .snapshot_seconds = TIDY_SNAPSHOT_SECONDS } };
 	struct stat stamp;
 	struct error err;
 	bool has_stamp = fstatat(store->fd, STAMP, &stamp, 0) == 0;
+	bool is_due = !has_stamp || time(NULL) - stamp.st_mtime >= DAY_SECONDS || ending->is_large;
 
 	/* An id ends in random digits. */
-	if (has_stamp && time(NULL) - stamp.st_mtime < DAY_SECONDS && !was_large &&
-	    !text_ends_with(run_id, "00"))
+	if (!is_due && !text_ends_with(run_id, "00"))
 		return;
-	if (io_replace_file(store->fd, STAMP, "", 0600) == 0 && (has_stamp || was_large) &&
-	    rights_run(apply_bounds, (void *)store, &err) < 0)
+	/* Runs that keep no changes add only to their own project's count. */
+	if (!is_due && !ending->changed)
+		chore.tidying.only_project = project;
+	else if (io_replace_file(store->fd, STAMP, "", 0600) < 0 ||
+		 !(has_stamp || ending->is_large))
+		return;
+	if (rights_run(apply_bounds, &chore, &err) < 0)
 		say("%s", err.text);
 }
