@@ -208,8 +208,10 @@ task_test() {
 	run_suite checked || status=1
 	say "under ASan and UBSan:"
 	run_suite sanitized || status=1
+	# Processes of their own, since `||` would turn off `set -e` in a function.
+	say "fuzzed, from a fixed seed:"
+	./do fuzz --ci --report build/reports/fuzz.xml || status=1
 	say "packaged and installed:"
-	# A process of its own, since `||` would turn off `set -e` in a function.
 	./do test-packaging -q || status=1
 	say "in a virtual machine with USB:"
 	wait $! || status=1
