@@ -27,5 +27,9 @@ const char *secret_placeholder(struct arena *arena, const struct secret *secret)
 
 bool secret_goes_to(const struct secret *secret, const char *host, uint16_t port);
 
+/* Is this entry of a secret's `hosts` for a host that the box cannot reach? */
+bool secret_host_is_stranded(struct arena *arena, const struct policy *policy,
+			     const struct rules *hosts, const struct rule *entry);
+
 /* "the variable X", "the file Y" or "the command Z". */
 const char *secret_describe_source(struct arena *arena, const struct secret *secret);

@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/keys.h"
+#include "policy/secrets.h"
 
 static struct json_object *inner_list_to_json(struct arena *arena, const struct rules *rules)
 {
@@ -119,6 +120,7 @@ static struct json_object *list_to_json(const struct policy *policy, const struc
 					const struct rules *rules)
 {
 	AUTO_JSON struct json_object *by_text = json_new_object();
+	AUTO_ARENA struct arena arena = { 0 };
 	struct json_object *list = json_new_array();
 
 	ARRAY_EACH(rule, rules) {
@@ -126,6 +128,11 @@ static struct json_object *list_to_json(const struct policy *policy, const struc
 			put_entry(by_text, key, rule);
 		else if (rules == &policy->read)
 			put_remains(by_text, policy, key, rule);
+		/* Only a shipped preset may leave one so, and the export is none. */
+		if (key->parse_rule == secret_value_host &&
+		    secret_host_is_stranded(&arena, policy, rules, rule))
+			put_entry(by_text, key,
+				  &(struct rule){ .text = rule->text, .negated = true });
 	}
 	json_object_object_foreach(by_text, text, entry) {
 		(void)text;

@@ -95,9 +95,10 @@ bool secret_goes_to(const struct secret *secret, const char *host, uint16_t port
 }
 
 /* It may be only some of the names below a domain that are allowed. */
-static bool is_reached(struct arena *arena, const struct policy *policy,
-		       const struct secret *secret, const struct host_pattern *wanted)
+bool secret_host_is_stranded(struct arena *arena, const struct policy *policy,
+			     const struct rules *hosts, const struct rule *entry)
 {
+	const struct host_pattern *wanted = &entry->host;
 	const uint16_t port = wanted->ports[0].first;
 	const char *host = host_pattern_typical(arena, wanted);
 
@@ -105,8 +106,8 @@ static bool is_reached(struct arena *arena, const struct policy *policy,
 		if (!rule->negated && host_pattern_includes(wanted, &rule->host) &&
 		    host_pattern_has_port(&rule->host, port))
 			host = host_pattern_typical(arena, &rule->host);
-	return !secret_goes_to(secret, host, port) ||
-	       reach_endpoint(policy, host, port).verdict == REACH_ALLOWED;
+	return !entry->negated && reach_listed_by(hosts, host, port) &&
+	       reach_endpoint(policy, host, port).verdict != REACH_ALLOWED;
 }
 
 static int check_secret(struct arena *arena, const struct policy *policy,
@@ -123,8 +124,8 @@ static int check_secret(struct arena *arena, const struct policy *policy,
 			       secret->name);
 	/* Whoever takes a preset's host out need not touch its secret too. */
 	ARRAY_EACH(rule, &secret->hosts)
-		if (!rule->negated && !rule->origin.shipped &&
-		    !is_reached(arena, policy, secret, &rule->host))
+		if (!rule->origin.shipped &&
+		    secret_host_is_stranded(arena, policy, &secret->hosts, rule))
 			return fail_at(
 				err, &rule->origin,
 				"the secret %s is for %s, which the box cannot reach on port "
