@@ -10,6 +10,8 @@
 
 #define TEXT_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define TEXT_DIGITS "0123456789"
+#define TEXT_SMALL_HEX TEXT_DIGITS "abcdef"
+#define TEXT_HEX TEXT_SMALL_HEX "ABCDEF"
 
 static inline bool text_equal(const char *left, const char *right)
 {
@@ -28,6 +30,11 @@ bool text_in_words(const char *word, const char *words);
 
 /* The parts between separators, without the empty ones. */
 struct strings text_split(struct arena *arena, const char *text, const char *separators);
+
+char *text_lower(struct arena *arena, const char *text);
+
+/* A copy of the first `length` bytes, without any of `around` at either end. */
+char *text_trimmed(struct arena *arena, const char *text, size_t length, const char *around);
 
 /* Both always terminate `out`, and return false if they had to cut. */
 bool text_copy(char *out, size_t size, const char *text);

@@ -43,6 +43,10 @@ static inline struct body body_of_length(uint64_t length)
 	return (struct body){ length ? BODY_COUNTED : BODY_ENDED, length };
 }
 
+/* Reads the line of chunked framing that is due, and moves `body` on. */
+enum parse_result body_read_line(struct body *body, const uint8_t *data, size_t length,
+				 size_t *line_length);
+
 /*
  * Takes the next piece out of `in`. PARSE_DONE with an empty piece is the end. Chunks' extensions
  * and trailers are dropped. `no_more` says that `in` will not grow.

@@ -5,16 +5,14 @@
 #pragma once
 
 #include "gateway/decision.h"
-#include "gateway/parse.h"
+#include "gateway/head.h"
 
 #define INSPECT_EVERYTHING UINT64_MAX
 
 enum inspect_state {
 	INSPECT_OPENING,
 	INSPECT_HEAD,
-	INSPECT_CHUNK_SIZE,
-	INSPECT_CHUNK_END,
-	INSPECT_TRAILER,
+	INSPECT_CHUNKS,
 	INSPECT_UPGRADING, /* nothing goes on until inspect_reply() has seen the server's answer */
 };
 
@@ -23,6 +21,7 @@ struct inspector {
 	const char *host; /* canonical */
 	uint16_t port;
 	enum inspect_state state;
+	struct body chunks;
 	bool has_requests;
 };
 

@@ -10,7 +10,6 @@ extern const char *const device_kind_names[];
 int device_value_port(const struct value_context *context, struct setting *setting);
 int device_value_id(const struct value_context *context, struct setting *setting);
 int device_value_serial_number(const struct value_context *context, struct setting *setting);
-int device_value_path(const struct value_context *context, struct setting *setting);
 int device_value_kind(const struct value_context *context, struct rule *rule);
 int device_value_node(const struct value_context *context, struct rule *rule);
 

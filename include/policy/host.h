@@ -32,6 +32,9 @@ int host_pattern_parse(struct arena *arena, const char *text, enum bare_host bar
 bool host_canonical(const char *text, char out[HOST_SIZE]);
 bool host_is_address(const char *host);
 
+/* Is it one of the three usual names for a machine's own loopback? */
+bool host_is_localhost(const char *host);
+
 /* Splits "HOST", "HOST:PORT" or "[V6]:PORT" in place. *port is NULL if there is none. */
 bool host_split(char *text, char **host, char **port);
 

@@ -3,13 +3,13 @@
 
 #include "policy/document.h"
 
-/* The same for any JSON value from a box, with nothing forgiven. */
-int scan_strictly(struct arena *arena, struct bytes text, const struct origin *file,
-		  struct node *root, struct error *err);
-
 /*
  * Checks the syntax, blanks out comments and trailing commas so that `text` is plain JSON,
  * and builds the nodes with their origins but no values.
  */
 int scan_document(struct arena *arena, struct bytes text, const struct origin *file,
+		  struct node *root, struct error *err);
+
+/* The same for any JSON value from a box, with nothing forgiven. */
+int scan_strictly(struct arena *arena, struct bytes text, const struct origin *file,
 		  struct node *root, struct error *err);

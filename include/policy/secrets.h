@@ -6,7 +6,6 @@
 #define POLICY_MAX_SECRETS 64
 
 int secret_value_variable(const struct value_context *context, struct setting *setting);
-int secret_value_file(const struct value_context *context, struct setting *setting);
 int secret_value_prefix(const struct value_context *context, struct setting *setting);
 int secret_value_host(const struct value_context *context, struct rule *rule);
 

@@ -18,7 +18,7 @@ int value_syscall(const struct value_context *context, struct rule *rule);
 
 int value_program(const struct value_context *context, struct rule *rule);
 
-int value_root(const struct value_context *context, struct setting *setting);
+int value_path(const struct value_context *context, struct setting *setting);
 int value_home(const struct value_context *context, struct setting *setting);
 int value_workdir(const struct value_context *context, struct setting *setting);
 int value_identity(const struct value_context *context, struct setting *setting);

@@ -53,9 +53,11 @@ bool pattern_has_wildcards(const char *text)
 const char *pattern_fault(const char *pattern)
 {
 	for (const char *at = pattern; *at; at++) {
-		if (*at == '\\' && (*++at == '\0' || *at == '/'))
+		bool is_quoted = *at == '\\';
+
+		if (is_quoted && (*++at == '\0' || *at == '/'))
 			return "has a backslash that quotes nothing";
-		if (*at != '[' || (at > pattern && at[-1] == '\\'))
+		if (is_quoted || *at != '[')
 			continue;
 		at += 1 + (at[1] == '!' || at[1] == '^');
 		/* A ']' that comes first is a member of the set. */

@@ -51,6 +51,24 @@ struct strings text_split(struct arena *arena, const char *text, const char *sep
 	return parts;
 }
 
+char *text_lower(struct arena *arena, const char *text)
+{
+	char *lower = arena_text(arena, text);
+
+	for (char *at = lower; *at; at++)
+		*at = (char)tolower((unsigned char)*at);
+	return lower;
+}
+
+char *text_trimmed(struct arena *arena, const char *text, size_t length, const char *around)
+{
+	for (; length && strchr(around, *text); length--)
+		text++;
+	while (length && strchr(around, text[length - 1]))
+		length--;
+	return arena_copy(arena, text, length);
+}
+
 bool text_copy(char *out, size_t size, const char *text)
 {
 	size_t length = strnlen(text, size - 1);

@@ -66,27 +66,37 @@ const char *head_get(struct arena *arena, const struct head *head, const char *n
 	return values.count ? strings_join(arena, &values, ",") : NULL;
 }
 
-static enum parse_result read_chunk_line(struct body *body, struct buffer *in)
+enum parse_result body_read_line(struct body *body, const uint8_t *data, size_t length,
+				 size_t *line_length)
 {
-	const uint8_t *data = (const uint8_t *)buffer_front(in);
-	size_t available = MIN(buffer_length(in), MAX_CHUNK_LINE_BYTES);
-	size_t length = 0;
 	enum parse_result result = body->state == BODY_CHUNK_SIZE ?
-					   http_parse_chunk_size(data, available, &length,
+					   http_parse_chunk_size(data, length, line_length,
 								 &body->left) :
-					   http_parse_trailer(data, available, &length);
+					   http_parse_trailer(data, length, line_length);
 
 	if (result != PARSE_DONE)
-		return available == MAX_CHUNK_LINE_BYTES ? PARSE_BAD : result;
-	if (body->state == BODY_CHUNK_END && length != 2)
+		return result;
+	if (body->state == BODY_CHUNK_END && *line_length != 2)
 		return PARSE_BAD;
-	buffer_drop(in, length);
 	if (body->state == BODY_CHUNK_SIZE)
 		body->state = body->left ? BODY_CHUNK_DATA : BODY_TRAILER;
 	else if (body->state == BODY_CHUNK_END)
 		body->state = BODY_CHUNK_SIZE;
-	else if (length == 2)
+	else if (*line_length == 2)
 		body->state = BODY_ENDED;
+	return PARSE_DONE;
+}
+
+static enum parse_result read_chunk_line(struct body *body, struct buffer *in)
+{
+	size_t available = MIN(buffer_length(in), MAX_CHUNK_LINE_BYTES);
+	size_t length = 0;
+	enum parse_result result = body_read_line(body, (const uint8_t *)buffer_front(in),
+						  available, &length);
+
+	if (result != PARSE_DONE)
+		return available == MAX_CHUNK_LINE_BYTES ? PARSE_BAD : result;
+	buffer_drop(in, length);
 	return PARSE_DONE;
 }
 

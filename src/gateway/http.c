@@ -175,7 +175,7 @@ enum parse_result http_parse_chunk_size(const uint8_t *data, size_t length, size
 		return found;
 
 	AUTO_FREE char *line = copy_line(data, *line_length);
-	size_t digits = strspn(line, TEXT_DIGITS "abcdefABCDEF");
+	size_t digits = strspn(line, TEXT_HEX);
 
 	/* Servers differ on where a quoted extension ends. */
 	if (digits == 0 || digits > 15 || (line[digits] && line[digits] != ';') ||

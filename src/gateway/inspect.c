@@ -77,8 +77,9 @@ static struct inspection inspect_head(struct inspector *inspector, uint8_t *data
 	/* In HTTP/2 we could not see hosts, so the server does not hear the offer. */
 	if (head.h2c_offset)
 		memcpy(data + head.h2c_offset, unknown_header, sizeof(unknown_header));
+	inspector->chunks = (struct body){ BODY_CHUNK_SIZE, 0 };
 	if (head.chunked)
-		inspector->state = INSPECT_CHUNK_SIZE;
+		inspector->state = INSPECT_CHUNKS;
 	/* Only for the first request is it sure that the server's next bytes are its answer. */
 	else if (head.upgrades && !inspector->has_requests)
 		inspector->state = INSPECT_UPGRADING;
@@ -89,25 +90,18 @@ static struct inspection inspect_head(struct inspector *inspector, uint8_t *data
 static struct inspection inspect_chunks(struct inspector *inspector, const uint8_t *data,
 					size_t length)
 {
-	enum inspect_state state = inspector->state;
+	struct body *chunks = &inspector->chunks;
 	size_t line_length = 0;
-	uint64_t size = 0;
-	enum parse_result result = state == INSPECT_CHUNK_SIZE ?
-					   http_parse_chunk_size(data, length, &line_length,
-								 &size) :
-					   http_parse_trailer(data, length, &line_length);
+	enum parse_result result = body_read_line(chunks, data, length, &line_length);
 
-	if (result == PARSE_DONE && state == INSPECT_CHUNK_END && line_length != 2)
-		result = PARSE_BAD;
 	if (result != PARSE_DONE)
 		return wait_or_refuse(result, length, "a malformed chunk of an HTTP request");
-	if (state == INSPECT_CHUNK_SIZE)
-		inspector->state = size ? INSPECT_CHUNK_END : INSPECT_TRAILER;
-	else if (state == INSPECT_CHUNK_END)
-		inspector->state = INSPECT_CHUNK_SIZE;
-	else if (line_length == 2)
+	if (chunks->state == BODY_ENDED)
 		inspector->state = INSPECT_HEAD;
-	return pass(line_length + size);
+	if (chunks->state != BODY_CHUNK_DATA)
+		return pass(line_length);
+	chunks->state = BODY_CHUNK_END;
+	return pass(line_length + chunks->left);
 }
 
 static bool starts_with(const uint8_t *data, size_t length, const char *prefix)

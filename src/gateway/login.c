@@ -5,11 +5,6 @@
 #include "gateway/state.h"
 #include "policy/request.h"
 
-static bool is_loopback(const char *host)
-{
-	return text_in_words(host, "localhost 127.0.0.1 ::1");
-}
-
 /* OAuth names its callback in the query, under one key or another. */
 static uint16_t callback_port(struct arena *arena, const char *target)
 {
@@ -20,7 +15,7 @@ static uint16_t callback_port(struct arena *arena, const char *target)
 		const char *value = strchr(*field, '=');
 
 		if (value && url_parse(arena, url_decode(arena, value + 1, "").data, &url) &&
-		    is_loopback(url.host))
+		    host_is_localhost(url.host))
 			return url.port;
 	}
 	return 0;
@@ -39,7 +34,7 @@ static bool may_open(struct gateway *gateway, struct arena *arena, const struct 
 
 	return verdict.ruling.allowed && verdict.kind == REQUEST_PLAIN && !has_override &&
 	       text_equal(verdict.target, url->target) &&
-	       !sensitive_refuses(gateway, is_loopback(url->host) ? "localhost" : url->host,
+	       !sensitive_refuses(gateway, host_is_localhost(url->host) ? "localhost" : url->host,
 				  url->port);
 }
 

@@ -6,7 +6,6 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 
-#define HEX_DIGITS TEXT_DIGITS "abcdef"
 #define MALFORMED "commands that cannot be understood"
 
 enum { LENGTH_BYTES = 4, MAX_LINE_BYTES = 65520, SMALL_BAND_BYTES = 995 };
@@ -28,7 +27,8 @@ static const char *read_capabilities(struct arena *arena, const char *text, stru
 
 static bool is_object_id(const char *text)
 {
-	return text && text_made_of(text, HEX_DIGITS) && (strlen(text) == 40 || strlen(text) == 64);
+	return text && text_made_of(text, TEXT_SMALL_HEX) &&
+	       (strlen(text) == 40 || strlen(text) == 64);
 }
 
 /* "OLD NEW REF", perhaps with capabilities after a zero byte; or "shallow ID". */
@@ -63,7 +63,7 @@ static long line_length(const char *text)
 	char digits[LENGTH_BYTES + 1] = "";
 	long length = strtol(memcpy(digits, text, LENGTH_BYTES), NULL, 16);
 
-	if (strspn(digits, HEX_DIGITS) != LENGTH_BYTES || length > MAX_LINE_BYTES)
+	if (strspn(digits, TEXT_SMALL_HEX) != LENGTH_BYTES || length > MAX_LINE_BYTES)
 		return -1;
 	return length && length <= LENGTH_BYTES ? -1 : length;
 }

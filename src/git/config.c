@@ -1,7 +1,6 @@
 /* Finds git's config files, and follows their includes. A box may have written any of them. */
 #include "git/config.h"
 
-#include <ctype.h>
 #include <pwd.h>
 #include <sys/stat.h>
 
@@ -69,11 +68,7 @@ const char *git_config_path(struct arena *arena, const char *value, const char *
 
 static const char *folded(struct arena *arena, const char *text, bool ignore_case)
 {
-	char *copy = arena_text(arena, text);
-
-	for (char *at = copy; ignore_case && *at; at++)
-		*at = (char)tolower((unsigned char)*at);
-	return copy;
+	return ignore_case ? text_lower(arena, text) : text;
 }
 
 static const char *git_dir_pattern(struct arena *arena, const char *text, const char *home,
@@ -214,7 +209,7 @@ void git_config_read_global(struct arena *arena, const struct git_reader *reader
 	const char *global = getenv("GIT_CONFIG_GLOBAL");
 
 	if (!no_system || !*no_system ||
-	    text_in_words(folded(arena, no_system, true), "0 false no off"))
+	    text_in_words(text_lower(arena, no_system), "0 false no off"))
 		read_named(arena, reader, system ? system : "/etc/gitconfig", config);
 	if (global) {
 		read_named(arena, reader, global, config);

@@ -281,19 +281,28 @@ static bool read_file(struct index *index, int fd)
 	return fstat(fd, &status) == 0 && read_part(index, fd, status.st_size);
 }
 
-int git_index_read_part(int fd, off_t start, off_t size, size_t hash_bytes,
-			git_index_visitor *visit, void *context)
+/* NULL if no hash is that long. */
+static struct index *index_new(struct arena *arena, size_t hash_bytes, git_index_visitor *visit,
+			       void *context)
 {
-	AUTO_FREE struct index *index = must_have(calloc(1, sizeof(*index)));
+	struct index *index = arena_alloc(arena, sizeof(*index));
 
 	index->hash_bytes = hash_bytes;
 	index->visit = visit;
 	index->context = context;
+	return hash_bytes <= GIT_MAX_HASH_BYTES ? index : NULL;
+}
+
+int git_index_read_part(int fd, off_t start, off_t size, size_t hash_bytes,
+			git_index_visitor *visit, void *context)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	struct index *index = index_new(&arena, hash_bytes, visit, context);
+
+	if (!index)
+		return -1;
 	index->base = start;
-	return hash_bytes <= GIT_MAX_HASH_BYTES && read_part(index, fd, size) &&
-			       !index->shared_name[0] ?
-		       0 :
-		       -1;
+	return read_part(index, fd, size) && !index->shared_name[0] ? 0 : -1;
 }
 
 int git_index_read(const char *git_dir, size_t hash_bytes, git_index_visitor *visit, void *context)
@@ -301,15 +310,12 @@ int git_index_read(const char *git_dir, size_t hash_bytes, git_index_visitor *vi
 	AUTO_ARENA struct arena arena = { 0 };
 	AUTO_CLOSE int fd = git_open_file(arena_printf(&arena, "%s/index", git_dir));
 
-	if (fd < 0 || hash_bytes > GIT_MAX_HASH_BYTES)
-		return fd < 0 && errno == ENOENT ? 0 : -1;
+	if (fd < 0)
+		return errno == ENOENT ? 0 : -1;
 
-	struct index *index = arena_alloc(&arena, sizeof(*index));
+	struct index *index = index_new(&arena, hash_bytes, visit, context);
 
-	index->hash_bytes = hash_bytes;
-	index->visit = visit;
-	index->context = context;
-	if (!read_file(index, fd))
+	if (!index || !read_file(index, fd))
 		return -1;
 	if (!index->shared_name[0])
 		return 0;

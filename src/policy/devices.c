@@ -1,15 +1,10 @@
 /* The `devices` key: its values, and what a device's settings come to. */
 #include "policy/devices.h"
 
-#include <ctype.h>
-
 #include "base/path.h"
 #include "base/pattern.h"
 #include "base/text.h"
-#include "policy/expand.h"
 #include "policy/values.h"
-
-#define HEX_DIGITS TEXT_DIGITS "abcdef"
 
 const char *const device_kind_names[] = { "serial", "volume", "hid", "raw", "node" };
 
@@ -38,13 +33,11 @@ int device_value_port(const struct value_context *context, struct setting *setti
 
 int device_value_id(const struct value_context *context, struct setting *setting)
 {
-	char *id = arena_text(context->arena, setting->text);
+	char *id = text_lower(context->arena, setting->text);
 
-	for (char *at = id; *at; at++)
-		*at = (char)tolower((unsigned char)*at);
-	if (strspn(id, HEX_DIGITS) != 4 || id[4] != ':' ||
+	if (strspn(id, TEXT_SMALL_HEX) != 4 || id[4] != ':' ||
 	    (!text_equal(id + 5, "*") &&
-	     (strlen(id + 5) != 4 || !text_made_of(id + 5, HEX_DIGITS))))
+	     (strlen(id + 5) != 4 || !text_made_of(id + 5, TEXT_SMALL_HEX))))
 		return fail(context->err,
 			    "\"%s\" is not a USB id, like 2e8a:000a or 2e8a:*; `agentbox devices` "
 			    "lists them",
@@ -57,11 +50,6 @@ int device_value_serial_number(const struct value_context *context, struct setti
 {
 	return *setting->text ? 0 :
 				fail(context->err, "a serial number cannot be empty; leave it out");
-}
-
-int device_value_path(const struct value_context *context, struct setting *setting)
-{
-	return expand_path(context, setting->text, context->policy->project, &setting->path);
 }
 
 int device_value_kind(const struct value_context *context, struct rule *rule)
@@ -240,7 +228,6 @@ const char *device_describe(struct arena *arena, const struct device *device)
 					    arena_printf(arena, "%s %s", key->name, setting->text));
 	}
 	ARRAY_EACH(rule, &device->nodes)
-		strings_add(arena, &words,
-			    arena_printf(arena, "%s%s", rule->negated ? "!" : "", rule->text));
+		strings_add(arena, &words, rule_as_written(arena, rule));
 	return arena_printf(arena, "%s (%s)", strings_join(arena, &words, ", "), kinds);
 }

@@ -54,7 +54,6 @@ static int attach_values(struct node *node, struct error *err)
 static int read_values(struct bytes text, const struct origin *file, struct node top,
 		       struct node *root, struct error *err)
 {
-
 	struct json_tokener *tokener = must_have(json_tokener_new_ex(POLICY_MAX_DEPTH + 1));
 
 	top.value = json_tokener_parse_ex(tokener, text.data, (int)text.length + 1);

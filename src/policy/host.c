@@ -25,8 +25,7 @@ static bool is_valid_name(const char *name)
 		/* A resolver would read "127.1" or "0x7f000001" as an address. */
 		if (!name[length])
 			return !text_made_of(name, TEXT_DIGITS) &&
-			       !(text_after(name, "0x") &&
-				 text_made_of(name + 2, TEXT_DIGITS "abcdef"));
+			       !(text_after(name, "0x") && text_made_of(name + 2, TEXT_SMALL_HEX));
 		name += length + 1;
 	}
 }
@@ -54,6 +53,11 @@ bool host_is_address(const char *host)
 	struct address address;
 
 	return address_parse(host, &address);
+}
+
+bool host_is_localhost(const char *host)
+{
+	return text_in_words(host, "localhost 127.0.0.1 ::1");
 }
 
 bool host_split(char *text, char **host, char **port)
@@ -148,17 +152,6 @@ static const char *parse_name(struct arena *arena, const char *name, struct host
 	return NULL;
 }
 
-static char *trimmed_copy(struct arena *arena, const char *text)
-{
-	text += strspn(text, " \t");
-
-	size_t length = strlen(text);
-
-	while (length > 0 && strchr(" \t", text[length - 1]))
-		length--;
-	return arena_copy(arena, text, length - (length > 0 && text[length - 1] == '/'));
-}
-
 /* Returns what is wrong, or NULL. */
 static const char *parse(struct arena *arena, char *text, enum bare_host bare,
 			 struct host_pattern *pattern)
@@ -196,7 +189,12 @@ int host_pattern_parse(struct arena *arena, const char *text, enum bare_host bar
 		       struct host_pattern *out, struct error *err)
 {
 	struct host_pattern pattern = { 0 };
-	const char *fault = parse(arena, trimmed_copy(arena, text), bare, &pattern);
+	char *trimmed = text_trimmed(arena, text, strlen(text), " \t");
+
+	if (text_ends_with(trimmed, "/"))
+		trimmed[strlen(trimmed) - 1] = '\0';
+
+	const char *fault = parse(arena, trimmed, bare, &pattern);
 
 	if (fault)
 		return fail(err, "\"%s\" %s", text, fault);

@@ -129,8 +129,7 @@ static int check_localhost(struct arena *arena, const struct policy *policy,
 				       rule->host_port, rule_describe(arena, other));
 	ARRAY_EACH(never, &policy->never_reach)
 		if (host_pattern_has_port(&never->host, rule->host_port) &&
-		    (never->host.kind == HOST_ANY ||
-		     text_in_words(never->host.name, "localhost 127.0.0.1 ::1")))
+		    (never->host.kind == HOST_ANY || host_is_localhost(never->host.name)))
 			return fail_at(err, &rule->origin,
 				       "localhost port %u breaks never.reach %s; remove it",
 				       rule->host_port, rule_describe(arena, never));

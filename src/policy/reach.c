@@ -1,8 +1,6 @@
 /* Which hosts a policy lets a box reach. `why` and the gateway both ask here. */
 #include "policy/reach.h"
 
-#include "base/text.h"
-
 #include "base/cleanup.h"
 #include "base/text.h"
 

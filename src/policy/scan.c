@@ -87,7 +87,7 @@ static int scan_escape(struct scanner *scanner)
 		return fail_at(scanner->err, &scanner->here, "a string cannot hold \\u0000");
 	if (at[1] && strchr("\"\\/bfnrt", at[1]))
 		advance(scanner, 2);
-	else if (at[1] == 'u' && strspn(at + 2, TEXT_DIGITS "abcdefABCDEF") >= 4)
+	else if (at[1] == 'u' && strspn(at + 2, TEXT_HEX) >= 4)
 		advance(scanner, 6);
 	else
 		return fail_at(scanner->err, &scanner->here,

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "policy/expand.h"
 #include "policy/reach.h"
 
 #define NAME_CHARACTERS TEXT_LETTERS TEXT_DIGITS "_"
@@ -15,11 +14,6 @@ int secret_value_variable(const struct value_context *context, struct setting *s
 	if (!text_made_of(setting->text, NAME_CHARACTERS))
 		return fail(context->err, "\"env\" takes a variable's name, without a \"$\"");
 	return 0;
-}
-
-int secret_value_file(const struct value_context *context, struct setting *setting)
-{
-	return expand_path(context, setting->text, context->policy->project, &setting->path);
 }
 
 int secret_value_prefix(const struct value_context *context, struct setting *setting)

@@ -104,19 +104,10 @@ static char *decode_fully(struct arena *arena, const char *text)
 	return NULL;
 }
 
-static const char *lower_case(struct arena *arena, const char *text)
-{
-	char *lower = arena_text(arena, text);
-
-	for (char *at = lower; *at; at++)
-		*at = (char)tolower((unsigned char)*at);
-	return lower;
-}
-
 /* Some servers drop what follows a semicolon, and spaces at a name's end. */
 static struct strings loose_segments(struct arena *arena, const char *text, const char *slashes)
 {
-	struct strings written = text_split(arena, lower_case(arena, text), slashes);
+	struct strings written = text_split(arena, text_lower(arena, text), slashes);
 	struct strings segments = { 0 };
 
 	ARRAY_EACH(segment, &written) {
@@ -206,7 +197,7 @@ struct readings url_read_pattern(struct arena *arena, const char *pattern)
 
 struct readings url_read_name(struct arena *arena, const char *name)
 {
-	return (struct readings){ name, lower_case(arena, name) };
+	return (struct readings){ name, text_lower(arena, name) };
 }
 
 static char *decode_field(struct arena *arena, const char *text, size_t length)

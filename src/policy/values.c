@@ -7,6 +7,7 @@
 #include "base/pattern.h"
 #include "base/text.h"
 #include "policy/expand.h"
+#include "policy/terms.h"
 
 /* A grant covers all that is below it anyway, so a final `**` adds nothing. */
 static const char *without_any_depth(struct arena *arena, const char *text)
@@ -84,8 +85,7 @@ static const char *unreachable_because(const struct host_pattern *host)
 
 int value_allowed_host(const struct value_context *context, struct rule *rule)
 {
-	if (rule->negated &&
-	    (rule->requests || rule->mutations || rule->push || rule->repos || rule->max_requests))
+	if (rule->negated && (terms_are_in(rule) || rule->repos))
 		return fail(context->err,
 			    "\"!%s\" goes by its host alone; to take out one request or ref, put "
 			    "the \"!\" before that",
@@ -153,7 +153,7 @@ int value_program(const struct value_context *context, struct rule *rule)
 	return 0;
 }
 
-int value_root(const struct value_context *context, struct setting *setting)
+int value_path(const struct value_context *context, struct setting *setting)
 {
 	return expand_path(context, setting->text, context->policy->project, &setting->path);
 }
@@ -181,7 +181,7 @@ int value_home(const struct value_context *context, struct setting *setting)
 
 int value_workdir(const struct value_context *context, struct setting *setting)
 {
-	if (expand_path(context, setting->text, context->policy->project, &setting->path) < 0)
+	if (value_path(context, setting) < 0)
 		return -1;
 	if (!text_equal(setting->path, "/") &&
 	    (strchr("~/$", setting->text[0]) ||
@@ -207,7 +207,7 @@ int value_key_file(const struct value_context *context, struct setting *setting)
 	if (strstr(setting->text, "PRIVATE KEY") || strstr(setting->text, " AAAA"))
 		return fail(context->err, "this is a key itself; write the path of a public key "
 					  "file, like \"~/.ssh/agent.pub\"");
-	return expand_path(context, setting->text, context->policy->project, &setting->path);
+	return value_path(context, setting);
 }
 
 int value_duration(const struct value_context *context, struct setting *setting)

@@ -1,7 +1,6 @@
 /* Reads a request, as any editor may have saved it. */
 #include "queue/request.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 
 #include "base/cleanup.h"
@@ -41,26 +40,17 @@ static struct setting *setting_at(const void *owner, size_t offset)
 	return (void *)((const char *)owner + offset);
 }
 
-static char *trimmed(struct arena *arena, const char *text, size_t length, const char *around)
-{
-	for (; length && strchr(around, *text); length--)
-		text++;
-	while (length && strchr(around, text[length - 1]))
-		length--;
-	return arena_copy(arena, text, length);
-}
-
 static int read_line(struct arena *arena, const char *line, struct origin origin,
 		     struct queued_request *request, struct error *err)
 {
 	size_t length = strcspn(line, ":");
-	char *key = trimmed(arena, line, length, " \t");
+	char *key = text_lower(arena, text_trimmed(arena, line, length, " \t"));
 
 	if (!line[length])
 		return fail_at(err, &origin,
 			       "a header's line is \"key: value\", like \"timeout: 30m\"");
-	for (char *at = key; *at; at++)
-		*at = (char)(strchr("- ", *at) ? '_' : tolower((unsigned char)*at));
+	for (char *at = key; (at = strpbrk(at, "- "));)
+		*at = '_';
 	for (const struct budget *budget = budgets; budget < budgets + COUNT_OF(budgets);
 	     budget++) {
 		struct setting *setting = setting_at(request, budget->offset);
@@ -70,8 +60,9 @@ static int read_line(struct arena *arena, const char *line, struct origin origin
 			continue;
 		if (setting->text)
 			return fail_at(err, &origin, "\"%s\" is given twice; keep one", key);
-		*setting = (struct setting){ trimmed(arena, value, strcspn(value, "#"), " \t\"'"),
-					     .origin = origin };
+		*setting = (struct setting){
+			text_trimmed(arena, value, strcspn(value, "#"), " \t\"'"), .origin = origin
+		};
 		if (budget->parse(&(struct value_context){ arena, NULL, err }, setting) == 0)
 			return 0;
 		error_locate(err, &origin);
@@ -92,7 +83,7 @@ static int read_header(struct arena *arena, const char *name, struct queued_requ
 
 	while (*at) {
 		size_t length = strcspn(at, "\n");
-		const char *line = trimmed(arena, at, length, " \t");
+		const char *line = text_trimmed(arena, at, length, " \t");
 		bool is_rule = text_equal(line, "---");
 
 		at += length + (at[length] == '\n');

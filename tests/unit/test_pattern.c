@@ -32,7 +32,7 @@ TEST(patterns_match_as_documented)
 
 TEST(malformed_patterns_are_told_from_odd_ones)
 {
-	static const char *const bad[] = { "a[", "[]", "[!]", "[a/b]", "a\\", "a\\/b" };
+	static const char *const bad[] = { "\\\\[a", "a[", "[]", "[!]", "[a/b]", "a\\", "a\\/b" };
 	static const char *const odd[] = { "[]]", "[!]a]", "\\[", "a]", "\\\\[a]" };
 
 	for (size_t i = 0; i < COUNT_OF(bad); i++)
