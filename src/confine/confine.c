@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <linux/seccomp.h>
+#include <linux/securebits.h>
 #include <sys/capability.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -61,16 +62,36 @@ int confine_choose_filters(struct arena *arena, const struct policy *policy,
 	return 0;
 }
 
+/*
+ * Keeps uid 0 from regaining capabilities at exec. libcap's cap_set_mode() would do the same, but
+ * reports success when it has failed to empty the bounding set.
+ */
+static int bar_capabilities(void)
+{
+	const unsigned long bits = SECBIT_NOROOT | SECBIT_NOROOT_LOCKED | SECBIT_NO_SETUID_FIXUP |
+				   SECBIT_NO_SETUID_FIXUP_LOCKED | SECBIT_KEEP_CAPS_LOCKED |
+				   SECBIT_NO_CAP_AMBIENT_RAISE | SECBIT_NO_CAP_AMBIENT_RAISE_LOCKED;
+	unsigned long capability = 0;
+
+	while (prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0)
+		capability++;
+	/* EINVAL is for the first that this kernel does not have. */
+	if (errno != EINVAL || capability <= CAP_CHECKPOINT_RESTORE)
+		return -1;
+	return prctl(PR_SET_SECUREBITS, bits, 0, 0, 0);
+}
+
 int confine_drop_privileges(struct error *err)
 {
 	cap_t held = must_have(cap_get_proc());
 	cap_flag_value_t can_bound = CAP_CLEAR;
 	int result = cap_get_flag(held, CAP_SETPCAP, CAP_EFFECTIVE, &can_bound);
 
-	/* This mode also empties the bounding set, and keeps uid 0 from regaining any at exec. */
+	if (result == 0 && can_bound == CAP_SET)
+		result = bar_capabilities();
+	/* The ambient set is emptied with these. */
 	if (result == 0)
-		result = can_bound == CAP_SET ? cap_set_mode(CAP_MODE_NOPRIV) :
-						cap_clear(held) | cap_set_proc(held);
+		result = cap_clear(held) | cap_set_proc(held);
 	cap_free(held);
 	if (result < 0)
 		return fail_errno(err, "drop capabilities");
