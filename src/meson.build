@@ -217,6 +217,7 @@ sources = files(
   'supervisor/outside.c',
   'supervisor/ports.c',
   'supervisor/pump.c',
+  'supervisor/restorer.c',
   'supervisor/restrict.c',
   'supervisor/run.c',
   'supervisor/secret_source.c',

@@ -6,6 +6,7 @@
 #include <termios.h>
 
 #include "supervisor/pump.h"
+#include "supervisor/restorer.h"
 
 #define TERMINAL_SLOTS (2 * PUMP_SLOTS)
 
@@ -21,11 +22,15 @@ struct terminal {
 	int idle_line_ticks;
 	struct termios saved, raw;
 	struct termios box_at_start;
+	struct restorer restorer; /* while it is taken */
 };
 
-#define TERMINAL_NONE       \
-	((struct terminal){ \
-		.host_fd = -1, .slave_fd = -1, .input = PUMP_IDLE, .output = PUMP_IDLE })
+#define TERMINAL_NONE                            \
+	((struct terminal){ .host_fd = -1,       \
+			    .slave_fd = -1,      \
+			    .input = PUMP_IDLE,  \
+			    .output = PUMP_IDLE, \
+			    .restorer.lifeline_fd = -1 })
 
 /* `is_terminal` says which of stdin, stdout and stderr it is. Both return 0, or -1 with errno. */
 int terminal_open(struct terminal *terminal, const bool is_terminal[3], struct winsize *size);
@@ -36,6 +41,9 @@ int terminal_tick(struct terminal *terminal);
 
 /* Are we in the background, with a box that reads the terminal or has set its modes? */
 bool terminal_is_awaited(const struct terminal *terminal);
+
+/* For a job that can never have the terminal: a read of a line that is waiting gets nothing. */
+void terminal_refuse_read(const struct terminal *terminal);
 
 void terminal_watch(const struct terminal *terminal, struct pollfd slots[TERMINAL_SLOTS]);
 void terminal_serve(struct terminal *terminal, const struct pollfd slots[TERMINAL_SLOTS]);

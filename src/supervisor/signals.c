@@ -49,6 +49,9 @@ void signals_send(const struct supervisor *supervisor, int number, enum signal_s
 static void reap_helpers(struct supervisor *supervisor)
 {
 	struct traffic *traffic = &supervisor->traffic;
+	pid_t *const helpers[] = { &supervisor->wirer_pid, &supervisor->guarding.watcher_pid,
+				   &supervisor->limits.meter_pid, &supervisor->signing.pid,
+				   &supervisor->streams.terminal.restorer.pid };
 
 	for (;;) {
 		siginfo_t child = { 0 };
@@ -58,14 +61,9 @@ static void reap_helpers(struct supervisor *supervisor)
 			return;
 		(void)waitpid(child.si_pid, NULL, 0);
 		devices_forget_child(&supervisor->devices, child.si_pid);
-		if (child.si_pid == supervisor->wirer_pid)
-			supervisor->wirer_pid = 0;
-		if (child.si_pid == supervisor->guarding.watcher_pid)
-			supervisor->guarding.watcher_pid = 0;
-		if (child.si_pid == supervisor->limits.meter_pid)
-			supervisor->limits.meter_pid = 0;
-		if (child.si_pid == supervisor->signing.pid)
-			supervisor->signing.pid = 0;
+		for (size_t i = 0; i < COUNT_OF(helpers); i++)
+			if (*helpers[i] == child.si_pid)
+				*helpers[i] = 0;
 		traffic_forget_lookup(traffic, child.si_pid);
 	}
 }
@@ -121,28 +119,35 @@ static int wake_at_deadline(const struct supervisor *supervisor, timer_t *timer)
 	return -1;
 }
 
-static void stop_ourselves(struct supervisor *supervisor, int number, bool whole_job)
+/* Returns whether the kernel discarded the signal, as it does for a job that has lost its shell. */
+static bool stop_ourselves(struct supervisor *supervisor, int number, bool whole_job)
 {
 	struct error ignored;
 	sigset_t stop;
 	sigset_t before;
+	sigset_t pending;
 	timer_t timer;
 
 	/* The rest of the box goes on meanwhile, and must not go unwatched. */
 	if (supervisor->is_stopping || guarding_start_watcher(supervisor, &ignored) < 0 ||
 	    wake_at_deadline(supervisor, &timer) < 0)
-		return;
+		return false;
 	sigemptyset(&stop);
 	sigaddset(&stop, number);
 	(void)sigprocmask(SIG_UNBLOCK, &stop, &before);
 	(void)kill(whole_job ? 0 : getpid(), number);
 	(void)sigprocmask(SIG_SETMASK, &before, NULL);
+
+	bool was_continued = sigpending(&pending) < 0 || sigismember(&pending, SIGCONT);
+
 	timer_delete(timer);
+	return !was_continued;
 }
 
 void signals_stop_for_terminal(struct supervisor *supervisor)
 {
-	stop_ourselves(supervisor, SIGTTIN, false);
+	if (stop_ourselves(supervisor, SIGTTIN, false))
+		terminal_refuse_read(&supervisor->streams.terminal);
 }
 
 void signals_mirror_stop(struct supervisor *supervisor, int number)

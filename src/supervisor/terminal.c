@@ -105,21 +105,20 @@ int terminal_attach(struct terminal *terminal, int master_fd)
 	return tcgetattr(terminal->slave_fd, &terminal->box_at_start);
 }
 
-static bool same_modes(const struct termios *left, const struct termios *right)
+/* A read of nothing fails with EAGAIN exactly while another read is waiting. */
+static bool box_is_reading(const struct terminal *terminal)
 {
-	return left->c_iflag == right->c_iflag && left->c_oflag == right->c_oflag &&
-	       left->c_lflag == right->c_lflag;
+	char nothing;
+
+	return read(terminal->slave_fd, &nothing, 0) < 0 && errno == EAGAIN;
 }
 
-/* A read of nothing fails with EAGAIN exactly while another read is waiting. */
 static bool box_is_asking(const struct terminal *terminal)
 {
 	struct termios box;
-	char nothing;
 
-	return (read(terminal->slave_fd, &nothing, 0) < 0 && errno == EAGAIN) ||
-	       (tcgetattr(terminal->slave_fd, &box) == 0 &&
-		!same_modes(&box, &terminal->box_at_start));
+	return box_is_reading(terminal) || (tcgetattr(terminal->slave_fd, &box) == 0 &&
+					    !modes_are_same(&box, &terminal->box_at_start));
 }
 
 /* A program that waits in poll() cannot be seen. But a line that no one else takes must be for it.
@@ -165,7 +164,10 @@ static void take(struct terminal *terminal)
 	/* Other stages of a pipeline still write plain newlines. */
 	if (!terminal->alone && box.c_oflag & OPOST)
 		terminal->raw.c_oflag = terminal->saved.c_oflag;
+	restorer_start(&terminal->restorer, terminal->host_fd, &terminal->raw, &terminal->saved);
 	terminal->taken = tcsetattr(terminal->host_fd, TCSANOW, &terminal->raw) == 0;
+	if (!terminal->taken)
+		restorer_end(&terminal->restorer);
 	terminal_resize(terminal);
 }
 
@@ -187,6 +189,16 @@ bool terminal_is_awaited(const struct terminal *terminal)
 	return !terminal->taken && pump_is_open(&terminal->input) &&
 	       tcgetpgrp(terminal->host_fd) >= 0 && !in_foreground(terminal) &&
 	       box_is_asking(terminal);
+}
+
+/* Without a box that read would fail. A pty can only end it, and only if it is for a line. */
+void terminal_refuse_read(const struct terminal *terminal)
+{
+	struct termios box;
+
+	if (box_is_reading(terminal) && tcgetattr(terminal->slave_fd, &box) == 0 &&
+	    box.c_lflag & ICANON)
+		(void)!write(terminal->input.to_fd, &box.c_cc[VEOF], 1);
 }
 
 void terminal_watch(const struct terminal *terminal, struct pollfd slots[TERMINAL_SLOTS])
@@ -223,7 +235,6 @@ void terminal_resize(const struct terminal *terminal)
 void terminal_release(struct terminal *terminal)
 {
 	struct pollfd slots[PUMP_SLOTS];
-	struct termios now;
 
 	/* Bounded, since other processes in the box may go on writing. */
 	for (int turns = 0; turns < 64 && pump_is_open(&terminal->output); turns++) {
@@ -232,10 +243,9 @@ void terminal_release(struct terminal *terminal)
 			break;
 		pump_serve(&terminal->output, slots);
 	}
-	/* If someone else has set it since, what we saved is out of date. */
-	if (terminal->taken && in_foreground(terminal) && tcgetattr(terminal->host_fd, &now) == 0 &&
-	    same_modes(&now, &terminal->raw))
-		(void)tcsetattr(terminal->host_fd, TCSANOW, &terminal->saved);
+	if (terminal->taken && in_foreground(terminal))
+		modes_restore(terminal->host_fd, &terminal->raw, &terminal->saved);
+	restorer_end(&terminal->restorer);
 	terminal->taken = false;
 }
 
