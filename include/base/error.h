@@ -1,6 +1,8 @@
 /* Errors carry their message up to the one place that prints it. */
 #pragma once
 
+#include <stdbool.h>
+
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 
 /* agentbox itself failed; under `run`, the command was not started. */
@@ -30,3 +32,12 @@ void say_whole(const char *text);
 
 /* For allocations of bounded size, where the only sane answer to failure is to stop. */
 void *must_have(void *allocated) __attribute__((returns_nonnull));
+
+/* Is errno about the kernel's memory or descriptors, rather than about what was asked? */
+bool error_is_shortage(void);
+
+/*
+ * For a look at a file whose failure means "there is none". A shortage says no such thing, and
+ * a rule could be lost by it; so we stop. Returns `result`.
+ */
+int must_know(int result);

@@ -24,3 +24,6 @@ int watches_add_file(struct watches *watches, const char *path, struct error *er
 const char *watches_path(const struct watches *watches, int watch);
 void watches_forget(struct watches *watches, int watch);
 void watches_close(struct watches *watches);
+
+/* A new inotify descriptor, or -1. */
+int watches_open_instance(struct error *err);

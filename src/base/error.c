@@ -41,13 +41,27 @@ void error_set(struct error *err, const char *format, ...)
 	FORMAT_ARGUMENTS(err, format);
 }
 
+static const char *limit_behind(int cause)
+{
+	switch (cause) {
+	case EMFILE:
+		return "; raise `ulimit -n`";
+	case ETOOMANYREFS: /* All of a user's descriptors that are between processes count. */
+		return "; start fewer boxes at once, or raise `ulimit -n`";
+	case ENFILE:
+		return "; raise fs.file-max";
+	default:
+		return "";
+	}
+}
+
 void error_set_errno(struct error *err, const char *action, ...)
 {
 	int cause = errno;
 	struct error part;
 
 	FORMAT_ARGUMENTS(&part, action);
-	error_set(err, "cannot %s: %s", part.text, strerror(cause));
+	error_set(err, "cannot %s: %s%s", part.text, strerror(cause), limit_behind(cause));
 	errno = cause;
 }
 
@@ -90,5 +104,21 @@ void *must_have(void *allocated)
 	if (allocated)
 		return allocated;
 	(void)io_write_all(STDERR_FILENO, line, sizeof(line) - 1);
+	_exit(EXIT_AGENTBOX);
+}
+
+bool error_is_shortage(void)
+{
+	return errno == ENOMEM || errno == EMFILE || errno == ENFILE;
+}
+
+int must_know(int result)
+{
+	struct error err;
+
+	if (result >= 0 || !error_is_shortage())
+		return result;
+	error_set_errno(&err, "examine a file that a rule may depend on");
+	say_whole(err.text);
 	_exit(EXIT_AGENTBOX);
 }

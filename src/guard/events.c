@@ -118,7 +118,7 @@ bool events_check_departures(struct patrol *patrol)
 		int64_t *since_ms = table_get(&patrol->missing_since, slot->name);
 		struct stat status;
 
-		if (lstat(slot->name, &status) == 0 || errno == EACCES) {
+		if (must_know(lstat(slot->name, &status)) == 0 || errno == EACCES) {
 			if (since_ms)
 				*since_ms = 0;
 			continue;

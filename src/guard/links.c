@@ -29,7 +29,8 @@ static bool leads_to_folder(const struct walk_entry *link)
 {
 	struct stat status;
 
-	return fstatat(link->dir_fd, link->name, &status, 0) == 0 && S_ISDIR(status.st_mode);
+	return must_know(fstatat(link->dir_fd, link->name, &status, 0)) == 0 &&
+	       S_ISDIR(status.st_mode);
 }
 
 static bool is_followed(const struct guard *guard, uint32_t step, enum guard_list list)

@@ -60,7 +60,8 @@ static void cover(const struct reading *reading, const char *path)
 	struct guard *guard = reading->repos->guard;
 	const char *real = links_cover(guard, path, RULE_GIT);
 
-	if (real && reading->repos->is_under_way && reading->is_users && access(real, F_OK) == 0)
+	if (real && reading->repos->is_under_way && reading->is_users &&
+	    must_know(access(real, F_OK)) == 0)
 		guard_note(guard, (struct note){ .kind = NOTE_PINNED, .path = real });
 }
 

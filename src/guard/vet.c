@@ -120,7 +120,7 @@ bool vet_git_link(const struct walk_entry *entry)
 {
 	char text[sizeof("testing") + 1] = "";
 
-	return entry->name[0] == 't' &&
-	       (readlinkat(entry->dir_fd, entry->name, text, sizeof(text) - 1) < 0 ||
-		text_equal(text, "testing"));
+	return entry->name[0] == 't' && (must_know((int)readlinkat(entry->dir_fd, entry->name, text,
+								   sizeof(text) - 1)) < 0 ||
+					 text_equal(text, "testing"));
 }

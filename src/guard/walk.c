@@ -120,7 +120,7 @@ static bool has(int dir_fd, const char *name)
 {
 	struct stat status;
 
-	return fstatat(dir_fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+	return must_know(fstatat(dir_fd, name, &status, AT_SYMLINK_NOFOLLOW)) == 0;
 }
 
 /* Looking for HEAD also finds out whether the folder's entries can be reached. */
@@ -148,7 +148,7 @@ static void open_locked(const struct walker *walker, struct walk_entry *entry,
 {
 	struct stat status;
 
-	if (fstatat(entry->dir_fd, entry->name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+	if (must_know(fstatat(entry->dir_fd, entry->name, &status, AT_SYMLINK_NOFOLLOW)) < 0)
 		return;
 
 	bool is_ours = status.st_uid == geteuid() && folder->spot.area == AREA_WRITE;
@@ -161,7 +161,7 @@ static void open_locked(const struct walker *walker, struct walk_entry *entry,
 			return;
 	}
 	if (spot_is_seen(&folder->spot) &&
-	    (is_ours || faccessat(entry->dir_fd, entry->name, X_OK, AT_EACCESS) == 0))
+	    (is_ours || must_know(faccessat(entry->dir_fd, entry->name, X_OK, AT_EACCESS)) == 0))
 		entry->obstacle = "a folder that cannot be read, and so not searched";
 }
 

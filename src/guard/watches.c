@@ -22,14 +22,23 @@ static int remember(struct watches *watches, size_t watch, const char *path)
 	return 0;
 }
 
+/* EMFILE stands for either of two limits. */
+int watches_open_instance(struct error *err)
+{
+	int fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+	AUTO_CLOSE int spare_fd = fd < 0 && errno == EMFILE ? open("/", O_PATH | O_CLOEXEC) : -1;
+
+	if (spare_fd >= 0)
+		return fail(err, "cannot watch files, since your inotify instances are used up; "
+				 "end some boxes, or raise fs.inotify.max_user_instances");
+	return fd < 0 ? fail_errno(err, "watch files") : fd;
+}
+
 static int add(struct watches *watches, const char *handle, uint32_t events, const char *path,
 	       struct error *err)
 {
-	if (watches->fd < 0 && (watches->fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) < 0) {
-		error_set_errno(err, "watch the project");
-		error_append(err, "; end some boxes, or raise fs.inotify.max_user_instances");
+	if (watches->fd < 0 && (watches->fd = watches_open_instance(err)) < 0)
 		return -1;
-	}
 
 	int watch = inotify_add_watch(watches->fd, handle, events);
 	if (watch >= 0)

@@ -87,12 +87,20 @@ static void mask_private(struct arena *arena, struct plan *plan, const struct pr
 						    .reason = "a file that only root may read" });
 }
 
+/* Covering files is for a host that cannot map ids, and not for one that is busy. */
+static bool has_run_short(void)
+{
+	return error_is_shortage() || errno == EAGAIN || errno == ENOSPC;
+}
+
 static int disown_system(struct arena *arena, struct plan *plan, struct disowned_trees *trees,
 			 struct error *err)
 {
 	AUTO_CLOSE int namespace_fd = disown_make_namespace();
 	struct private_paths private_paths = { 0 };
 
+	if (namespace_fd < 0 && has_run_short())
+		return fail_errno(err, "make a user namespace");
 	ARRAY_EACH(mount, &plan->mounts) {
 		if (!mount->is_system)
 			continue;
@@ -101,6 +109,8 @@ static int disown_system(struct arena *arena, struct plan *plan, struct disowned
 
 		if (tree_fd >= 0)
 			*ARRAY_ADD(arena, trees) = (struct disowned){ mount->target, tree_fd };
+		else if (namespace_fd >= 0 && has_run_short())
+			return fail_errno(err, "take root's rights away in %s", mount->source);
 		else if (disown_find_private(arena, mount->source, &private_paths, err) < 0)
 			return -1;
 	}
@@ -246,12 +256,13 @@ static int accept_descriptor(struct supervisor *supervisor, struct message *mess
 		if (for_the_gateway[i].type == message->type)
 			traffic_keep_socket(supervisor, take_fd(&message->fd),
 					    for_the_gateway[i].role);
-	/* If the helper has failed, it will say why itself. */
-	if (wirer_fd >= 0 && message->type <= BOX_NETWORK_NAMESPACE)
-		(void)message_send(wirer_fd, message->type, NULL, 0, message->fd);
 	if (place)
 		*place = message->fd;
-	return 0;
+	if (wirer_fd < 0 || message->type > BOX_NETWORK_NAMESPACE ||
+	    message_send(wirer_fd, message->type, NULL, 0, message->fd) == 0)
+		return 0;
+	/* If the helper has failed, it will say why itself. */
+	return errno == EPIPE || errno == ECONNRESET ? 0 : -1;
 }
 
 int launch_hear_until_ready(struct supervisor *supervisor, int channel_fd, int wirer_fd,

@@ -10,16 +10,23 @@
 
 enum { BUFFER_BYTES = 65536 };
 
-struct pump pump_open(int from_fd, int to_fd)
+static bool never_blocks(int fd)
 {
 	struct stat status;
-	int flags = fcntl(to_fd, F_GETFL);
-	bool never_blocks = (flags >= 0 && flags & O_NONBLOCK) ||
-			    (fstat(to_fd, &status) == 0 && S_ISREG(status.st_mode));
+	int flags = fcntl(fd, F_GETFL);
+
+	return (flags >= 0 && flags & O_NONBLOCK) ||
+	       (fstat(fd, &status) == 0 && S_ISREG(status.st_mode));
+}
+
+struct pump pump_open(int from_fd, int to_fd)
+{
+	/* Without a descriptor, errno still says why there is none. */
+	bool takes_all = to_fd >= 0 && never_blocks(to_fd);
 
 	return (struct pump){ .from_fd = from_fd,
 			      .to_fd = to_fd,
-			      .write_limit = never_blocks ? BUFFER_BYTES : PIPE_BUF };
+			      .write_limit = takes_all ? BUFFER_BYTES : PIPE_BUF };
 }
 
 void pump_close(struct pump *pump)

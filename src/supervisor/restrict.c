@@ -35,8 +35,8 @@ static void add_holds(struct arena *arena, struct jobs *jobs, const struct plan_
 	       !text_equal(path = path_parent(arena, path), grant->source)) {
 		struct statx folder;
 
-		if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_INO | STATX_BTIME, &folder) <
-		    0)
+		if (must_know(statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_INO | STATX_BTIME,
+				    &folder)) < 0)
 			continue;
 
 		const char *key = arena_printf(arena, "%s %llu %lld %u", path, folder.stx_ino,
@@ -58,7 +58,7 @@ static void add_jobs(struct arena *arena, struct jobs *jobs, const struct plan *
 {
 	struct stat status;
 
-	if (lstat(duty->path, &status) < 0)
+	if (must_know(lstat(duty->path, &status)) < 0)
 		return;
 	ARRAY_EACH(grant, &plan->mounts) {
 		const char *inside = plan_seen_through(arena, plan, grant, duty->path);

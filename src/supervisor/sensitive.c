@@ -57,8 +57,9 @@ static int watch_entry(const struct tree_entry *entry, void *context)
 	if (errno == ENOENT)
 		return TREE_SKIP;
 	/* What we can neither read nor enter, the box cannot either. */
-	if (errno == EACCES && (!S_ISDIR(entry->status.st_mode) ||
-				faccessat(entry->dir_fd, entry->name, X_OK, AT_EACCESS) < 0))
+	if (errno == EACCES &&
+	    (!S_ISDIR(entry->status.st_mode) ||
+	     must_know(faccessat(entry->dir_fd, entry->name, X_OK, AT_EACCESS)) < 0))
 		return TREE_SKIP;
 	return TREE_FAIL;
 }
@@ -98,10 +99,10 @@ static int watch_rule(struct supervisor *supervisor, const struct rule *rule, st
 	struct watch_job job = { { arena, supervisor->plan, supervisor->box, NULL },
 				 plan_places_of(arena, supervisor->plan,
 						resolve_path(arena, rule->path).real),
-				 inotify_init1(IN_NONBLOCK | IN_CLOEXEC) };
+				 watches_open_instance(err) };
 
 	if (job.inotify_fd < 0)
-		return fail_errno(err, "watch %s (see fs.inotify.max_user_instances)", rule->path);
+		return -1;
 	*ARRAY_ADD(arena, &supervisor->traffic.sockets) =
 		(struct gateway_socket){ job.inotify_fd, SOCKET_SENSITIVE, rule };
 	return process_call(watch_places, &job, err);
