@@ -27,6 +27,7 @@
 #include "box/network.h"
 #include "box/veth.h"
 #include "confine/confine.h"
+#include "guard/watches.h"
 #include "host/cgroup.h"
 #include "host/disown.h"
 #include "store/store.h"
@@ -41,11 +42,17 @@ struct attempt {
 	struct error err;
 };
 
-static int refused(struct attempt *attempt, enum host_step step, const char *action)
+static int note_refusal(struct attempt *attempt, enum host_step step)
 {
 	attempt->symptom.step = step;
 	attempt->symptom.error = errno;
-	return fail_errno(&attempt->err, "%s", action);
+	return -1;
+}
+
+static int refused(struct attempt *attempt, enum host_step step, const char *action)
+{
+	error_set_errno(&attempt->err, "%s", action);
+	return note_refusal(attempt, step);
 }
 
 static int ineffective(struct attempt *attempt, const char *what)
@@ -171,9 +178,11 @@ static int try_descriptors(struct attempt *attempt)
 
 static int try_inotify(struct attempt *attempt)
 {
-	AUTO_CLOSE int fd = inotify_init1(IN_CLOEXEC);
+	AUTO_CLOSE int fd = watches_open_instance(&attempt->err);
 
-	if (fd < 0 || inotify_add_watch(fd, "/proc/self", IN_CREATE) < 0)
+	if (fd < 0)
+		return note_refusal(attempt, STEP_INOTIFY);
+	if (inotify_add_watch(fd, "/proc/self", IN_CREATE) < 0)
 		return refused(attempt, STEP_INOTIFY, "watch a folder");
 	return 0;
 }
