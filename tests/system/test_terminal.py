@@ -248,3 +248,26 @@ def test_the_caller_gets_one_sigint_for_one_ctrl_c(box, stdin):
         screen.shows("ready")
         screen.type("\x03")
         screen.shows("count 1")
+
+
+@pytest.mark.parametrize("ending", ["", "| cat", "& wait", "> /dev/null 2>&1"])
+def test_a_read_ends_when_the_terminal_has_gone_and_sighup_is_ignored(user, ending):
+    reader = "sh -c 'touch ready; read line; touch ended' < /dev/tty"
+    script = f"trap '' HUP; set -m; {user.binary} run --status status -- {reader} {ending}"
+    with Screen(
+        user, ["/bin/sh", "-c", f"{script}; until test -e status; do sleep 0.01; done"]
+    ) as screen:
+        screen.until((user.project / "ready").exists)
+        screen.child.ptyproc.fileobj.close()
+        wait_until(lambda: state_of(screen.child.pid) == "Z")
+    assert (user.project / "ended").exists()
+
+
+@pytest.mark.parametrize("boxed", ["", "boxed"])
+def test_a_job_that_has_lost_its_shell_reads_nothing_and_ends(shell, box, boxed):
+    os.mkfifo(box.project / "gate")
+    shell.type(f"( (cat gate; {boxed} {ASK}; echo status-$?) < /dev/tty &)\r")
+    shell.shows("host>", times=2)
+    (box.project / "gate").write_text("")
+    shell.shows("status-0")
+    assert "got-" in shell.lines()
