@@ -9,6 +9,12 @@
 /* Like fork(), but the child cannot outlive its parent. */
 pid_t process_fork_helper(void);
 
+/* The same, with a channel between the two. Each finds its own end in `channel_fd`. */
+pid_t process_fork_with_channel(int *channel_fd);
+
+/* Zeroed memory that later helpers share with us, for munmap(). */
+void *process_share_memory(size_t size);
+
 /* Calls the function in a helper, which may change itself for good, and waits for its result. */
 int process_call(int (*function)(void *context, struct error *err), void *context,
 		 struct error *err);

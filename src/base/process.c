@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "base/message.h"
 #include "base/text.h"
 
 pid_t process_fork_helper(void)
@@ -22,6 +23,25 @@ pid_t process_fork_helper(void)
 	if (pid == 0 && (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent))
 		_exit(EXIT_AGENTBOX);
 	return pid;
+}
+
+pid_t process_fork_with_channel(int *channel_fd)
+{
+	int ends[2] = { -1, -1 };
+	pid_t pid = message_pair(ends) < 0 ? -1 : process_fork_helper();
+
+	if (pid >= 0)
+		*channel_fd = take_fd(&ends[pid == 0]);
+	close_fd(&ends[0]);
+	close_fd(&ends[1]);
+	return pid;
+}
+
+void *process_share_memory(size_t size)
+{
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	return must_have(memory == MAP_FAILED ? NULL : memory);
 }
 
 int process_wait(pid_t pid)
@@ -128,11 +148,8 @@ size_t process_raise_fd_limit(void)
 int process_call(int (*function)(void *context, struct error *err), void *context,
 		 struct error *err)
 {
-	struct error *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
-				    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	struct error *shared = process_share_memory(sizeof(*shared));
 
-	if (shared == MAP_FAILED)
-		return fail_errno(err, "start a helper");
 	error_set(shared, "a helper was killed");
 
 	pid_t pid = process_fork_helper();

@@ -32,7 +32,6 @@ struct init {
 	bool must_join_cgroup;
 	pid_t network_pid;
 	int network_fd;
-
 	struct error *err;
 };
 
@@ -88,7 +87,6 @@ static int map_identity(struct init *init)
 
 static int share_namespace(struct init *init, enum box_message type, const char *path)
 {
-
 	return hand_over(init, type, open(path, O_RDONLY | O_CLOEXEC), path);
 }
 
@@ -234,7 +232,6 @@ static const struct {
 	{ "closing inherited descriptors", shed_descriptors },
 	{ "mapping the user", map_identity },
 	{ "making namespaces", make_namespaces },
-
 	{ "building the root", build_root },
 	{ "opening loopback ports", open_loopback_ports },
 	{ "starting a session", open_terminal },

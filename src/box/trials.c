@@ -410,10 +410,8 @@ static bool works(const struct trial_reports *reports, const char *feature)
 static void judge(struct arena *arena, const struct caller *caller, const struct trial *trial,
 		  struct trial_report *report)
 {
-	struct attempt *attempt = mmap(NULL, sizeof(*attempt), PROT_READ | PROT_WRITE,
-				       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	struct attempt *attempt = process_share_memory(sizeof(*attempt));
 
-	attempt = must_have(attempt == MAP_FAILED ? NULL : attempt);
 	attempt->caller = caller;
 
 	int result = trial->setting == IN_PLACE ? trial->make(attempt) : make_apart(trial, attempt);

@@ -1,6 +1,5 @@
 /* Grants a running box a host, or takes one away. It holds by the time the gateway has answered. */
 #include "base/cleanup.h"
-#include "base/message.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "box/network.h"
@@ -11,22 +10,18 @@
 /* `added` has only the ports that are new. */
 static int open_ports(struct supervisor *supervisor, const struct plan *added, struct error *err)
 {
-	int channel[2];
+	AUTO_CLOSE int channel_fd = -1;
 
 	process_raise_fd_limit();
-	if (message_pair(channel) < 0)
-		return fail_errno(err, "make a channel to the network helper");
 
-	AUTO_CLOSE int our_fd = channel[0];
-	pid_t pid = process_fork_helper();
+	pid_t pid = process_fork_with_channel(&channel_fd);
 
 	if (pid == 0)
-		network_wire_late(added, &supervisor->box, channel[1]);
-	close_fd(&channel[1]);
+		network_wire_late(added, &supervisor->box, channel_fd);
 	if (pid < 0)
 		return fail_errno(err, "start the network helper");
 
-	int result = launch_hear_until_ready(supervisor, our_fd, -1, err);
+	int result = launch_hear_until_ready(supervisor, channel_fd, -1, err);
 
 	process_end(pid);
 	return traffic_hand_over(supervisor, err) < 0 ? -1 : result;

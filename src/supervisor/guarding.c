@@ -57,26 +57,19 @@ static int events_fd(const struct supervisor *supervisor)
 int guarding_start_watcher(struct supervisor *supervisor, struct error *err)
 {
 	struct guarding *guarding = &supervisor->guarding;
-	int channel[2];
 
 	if (guarding->has_started_watcher || events_fd(supervisor) < 0 || supervisor->init_fd < 0)
 		return 0;
 
 	AUTO_CLOSE int init_pid_fd = process_open(supervisor->init_pid);
 
-	if (init_pid_fd < 0 || message_pair(channel) < 0)
-		return fail_errno(err, "start the watcher");
-
-	AUTO_CLOSE int our_fd = channel[0];
-	AUTO_CLOSE int watcher_fd = channel[1];
-
-	guarding->watcher_pid = process_fork_helper();
+	guarding->watcher_pid = init_pid_fd < 0 ? -1 :
+						  process_fork_with_channel(&guarding->channel_fd);
 	if (guarding->watcher_pid == 0)
-		watcher_run(supervisor, watcher_fd, init_pid_fd);
+		watcher_run(supervisor, guarding->channel_fd, init_pid_fd);
 	if (guarding->watcher_pid < 0)
 		return fail_errno(err, "start the watcher");
 	guarding->has_started_watcher = true;
-	guarding->channel_fd = take_fd(&our_fd);
 	return 0;
 }
 
@@ -131,7 +124,6 @@ int guarding_serve(struct supervisor *supervisor, struct error *err)
 static void end_watcher(struct supervisor *supervisor)
 {
 	struct guarding *guarding = &supervisor->guarding;
-
 	struct message message;
 
 	if (guarding->watcher_pid > 0)

@@ -173,21 +173,14 @@ static int start_init(struct supervisor *supervisor, struct error *err)
 /* Returns the helper's channel. */
 static int start_wirer(struct supervisor *supervisor, struct error *err)
 {
-	int channel[2];
+	int channel_fd = -1;
 
 	/* After init has started, so that the box keeps the caller's limit. */
 	process_raise_fd_limit();
-	if (message_pair(channel) < 0)
-		return fail_errno(err, "make a channel to the network helper");
-
-	AUTO_CLOSE int our_fd = channel[0];
-	AUTO_CLOSE int helper_fd = channel[1];
-
-	supervisor->wirer_pid = process_fork_helper();
+	supervisor->wirer_pid = process_fork_with_channel(&channel_fd);
 	if (supervisor->wirer_pid == 0)
-		network_wire(supervisor->plan, helper_fd);
-	return supervisor->wirer_pid < 0 ? fail_errno(err, "start the network helper") :
-					   take_fd(&our_fd);
+		network_wire(supervisor->plan, channel_fd);
+	return supervisor->wirer_pid < 0 ? fail_errno(err, "start the network helper") : channel_fd;
 }
 
 static int record_start(struct supervisor *supervisor, struct error *err)

@@ -107,10 +107,8 @@ int limits_start(struct supervisor *supervisor, struct error *err)
 		return 0;
 
 	AUTO_CLOSE int init_pid_fd = process_open(supervisor->init_pid);
-	void *shared = mmap(NULL, sizeof(*limits->reading), PROT_READ | PROT_WRITE,
-			    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
-	limits->reading = must_have(shared == MAP_FAILED ? NULL : shared);
+	limits->reading = process_share_memory(sizeof(*limits->reading));
 	limits->meter_pid = init_pid_fd < 0 ? -1 : process_fork_helper();
 	if (limits->meter_pid == 0)
 		meter_run(supervisor, init_pid_fd);

@@ -109,10 +109,8 @@ int restrict_late(const struct supervisor *supervisor, struct duties *duties, st
 		return 0;
 
 	size_t size = sizeof(struct results) + jobs.count * sizeof(bool);
-	struct results *results = mmap(NULL, size, PROT_READ | PROT_WRITE,
-				       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	struct results *results = process_share_memory(size);
 
-	must_have(results == MAP_FAILED ? NULL : results);
 	error_set(&results->err, "the helper that adds masks and pins was killed");
 
 	pid_t pid = process_fork_helper();

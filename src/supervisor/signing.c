@@ -105,19 +105,14 @@ static void report_loss(struct supervisor *supervisor, const char *cause)
 static void start_signer(struct supervisor *supervisor)
 {
 	struct signing *signing = &supervisor->signing;
-	int channel[2] = { -1, -1 };
 
-	signing->pid = message_pair(channel) < 0 ? -1 : process_fork_helper();
+	signing->pid = process_fork_with_channel(&signing->channel_fd);
 	if (signing->pid == 0)
 		signer_run(&(struct signer_request){ &supervisor->plan->signing_key,
 						     signing->listener_fd, signing->agent_fd,
-						     channel[1] });
+						     signing->channel_fd });
 	if (signing->pid < 0)
 		report_loss(supervisor, strerror(errno));
-	else
-		signing->channel_fd = take_fd(&channel[0]);
-	close_fd(&channel[0]);
-	close_fd(&channel[1]);
 	close_fd(&signing->listener_fd);
 	close_fd(&signing->agent_fd);
 }

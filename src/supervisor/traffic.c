@@ -73,16 +73,14 @@ static void report_loss(struct supervisor *supervisor, const char *cause)
 void traffic_start(struct supervisor *supervisor)
 {
 	struct traffic *traffic = &supervisor->traffic;
-	int channel[2] = { -1, -1 };
 
 	if (traffic->has_started)
 		return;
 	traffic->has_started = true;
 
-	traffic->gateway_pid = message_pair(channel) < 0 ||
-					       vault_share(&supervisor->keyring.vault, true) < 0 ?
+	traffic->gateway_pid = vault_share(&supervisor->keyring.vault, true) < 0 ?
 				       -1 :
-				       process_fork_helper();
+				       process_fork_with_channel(&traffic->channel_fd);
 	if (traffic->gateway_pid == 0)
 		gateway_run(&(struct gateway_request){ .policy = supervisor->request->policy,
 						       .proxy = &supervisor->plan->proxy,
@@ -90,15 +88,11 @@ void traffic_start(struct supervisor *supervisor)
 						       .sockets = traffic->sockets,
 						       .box_sockets_fd = traffic->box_sockets_fd,
 						       .refusals_fd = traffic->refusals_fd,
-						       .channel_fd = channel[1] });
+						       .channel_fd = traffic->channel_fd });
 	/* From here on, only the gateway has the secrets. */
 	vault_close(&supervisor->keyring.vault);
 	if (traffic->gateway_pid < 0)
 		report_loss(supervisor, strerror(errno));
-	else
-		traffic->channel_fd = take_fd(&channel[0]);
-	close_fd(&channel[0]);
-	close_fd(&channel[1]);
 	close_sockets(traffic);
 }
 
