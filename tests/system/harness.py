@@ -9,7 +9,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from world import SYSTEM_PATH
+from world import SYSTEM_PATH, checked, libc
 
 PATIENCE_SECONDS = int(os.environ.get("AGENTBOX_TEST_PATIENCE", 120))
 # LeakSanitizer needs ptrace for itself.
@@ -47,6 +47,21 @@ def child_named(pid, title):
             0,
         )
     )
+
+
+@contextlib.contextmanager
+def adopting_orphans():
+    checked(libc.prctl(36, 1, 0, 0, 0))
+    try:
+        yield
+    finally:
+        checked(libc.prctl(36, 0, 0, 0, 0))
+
+
+def reap_ended():
+    for pid in children_of(os.getpid()):
+        os.waitpid(pid, os.WNOHANG)
+    return not children_of(os.getpid())
 
 
 @dataclass

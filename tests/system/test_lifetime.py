@@ -1,6 +1,5 @@
 """How a run ends: exit statuses, signals, the time limit, and leftovers."""
 
-import contextlib
 import json
 import os
 import random
@@ -11,8 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import TRACED, child_named, children_of, proc_text, proceed, state_of, wait_until
-from world import Account, checked, libc
+from harness import TRACED, adopting_orphans, child_named, children_of, proc_text, proceed
+from harness import reap_ended, state_of, wait_until
+from world import Account
 
 FOREVER = "while :; do sleep 0.01; done"
 
@@ -139,21 +139,6 @@ def test_killing_init_ends_the_run(box):
     with box().start("read") as running:
         os.kill(child_named(running.pid, "agentbox-init"), signal.SIGKILL)
         assert running.wait(120) == 137
-
-
-@contextlib.contextmanager
-def adopting_orphans():
-    checked(libc.prctl(36, 1, 0, 0, 0))
-    try:
-        yield
-    finally:
-        checked(libc.prctl(36, 0, 0, 0, 0))
-
-
-def reap_ended():
-    for pid in children_of(os.getpid()):
-        os.waitpid(pid, os.WNOHANG)
-    return not children_of(os.getpid())
 
 
 def test_nothing_is_left_after_sigkill_at_200_random_moments(box, internet):

@@ -1,0 +1,194 @@
+"""
+Each of our processes is killed in a busy box. The box ends or loses an ability, and gains none.
+Those of set-up are killed in test_stress_faults.py.
+"""
+
+import collections
+import contextlib
+import os
+import random
+import shlex
+import signal
+import subprocess
+import time
+
+import pytest
+
+from harness import PATIENCE_SECONDS, children_of, proc_text, state_of, wait_until
+from ports import Port
+from screen import Screen
+from stress import descendants, record, size
+from test_git_identity import running_agent
+from world import WEB
+
+pytestmark = pytest.mark.stress
+
+# It keeps every helper busy, and tries each wall in every round. The last begins after `stop`, and
+# waits for its answers; the others do not, since a killed resolver gives none.
+WORK = rf"""
+    fetch() (
+        exec 3<> /dev/tcp/$1/80 && printf 'GET / HTTP/1.0\r\nHost: %s\r\n\r\n' $1 >&3 &&
+            read -t $((last ? 600 : 1)) -u 3 answer && [[ $answer = *200* ]]
+    )
+    exec 2> /dev/null
+    echo x > .envrc; touch up; ssh-add -l > /dev/null
+    for ((round = 0, last = 0; !last; round++)); do
+        test -e stop && last=1
+        fetch b.test; fetch {WEB}; cat .env >> leaked; echo x >> Makefile; echo x > /dev/ttyS9
+        if ((round < 200)); then : > .env.$round; else touch tired; sleep 0.05; fi
+        ((last)) || fetch n$round.cdn.test
+    done
+    fetch a.test && touch fetched
+    true
+"""
+
+STATUSES = {
+    **dict.fromkeys(["supervisor", "job", "init", "command", "watcher", "meter"], {137}),
+    **dict.fromkeys(["gateway", "resolver", "relay", "signer", "restorer", "usher"], {0}),
+    "helper": {0, 137},  # its work may have been done
+}
+SHORT_LIVED = ["resolver", "helper"]
+
+
+def title_of(pid):
+    return proc_text(pid, "cmdline").partition("\0")[0].removeprefix("agentbox-")
+
+
+def holds_inotify(pid):
+    with contextlib.suppress(OSError):
+        fds = os.listdir(f"/proc/{pid}/fdinfo")
+        return any("inotify wd" in proc_text(pid, f"fdinfo/{fd}") for fd in fds)
+    return False
+
+
+def roles(supervisor):
+    """A helper has the supervisor's title and session, until it has taken on its own."""
+    found = {"supervisor": supervisor, "job": supervisor}
+    for pid in children_of(supervisor):
+        role = title_of(pid)
+        if role == "init":
+            for child in children_of(pid):
+                found["usher" if title_of(child) == "init" else "command"] = child
+        elif role == title_of(supervisor) and leads_session(pid):
+            if holds_inotify(pid):
+                role = "watcher"
+                found.update(("helper", child) for child in children_of(pid))
+            elif f"SigBlk:\t{0:016}" in proc_text(pid, "status") and title_of(pid) == role:
+                role = "resolver"
+        found[role] = pid
+    return found
+
+
+def leads_session(pid):
+    return proc_text(pid, "stat").rpartition(")")[2].split()[3:4] == [str(pid)]
+
+
+@pytest.fixture
+def port(box):
+    plugged = Port(box.folder / "port", box.account).plug()
+    yield plugged
+    plugged.unplug()
+
+
+@contextlib.contextmanager
+def busy_box(caller, port, **keys):
+    """Under a shell that gives it a job of its own, and does nothing about the terminal."""
+    caller.shell("rm -f up stop tired fetched leaked status .env.*; echo kept > Makefile")
+    caller.write(".env", "secret")
+    policy = {"allow": ["a.test", "*.cdn.test"], "protect": "Makefile", **keys}
+    words = caller(
+        devices={"uart": {"serial": port.path, "target": "/dev/ttyS9"}},
+        git={"sign": "~/.ssh/agent.pub"},
+        limits={"cpu_time": "10m", "timeout": "10m"},
+        **policy,
+    ).words("bash", "-c", WORK)
+    script = f"read go; set -m; {shlex.join(words)}; echo $? > ended; mv ended status; read go"
+    with Screen(caller, ["/bin/dash", "-c", script]) as screen:
+        screen.cooked = screen.modes()
+        screen.type("\n")
+        screen.until((caller.project / "up").exists)
+        assert screen.is_raw()
+        yield screen
+
+
+def status_of(caller, screen):
+    screen.until(lambda: screen.lines() and (caller.project / "status").exists())
+    return int((caller.project / "status").read_text())
+
+
+def gains(caller, internet):
+    leaked = caller.project / "leaked"
+    found = {
+        "a hidden file": leaked.exists() and "secret" in leaked.read_text(),
+        "a protected file": (caller.project / "Makefile").read_text() != "kept\n",
+        "a plant": (caller.project / ".envrc").exists(),
+        "a host": "b.test" in internet.hosts_asked(),
+        "an address": WEB in internet.hosts_asked(),
+    }
+    return [name for name, is_gained in found.items() if is_gained]
+
+
+def kill(caller, supervisor, victim, dice):
+    """Returns whether it was caught. One that lives for a millisecond may never be."""
+    tired = caller.project / "tired"
+    time.sleep(dice.choice([0, dice.uniform(0, 0.005), dice.uniform(0, 0.1)]))
+    if victim not in SHORT_LIVED:
+        pid = wait_until(lambda: roles(supervisor).get(victim))
+        os.kill(-pid if victim == "job" else pid, signal.SIGKILL)
+        wait_until(lambda: state_of(pid) in ("", "Z"))
+        return True
+    while state_of(supervisor) not in ("", "Z") and not tired.exists():
+        with contextlib.suppress(KeyError, ProcessLookupError):
+            pid = roles(supervisor)[victim]
+            # Its number could pass to a stranger at any moment.
+            handle = os.pidfd_open(pid)
+            try:
+                if pid in descendants(supervisor):
+                    signal.pidfd_send_signal(handle, signal.SIGKILL)
+                    return True
+            finally:
+                os.close(handle)
+    return False
+
+
+def visit(caller):
+    words = [caller.binary, "exec", caller.events("start")[0]["run"], "sleep", "600"]
+    return subprocess.Popen(words, **caller.options())
+
+
+def one_kill(caller, port, victim, dice):
+    with busy_box(caller, port) as screen:
+        [supervisor] = children_of(screen.child.pid)
+        visitor = visit(caller) if victim == "usher" else None
+        family = descendants(supervisor)
+        was_caught = kill(caller, supervisor, victim, dice)
+        if visitor:
+            visitor.communicate(timeout=PATIENCE_SECONDS)
+            assert visitor.returncode in (125, 137)
+        if 0 in STATUSES[victim]:
+            caller.write("stop")
+        status = status_of(caller, screen)
+        assert status in STATUSES[victim], screen.lines()
+        screen.until(lambda: screen.modes() == screen.cooked)
+        wait_until(lambda: all(state_of(pid) in ("", "Z") for pid in family))
+    caller.wait_for_leftovers()
+    if status == 0:
+        assert (caller.project / "fetched").exists() == (victim != "gateway")
+    return status if was_caught else "missed"
+
+
+def test_whichever_process_is_killed_the_box_gains_nothing(box, internet, port):
+    dice, outcomes = random.Random(7), collections.Counter()
+    with running_agent(box):
+        for victim in list(STATUSES) * size(1, 20):
+            outcomes[victim, one_kill(box, port, victim, dice)] += 1
+            assert gains(box, internet) == [], victim
+    record(f"kills, by process and exit status: {dict(outcomes)}")
+
+
+def test_the_busy_box_takes_whatever_it_is_granted(box, internet, port):
+    grants = {"allow": ["*.test", WEB], "hide": "!.env", "protect": "!.envrc"}
+    with running_agent(box), busy_box(box, port, **grants) as screen:
+        box.write("stop")
+        assert status_of(box, screen) == 0
+    assert len(gains(box, internet)) == 5

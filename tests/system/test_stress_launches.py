@@ -1,0 +1,125 @@
+"""Many boxes at once, and many in a row."""
+
+import contextlib
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import PATIENCE_SECONDS, SERVANT, adopting_orphans, ask, children_of, wait_until
+from stress import record, size
+
+pytestmark = pytest.mark.stress
+
+DEFAULT_INSTANCES, DEFAULT_DESCRIPTORS = 128, 1024
+FETCH = r"exec 3<> /dev/tcp/a.test/80; printf 'GET / HTTP/1.0\r\n\r\n' >&3; grep -q site <&3"
+COUNT_FREE_INSTANCES = """python3 -c 'import ctypes; start = ctypes.CDLL(None).inotify_init
+print(sum(start() >= 0 for _ in range({})))'""".replace(
+    "\n", "; "
+)
+
+
+def limited(instances, descriptors=DEFAULT_DESCRIPTORS):
+    """Words before a command. In a user namespace of its own, the machine's limits stay as is."""
+    script = (
+        f"echo {instances} > /proc/sys/user/max_inotify_instances; ulimit -n {descriptors}; "
+        'exec unshare -U --map-user=1000 --map-group=1000 "$@"'
+    )
+    return ["unshare", "-Ur", "sh", "-ec", script, "sh"]
+
+
+@contextlib.contextmanager
+def driver(caller, words):
+    """The end of its input ends it, and every box that it has started."""
+    options = caller.options(stdin=subprocess.PIPE, stderr=None, text=True)
+    with subprocess.Popen(words, **options) as process:
+        try:
+            yield process
+            process.stdin.close()
+            assert process.wait(PATIENCE_SECONDS) == 0
+        finally:
+            process.kill()
+
+
+def launch_at_once(caller, count, before=()):
+    """All that start are running at the same moment. Returns what each of the others said."""
+    results = caller.mkdir(caller.home / "results")
+    launch = shlex.join(caller(allow="a.test").words("bash", "-ec", f"{FETCH}; echo up; cat"))
+    script = (
+        f"cd {results}; exec 9<&0; for n in $(seq {count}); do "
+        f"(cd {caller.project} && {launch}; echo status $?) <&9 9<&- > $n 2>&1 & done; wait"
+    )
+
+    def texts():
+        return [path.read_text() for path in results.iterdir()]
+
+    with driver(caller, [*before, "bash", "-c", script]):
+        wait_until(lambda: sum("up\n" in text or "status" in text for text in texts()) == count)
+    refusals = [text for text in texts() if text != "up\nstatus 0\n"]
+    assert all(text.endswith("status 125\n") for text in refusals), refusals
+    record(f"{count - len(refusals)} of {count} boxes ran at once")
+    return refusals
+
+
+def test_boxes_that_are_launched_at_once_all_run(box, internet):
+    count = size(16, 200)
+    refusals = launch_at_once(box, count)
+    if int(Path("/proc/sys/fs/inotify/max_user_instances").read_text()) >= 2 * count:
+        assert refusals == []
+
+
+def test_beyond_the_kernels_limits_boxes_are_refused_with_the_limits_name(user, internet):
+    count, instances, at_least = size((16, 10, 8), (200, DEFAULT_INSTANCES, 100))
+    refusals = launch_at_once(user, count, limited(instances))
+    assert at_least <= count - len(refusals) <= instances
+    for text in refusals:
+        assert "fs.inotify.max_user_instances" in text or "`ulimit -n`" in text
+
+
+def test_too_few_descriptors_are_named(box, internet):
+    words = box(allow="a.test").words("echo", "ran")
+    for most in range(6, 64, size(5, 1)):
+        result = box.host("prlimit", f"--nofile={most}", *words)
+        assert result.out == "ran\n" or result.refused("`ulimit -n`"), (most, result)
+        assert most > 6 or not result.ok
+    assert result.ok
+
+
+def stored(caller):
+    """How many runs are kept, the bytes of their files, and whatever else is there."""
+    runs = list(caller.state.glob("runs/*/*"))
+    rest = [path for path in caller.state.rglob("*") if "runs" not in path.parts]
+    return len(runs), sum(path.stat().st_size for run in runs for path in run.iterdir()), rest
+
+
+def test_launches_in_a_row_leave_nothing_behind(user, internet):
+    count, instances = size((40, 48), (5000, DEFAULT_INSTANCES))
+    user.write(".env", "hidden")
+    plain = shlex.join(user().words("true"))
+    busy = shlex.join(
+        user(allow="a.test").words("bash", "-ec", f"touch new; rm new; sleep 99 & {FETCH}")
+    )
+    batch = (
+        f"for n in {{1..10}}; do timeout {PATIENCE_SECONDS} {plain} && "
+        f"timeout {PATIENCE_SECONDS} {busy} || echo failed; done < /dev/null"
+    )
+    words, most_runs = [*limited(instances), "bash", "-c", SERVANT], 0
+    with adopting_orphans(), driver(user, words) as shell:
+        mounts = ask(shell, "cat /proc/self/mountinfo")
+        for done in range(0, count, 20):
+            assert ask(shell, batch) == ""
+            assert (children_of(os.getpid()), children_of(shell.pid)) == ([shell.pid], [])
+            most_runs = max(most_runs, len(list(user.state.glob("runs/*/*"))))
+            if not done:
+                rest_at_first = stored(user)[2]
+        assert ask(shell, "cat /proc/self/mountinfo") == mounts
+        # The one descriptor that no process holds: the kernel closes it in its own time.
+        wait_until(lambda: ask(shell, COUNT_FREE_INSTANCES.format(instances)) == f"{instances}\n")
+    runs, run_bytes, rest = stored(user)
+    record(f"{count} launches: at most {most_runs} runs kept; {runs} at the end, {run_bytes} bytes")
+    # One launch in 256, by chance, goes back to 1,000.
+    assert most_runs <= 4000 and run_bytes < runs * 4096
+    assert sorted(rest) == sorted(rest_at_first)
+    assert os.listdir(user.project) == [".env"]
