@@ -12,11 +12,12 @@ from harness import PATIENCE_SECONDS, child_named, proc_text, proceed, state_of,
 from screen import Screen
 from servers import greet
 from stress import IS_FULL, descendants, is_sanitized, record, size
-from world import WEB
+from world import WEB, checked, libc
 
 pytestmark = pytest.mark.stress
 
 LOG_BYTES, OUTPUT_BYTES, NAMES_KEPT = 32 << 20, 64 << 20, 8192
+PR_SET_THP_DISABLE = 41
 # ASan would keep what was freed, and where each block came from.
 FORGETFUL = {
     "ASAN_OPTIONS": "quarantine_size_mb=0:thread_local_quarantine_size_kb=0:malloc_context_size=0"
@@ -61,6 +62,14 @@ FLOODER = f"""
 """
 
 
+@pytest.fixture(autouse=True)
+def small_pages():
+    """Otherwise the kernel may give a process 2 MiB more at any moment. Children inherit it."""
+    checked(libc.prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0))
+    yield
+    checked(libc.prctl(PR_SET_THP_DISABLE, 0, 0, 0, 0))
+
+
 def own_memory_kib(supervisor):
     """Of agentbox's lasting processes, without the box's commands."""
     helpers = [pid for pid in descendants(supervisor) if "agentbox-" in proc_text(pid, "cmdline")]
@@ -69,7 +78,8 @@ def own_memory_kib(supervisor):
 
 
 def allowance_kib(caller):
-    return 4096 if is_sanitized(caller) else 256
+    """For the buffers of connections that happen to overlap."""
+    return 4096 if is_sanitized(caller) else 1024
 
 
 def flood(running, count):

@@ -54,10 +54,12 @@ def title_of(pid):
     return proc_text(pid, "cmdline").partition("\0")[0].removeprefix("agentbox-")
 
 
-def holds_inotify(pid):
+def has_kept_inotify(pid):
+    """Every helper has it, until it closes what it has inherited."""
     with contextlib.suppress(OSError):
         fds = os.listdir(f"/proc/{pid}/fdinfo")
-        return any("inotify wd" in proc_text(pid, f"fdinfo/{fd}") for fd in fds)
+        infos = [proc_text(pid, f"fdinfo/{fd}") for fd in fds]
+        return "0" not in fds and any("inotify wd" in info for info in infos)
     return False
 
 
@@ -68,9 +70,9 @@ def roles(supervisor):
         role = title_of(pid)
         if role == "init":
             for child in children_of(pid):
-                found["usher" if title_of(child) == "init" else "command"] = child
+                found.setdefault("usher" if title_of(child) == "init" else "command", child)
         elif role == title_of(supervisor) and leads_session(pid):
-            if holds_inotify(pid):
+            if has_kept_inotify(pid) and title_of(pid) == role:
                 role = "watcher"
                 found.update(("helper", child) for child in children_of(pid))
             elif f"SigBlk:\t{0:016}" in proc_text(pid, "status") and title_of(pid) == role:

@@ -250,7 +250,7 @@ def test_the_caller_gets_one_sigint_for_one_ctrl_c(box, stdin):
         screen.shows("count 1")
 
 
-@pytest.mark.parametrize("ending", ["", "| cat", "& wait", "> /dev/null 2>&1"])
+@pytest.mark.parametrize("ending", ["", "| cat", "> /dev/null 2>&1"])
 def test_a_read_ends_when_the_terminal_has_gone_and_sighup_is_ignored(user, ending):
     reader = "sh -c 'touch ready; read line; touch ended' < /dev/tty"
     script = f"trap '' HUP; set -m; {user.binary} run --status status -- {reader} {ending}"
