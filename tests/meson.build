@@ -5,6 +5,7 @@ if get_option('tests')
   endforeach
   # Built here for the warnings and the linter; their users build their own.
   executable('probe', 'system/probe.c')
+  executable('faults', 'system/faults.c')
   executable('stream', 'bench/stream.c')
 endif
 if get_option('tests') or get_option('fuzz')

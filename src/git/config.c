@@ -24,12 +24,12 @@ int git_open_file(const char *path)
 {
 	struct stat status;
 
-	if (stat(path, &status) < 0)
+	if (must_know(stat(path, &status)) < 0)
 		return -1;
 	if (S_ISREG(status.st_mode)) {
 		AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 
-		if (fd < 0 || fstat(fd, &status) < 0)
+		if (must_know(fd) < 0 || must_know(fstat(fd, &status)) < 0)
 			return -1;
 		if (S_ISREG(status.st_mode))
 			return take_fd(&fd);
@@ -42,7 +42,7 @@ int git_read_file(struct arena *arena, const char *path, struct bytes *out)
 {
 	AUTO_CLOSE int fd = git_open_file(path);
 
-	return fd < 0 ? -1 : io_read_all(arena, fd, GIT_CONFIG_MAX_BYTES, out);
+	return fd < 0 ? -1 : must_know(io_read_all(arena, fd, GIT_CONFIG_MAX_BYTES, out));
 }
 
 const char *git_config_path(struct arena *arena, const char *value, const char *home,

@@ -62,9 +62,9 @@ static const uint8_t *peek(struct index *index, size_t wanted, size_t *available
 
 		memmove(index->buffer, index->buffer + index->start, held);
 
-		ssize_t got = pread(index->fd, index->buffer + held,
-				    unread < (off_t)room ? (size_t)unread : room,
-				    index->base + index->offset + (off_t)held);
+		ssize_t got = must_know((int)pread(index->fd, index->buffer + held,
+						   unread < (off_t)room ? (size_t)unread : room,
+						   index->base + index->offset + (off_t)held));
 
 		index->start = 0;
 		index->end = held + (got > 0 ? (size_t)got : 0);
@@ -172,7 +172,8 @@ static off_t stated_end(const struct index *index)
 	off_t at = index->size - (off_t)(sizeof(tail) + index->hash_bytes);
 
 	if (at < HEADER_BYTES ||
-	    pread(index->fd, tail, sizeof(tail), index->base + at) != sizeof(tail) ||
+	    must_know((int)pread(index->fd, tail, sizeof(tail), index->base + at)) !=
+		    sizeof(tail) ||
 	    memcmp(tail, "EOIE", 4) != 0)
 		return 0;
 	return number_at(tail + 8);
@@ -222,7 +223,7 @@ static bool enter_block(struct index *index, struct blocks *blocks)
 	uint8_t pair[8];
 
 	if (blocks->end - blocks->next_at < 8 ||
-	    pread(index->fd, pair, 8, index->base + blocks->next_at) != 8)
+	    must_know((int)pread(index->fd, pair, 8, index->base + blocks->next_at)) != 8)
 		return false;
 	blocks->next_at += 8;
 	blocks->left = number_at(pair + 4);
@@ -278,7 +279,7 @@ static bool read_file(struct index *index, int fd)
 {
 	struct stat status;
 
-	return fstat(fd, &status) == 0 && read_part(index, fd, status.st_size);
+	return must_know(fstat(fd, &status)) == 0 && read_part(index, fd, status.st_size);
 }
 
 /* NULL if no hash is that long. */

@@ -17,8 +17,9 @@ const char *git_read_pointer(struct arena *arena, int dir_fd, const char *name)
 	struct stat status;
 	struct bytes text;
 
-	if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) ||
-	    io_read_all(arena, fd, PATH_MAX, &text) < 0 || strlen(text.data) != text.length)
+	if (must_know(fd) < 0 || must_know(fstat(fd, &status)) < 0 || !S_ISREG(status.st_mode) ||
+	    must_know(io_read_all(arena, fd, PATH_MAX, &text)) < 0 ||
+	    strlen(text.data) != text.length)
 		return NULL;
 	while (text.length && strchr("\r\n", text.data[text.length - 1]))
 		text.data[--text.length] = '\0';
@@ -44,7 +45,7 @@ bool git_find_layout(struct arena *arena, const char *top, struct git_layout *ou
 	struct git_layout layout = { .top = arena_text(arena, top) };
 	struct stat status;
 
-	if (stat(dot_git, &status) < 0)
+	if (must_know(stat(dot_git, &status)) < 0)
 		return false;
 
 	const char *text = S_ISDIR(status.st_mode) ? ".git" :

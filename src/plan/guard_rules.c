@@ -137,7 +137,7 @@ static void start_rule(const struct ruling *ruling, const struct rule *written,
 
 	/* A name that exists is also a name, whatever characters it has. */
 	if (!written->pattern ||
-	    (!strstr(written->pattern, "**") && lstat(written->path, &status) == 0))
+	    (!strstr(written->pattern, "**") && must_know(lstat(written->path, &status)) == 0))
 		cover(ruling, written->path, rule);
 	if (rule->marks & MARK_EVERYWHERE)
 		start_in_grants(ruling, rule);

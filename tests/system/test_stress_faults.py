@@ -24,7 +24,6 @@ CANNOT_FAIL = """brk exit exit_group getegid geteuid getgid getpid getppid getti
     rt_sigreturn sched_yield set_tid_address umask""".split()
 # A sanitizer gives up when one of its own calls fails.
 SANITIZERS_OWN = "madvise mmap mprotect munmap sigaltstack".split()
-LOOKS = "access newfstatat fstat openat read readlink readlinkat".split()
 
 Call = collections.namedtuple("Call", "process name nth")
 
@@ -119,7 +118,6 @@ def chosen(calls, fault):
         calls = [call for call in calls if call.process != "1"]
     if IS_FULL:
         return calls
-    calls = [call for call in calls if call.process != "1" or call.name not in LOOKS]
     return random.Random(3).sample(calls, 60 if fault == "ENOMEM" else 15)
 
 
