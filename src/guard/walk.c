@@ -75,7 +75,8 @@ static int read_folder(struct walk *walk, const struct folder *folder)
 
 			at += entry->d_reclen;
 			if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, "..") &&
-			    take_entry(walk, folder, entry->d_name, DTTOIF(entry->d_type)) < 0)
+			    take_entry(walk, folder, entry->d_name, (mode_t)DTTOIF(entry->d_type)) <
+				    0)
 				return -1;
 		}
 	if (length == 0 || has_vanished())

@@ -39,7 +39,7 @@ int signals_open(struct supervisor *supervisor, struct error *err)
 /* If init has gone or is not reading, its end or the time limit settles things. */
 void signals_send(const struct supervisor *supervisor, int number, enum signal_scope scope)
 {
-	const struct box_signal request = { number, scope };
+	const struct box_signal request = { number, (int32_t)scope };
 
 	if (supervisor->init_fd >= 0 && io_is_ready(supervisor->init_fd, POLLOUT))
 		(void)message_send(supervisor->init_fd, BOX_SIGNAL, &request, sizeof(request), -1);
