@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -117,15 +118,29 @@ void process_ignore_as_init(void)
 	replace_handlers(end_by_signal, SIG_DFL);
 }
 
+/*
+ * The kernel lays out the arguments, the variables and the program's path, end to end. `environ` is
+ * no safe guide to them: it moves once a preloaded library calls setenv().
+ */
+static char *end_of_callers_texts(char *start)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel passes addresses as numbers */
+	char *path = (char *)getauxval(AT_EXECFN);
+
+	if (path > start)
+		return path;
+
+	/* Started through the dynamic loader, which has changed that entry. */
+	char *last_argument = environ[-2] >= start ? environ[-2] : start;
+
+	return last_argument + strlen(last_argument) + 1;
+}
+
 void process_forget_caller(const char *title)
 {
-	/* The kernel lays out the arguments, then the variables, end to end. We never setenv(). */
 	char *start = program_invocation_name;
-	char *end = start + strlen(start) + 1;
-	char **last_argument = environ - 2;
+	char *end = end_of_callers_texts(start);
 
-	if (*last_argument >= start)
-		end = *last_argument + strlen(*last_argument) + 1;
 	for (char **variable = environ; *variable; variable++)
 		explicit_bzero(*variable, strlen(*variable));
 	*environ = NULL;
