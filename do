@@ -235,6 +235,7 @@ task_fuzz() {
 task_coverage() {
 	need_test_packages
 	need "${clang_packages[@]}"
+	compile checked -Dwerror=true -Dtests=true
 	install_agents
 	make_image
 	"$python" -B tests/coverage.py build/coverage "$@"
@@ -326,7 +327,7 @@ task_cross() {
 		printf "[constants]\nsysroot = '%s'\n" "$sysroot" >"$sysroot/place.ini"
 		echo "${arm64_packages[*]}" >"$sysroot/packages"
 	fi
-	compile arm64 --cross-file "$sysroot/place.ini" --cross-file packaging/arm64.ini
+	compile arm64 -Dwerror=true --cross-file "$sysroot/place.ini" --cross-file packaging/arm64.ini
 }
 
 # What apt would add to the image for the .deb, since the tests reach no network.

@@ -58,11 +58,6 @@ static const char *schema_url(struct arena *arena)
 	return url;
 }
 
-static bool is_loopback(const char *host)
-{
-	return text_in_words(host, "localhost 127.0.0.1 ::1");
-}
-
 static bool leads_to_private(const char *host)
 {
 	struct addrinfo *found = NULL;
@@ -93,9 +88,9 @@ static void add_network(struct draft *draft, const struct toolchains *found)
 		char endpoint[ENDPOINT_SIZE];
 
 		host_endpoint(url->host, url->port, endpoint);
-		if (is_loopback(url->host))
+		if (host_is_localhost(url->host))
 			add_once(arena, &ports, arena_printf(arena, "%u", url->port));
-		if (is_loopback(url->host) || table_get(&listed, endpoint))
+		if (host_is_localhost(url->host) || table_get(&listed, endpoint))
 			continue;
 		table_put(arena, &listed, endpoint, draft);
 		add(draft, leads_to_private(url->host) ?

@@ -24,7 +24,7 @@ static bool is_published(const struct policy *policy, uint16_t port)
 /* A browser reaches the user's own network too, with their cookies; so "*" is not enough. */
 static bool is_allowed(const struct policy *policy, const struct url *url)
 {
-	if (text_in_words(url->host, "localhost 127.0.0.1 ::1"))
+	if (host_is_localhost(url->host))
 		return is_published(policy, url->port);
 	if (url->user_info || reach_endpoint(policy, url->host, url->port).verdict != REACH_ALLOWED)
 		return false;

@@ -47,11 +47,11 @@ static int read_file(struct arena *arena, const struct plan *plan, const char *p
 		     struct bytes *out, struct error *err)
 {
 	struct resolution found = resolve_path(arena, path);
+	const struct symlink *planted = plan_planted_link(plan, &found.links);
 
-	ARRAY_EACH(link, &found.links)
-		if (plan_is_box_territory(plan, link->location))
-			return fail(err, "a box could have made the link %s; name the file itself",
-				    link->location);
+	if (planted)
+		return fail(err, "a box could have made the link %s; name the file itself",
+			    planted->location);
 
 	/* A FIFO or a shell's <(...) is waited for, as long as it has a writer. */
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
