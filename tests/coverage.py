@@ -58,15 +58,15 @@ def read_lines(build):
     """For each source file, whether each line that has code was run."""
     profile = f"-instr-profile={build}/merged.profdata"
     files = {}
-    lcov = output_of("llvm-cov", "export", "-format=lcov", profile, build / "agentbox", SOURCES)
+    lcov = output_of("llvm-cov", "export", "-format=lcov", profile, build / "agentbox")
     for record in lcov.splitlines():
         kind, _, value = record.partition(":")
         if kind == "SF":
-            lines = files[Path(value)] = {}
+            lines = files[Path(value).resolve()] = {}
         elif kind == "DA":
             number, count = value.split(",")
             lines[int(number)] = count != "0"
-    return files
+    return {path: lines for path, lines in files.items() if path.is_relative_to(SOURCES)}
 
 
 def list_unrun(files, listing):
