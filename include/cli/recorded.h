@@ -9,7 +9,7 @@ enum wanted_changes { WANT_CHANGED = 1, WANT_HELD = 2 };
 
 struct recorded {
 	struct store store;
-	int lock_fd;
+	int lock_fd;	      /* the folder of the project's runs */
 	struct strings paths; /* absolute */
 	const char *id;	      /* NULL if no run has such changes */
 	const char *project;

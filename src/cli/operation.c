@@ -8,6 +8,7 @@
 #include "base/json.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/tree.h"
 #include "changes/apply.h"
 #include "supervisor/outcome.h"
 
@@ -120,6 +121,9 @@ static int carry_out(struct invocation *call, const struct recorded *source, str
 	if (apply_keep_contents(steps, source->packs_fd, &packs, call->err) < 0 ||
 	    record_steps(call, steps, operation) < 0) {
 		error_append(call->err, "; nothing was changed");
+		/* `gc` spares a pending record, so its copies would keep the disk full. */
+		if (faccessat(operation->run.fd, RUN_CHANGED, F_OK, 0) < 0 && errno == ENOENT)
+			(void)tree_remove(source->lock_fd, operation->id);
 		return -1;
 	}
 	if (apply_steps(call->arena, steps, packs_fd, &kept_folders, call->err) < 0) {
