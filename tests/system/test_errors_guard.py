@@ -1,6 +1,13 @@
-"""Repositories that a box makes, and whose files lead somewhere that it has not been given."""
+"""Rarer things that a box leaves behind, and a sweep that fails."""
+
+import os
 
 import pytest
+
+import world as machine
+from harness import SERVANT, ask, proceed
+
+MS_RDONLY, MS_REMOUNT = 1, 32
 
 
 @pytest.mark.parametrize(
@@ -31,3 +38,33 @@ def test_a_summary_of_many_plants_is_cut_short_and_the_log_is_not(user):
     result = user().sh("for n in {1..12}; do mkdir $n; touch $n/.envrc; done")
     assert "and more like that" in result.err and len(user.events("protect")) == 12
     assert not list(user.project.glob("*/.envrc"))
+
+
+def test_a_plant_that_cannot_be_set_aside_fails_the_run_and_is_not_forgotten(user):
+    with user().start(SERVANT) as running:
+        ask(running, "touch .envrc")
+        machine.mount(user.project, user.project, flags=machine.MS_BIND)
+        try:
+            # In a user namespace, a remount has to repeat these.
+            kept = os.statvfs(user.project).f_flag & (os.ST_NOSUID | os.ST_NODEV | os.ST_NOEXEC)
+            machine.mount(None, user.project, flags=machine.MS_BIND | MS_REMOUNT | MS_RDONLY | kept)
+            result = proceed(running)
+        finally:
+            machine.unmount(user.project)
+    assert result.code == 1 and "remove it yourself" in result.err
+    assert os.listdir(user.project) == [".envrc"]
+    user.wait_for_leftovers()
+    assert os.listdir(user.project) == []
+
+
+def test_only_gits_own_trial_link_stays_in_a_git_directory(repo):
+    result = repo().sh("ln -s testing .git/tAAAAAA; ln -s ../README .git/tBBBBBB")
+    assert "set aside" in result.err
+    assert [path.name for path in repo.project.glob(".git/t??????")] == ["tAAAAAA"]
+
+
+@pytest.mark.parametrize("left", ["ln -s /etc ~/short", "mkdir ~/short; touch ~/short/kept"])
+def test_what_a_box_left_in_its_home_does_not_redirect_a_grant(user, left):
+    user.link(user.home / "short", user.write(user.home / "data/file", "mine").parent)
+    assert user(home="project").sh(left).ok
+    assert user(home="project", read="~/short").sh("cat ~/short/file").out == "mine"
