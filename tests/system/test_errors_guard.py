@@ -1,11 +1,13 @@
 """Rarer things that a box leaves behind, and a sweep that fails."""
 
 import os
+import signal
+from pathlib import Path
 
 import pytest
 
 import world as machine
-from harness import SERVANT, ask, proceed
+from harness import SERVANT, ask, proceed, state_of, wait_until
 
 MS_RDONLY, MS_REMOUNT = 1, 32
 
@@ -68,3 +70,19 @@ def test_what_a_box_left_in_its_home_does_not_redirect_a_grant(user, left):
     user.link(user.home / "short", user.write(user.home / "data/file", "mine").parent)
     assert user(home="project").sh(left).ok
     assert user(home="project", read="~/short").sh("cat ~/short/file").out == "mine"
+
+
+def test_a_secret_whose_event_the_kernel_dropped_is_hidden_all_the_same(user):
+    room = int(Path("/proc/sys/fs/inotify/max_queued_events").read_text())
+    if room > 1 << 20:
+        room = 0  # Too many to fill here; the secret has to be hidden in any case.
+    names = [user.write("a"), user.project / "b"]
+    with user().start(SERVANT) as running:
+        os.kill(running.pid, signal.SIGSTOP)
+        wait_until(lambda: state_of(running.pid) == "T")
+        for number in range(room // 2 + 1):
+            names[number % 2].rename(names[1 - number % 2])
+        user.write(".env", "secret"), user.write("plain", "plain")
+        os.kill(running.pid, signal.SIGCONT)
+        wait_until(lambda: ask(running, "cat .env plain") == "plain")
+        assert proceed(running).ok
