@@ -1,7 +1,6 @@
 """Policies and options that are refused, each beside the nearest one that is not."""
 
 import json
-import os
 
 import pytest
 
@@ -136,13 +135,15 @@ def test_ssh_includes_are_copied_only_if_anyone_can_read_them(root, etc):
     assert "only what anyone can" in root().why("read", "/etc/ssh/extra/shut").out
 
 
-def test_a_setuid_copy_does_nothing(root, user, mount):
-    folder = user.mkdir(user.folder / "bin")
-    mount("tmpfs", folder, "tmpfs", options="mode=755")
-    copy = root.write(folder / "agentbox", open(user.binary, "rb").read(), 0o755)
-    assert user.host(copy, "run", "true").ok
-    os.chown(copy, 61235, 61235), copy.chmod(0o4755)
-    assert "must not be setuid" in user.host(copy, "run", "echo", "started").err
+def test_with_the_ids_of_a_setuid_program_it_does_nothing(root, user):
+    def run(effective):
+        ids = [f"--ruid={user.account.uid}", f"--euid={effective}", f"--regid={user.account.gid}"]
+        words = ["setpriv", *ids, "--clear-groups", *user().words("echo", "started")]
+        return root.host(*words, cwd=user.project, env=user.env)
+
+    assert run(user.account.uid).out == "started\n"
+    result = run(61235)
+    assert not result.out and "must not be setuid" in result.err
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 
 import world as machine
 from forest import describe
-from harness import SERVANT, ask, proceed
+from harness import proceed
 from ledger import latest
 from test_queue import Queue
 
@@ -85,9 +85,9 @@ def test_a_damaged_line_of_the_log_is_passed_over(user):
 
 def test_a_protected_name_is_made_harmless_even_on_a_full_disk(user, small_disk):
     small_disk(user.state)
-    with user().start(SERVANT) as running:
+    user.write("draft", "planted\n")
+    with user().start("read; mv draft .envrc") as running:
         fill(user.state)
-        ask(running, "echo planted > .envrc")
         proceed(running)
     [name] = os.listdir(user.project)
     assert name != ".envrc" and (user.project / name).read_text() == "planted\n"
@@ -96,8 +96,7 @@ def test_a_protected_name_is_made_harmless_even_on_a_full_disk(user, small_disk)
 def test_changes_that_a_full_disk_kept_from_the_record_are_recorded_later(user, small_disk):
     small_disk(user.state)
     user.write("file", "first")
-    with user(undo=True).start(SERVANT) as running:
-        ask(running, "echo box > file")
+    with user(undo=True).start("read; echo box > file") as running:
         filler = fill(user.state)
         assert "will try again" in proceed(running).err
     empty(filler)
