@@ -19,8 +19,8 @@ static const char *advise_grant(struct invocation *call, const char *path, enum 
 
 	while (resolve_path(call->arena, existing).error)
 		existing = path_parent(call->arena, existing);
-	/* For a mistyped ~/.ssh/key, that would be all of the home. */
-	if (existing != path && path_within(call->plan.home, existing))
+	/* Only a file that is to be made is worth its folder, and never if that is all the home. */
+	if (existing != path && (access == ACCESS_READ || path_within(call->plan.home, existing)))
 		return is_missing;
 	cli_add_flag(call, option, key, existing);
 	if (cli_make_plan(call, NULL, NULL) < 0)

@@ -188,9 +188,11 @@ def test_options_that_would_be_ignored_are_refused(user, detach):
     assert user.agentbox("gc", "--older-than", "3d").ok
 
 
-def test_why_never_advises_the_whole_home_for_a_missing_path(user):
-    said = user().why("read", "~/.ssh/mistyped").out
-    assert "does not exist" in said and "--read" not in said
+def test_why_advises_no_wider_grant_for_a_mistyped_path(user):
+    user.mkdir(user.home / ".ssh")
+    for question in (["read", "~/.ssh/mistyped"], ["write", "~/mistyped"]):
+        said = user().why(*question).out
+        assert "does not exist" in said and "add --" not in said
     data = user.mkdir(user.home / "data")
     assert f"add --write {data}\n" in user().why("write", data / "new").out
 
