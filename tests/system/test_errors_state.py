@@ -171,3 +171,12 @@ def test_a_queue_that_cannot_deliver_stops_and_loses_no_request(user, small_disk
     machine.mount(None, queue.results, flags=MS_REMOUNT, options="size=4m")
     queue.drain()
     assert json.loads(queue.read("a", "status.json"))["run"] == latest(user)
+
+
+def test_a_preloaded_library_does_not_keep_init_from_forgetting_the_caller(user):
+    code = '#include <stdlib.h>\n__attribute__((constructor)) void f(void) { setenv("A", "", 1); }'
+    user.write("preload.c", code)
+    user.shell("cc -shared -fPIC -o preload.so preload.c")
+    env = {"LD_PRELOAD": f"{user.project}/preload.so", "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    shown = user("--name", "not-for-the-box").run("cat", "/proc/1/cmdline", env=env)
+    assert shown.out.rstrip("\0") == "agentbox-init"
