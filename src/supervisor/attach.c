@@ -86,9 +86,7 @@ static int await_helper(int channel_fd, struct error *err)
 	if (TEMP_FAILURE_RETRY(poll(&reply, 1, HELPER_PATIENCE_MS)) != 1 ||
 	    message_receive(channel_fd, shapes, COUNT_OF(shapes), &message) != 1)
 		return fail(err, "the helper that adds it to the box did not answer");
-	return message.type == HELPER_DONE ?
-		       0 :
-		       fail(err, "%.*s", (int)sizeof(err->text) - 1, message.body);
+	return message.type == HELPER_DONE ? 0 : fail(err, "%s", message.body);
 }
 
 /* It is reaped when it ends, or at the end of the run. */

@@ -211,6 +211,6 @@ int control_ask(const struct store *store, const char *run_id, enum control_verb
 		process_signal(link->peer_fd, SIGCONT);
 	if (message_receive(link->fd, shapes, COUNT_OF(shapes), &message) != 1)
 		return fail(answer, CONTROL_ENDING);
-	error_set(answer, "%.*s", (int)sizeof(answer->text) - 1, message.body);
+	error_set(answer, "%s", message.body);
 	return message.type == CONTROL_DONE ? 0 : -1;
 }

@@ -82,8 +82,7 @@ static int hear_watcher(struct guarding *guarding, struct error *err)
 	if (got == 1 && message.type == WATCHER_CAUGHT_UP)
 		return 0;
 	close_fd(&guarding->channel_fd);
-	return got == 1 ? fail(err, "%.*s", (int)sizeof(err->text) - 1, message.body) :
-			  fail(err, "the watcher was killed");
+	return got == 1 ? fail(err, "%s", message.body) : fail(err, "the watcher was killed");
 }
 
 int guarding_watch_at_once(struct supervisor *supervisor, struct error *err)
@@ -133,8 +132,7 @@ static void end_watcher(struct supervisor *supervisor)
 				       &message) == 1)
 			if (message.type == WATCHER_FAILED)
 				supervisor_notice(supervisor,
-						  arena_printf(supervisor->arena, UNGUARDED "%.*s",
-							       (int)sizeof(struct error) - 1,
+						  arena_printf(supervisor->arena, UNGUARDED "%s",
 							       message.body));
 	close_fd(&guarding->channel_fd);
 	if (guarding->watcher_pid > 0)

@@ -271,7 +271,7 @@ int launch_hear_until_ready(struct supervisor *supervisor, int channel_fd, int w
 		if (got > 0 && message.type == BOX_READY)
 			return 0;
 		if (got > 0 && message.type == BOX_FAILED)
-			return fail(err, "%.*s", (int)sizeof(err->text) - 1, message.body);
+			return fail(err, "%s", message.body);
 		if (got < 0 || accept_descriptor(supervisor, &message, wirer_fd) < 0)
 			return fail_errno(err, "take over a part of the box");
 	}

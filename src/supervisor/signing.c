@@ -97,9 +97,9 @@ static void report_loss(struct supervisor *supervisor, const char *cause)
 	supervisor_notice(
 		supervisor,
 		arena_printf(supervisor->arena,
-			     "the signer stopped (%.*s), and from then on the box could not "
+			     "the signer stopped (%s), and from then on the box could not "
 			     "sign; run the command again to get it back",
-			     (int)sizeof(struct error) - 1, cause));
+			     cause));
 }
 
 static void start_signer(struct supervisor *supervisor)

@@ -180,7 +180,7 @@ static bool hear_gateway(struct supervisor *supervisor)
 		return true;
 	}
 	if (message.type == GATEWAY_FAILED) {
-		error_set(&traffic->failure, "%.*s", (int)sizeof(struct error) - 1, message.body);
+		error_set(&traffic->failure, "%s", message.body);
 		return false;
 	}
 	memcpy(&decision, message.body, sizeof(decision));

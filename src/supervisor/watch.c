@@ -83,8 +83,7 @@ static void hear_init(struct supervisor *supervisor)
 		memcpy(&supervisor->not_started, message.body, sizeof(supervisor->not_started));
 		break;
 	default:
-		supervisor_notice(supervisor, arena_copy(supervisor->arena, message.body,
-							 sizeof(struct error) - 1));
+		supervisor_notice(supervisor, message.body);
 	}
 }
 
