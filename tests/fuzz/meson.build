@@ -6,7 +6,7 @@ targets = {
   'graphql': [],
   'hello': [],
   'http': ['gateway_watch', 'gateway_unwatch'],
-  'message': ['process_fork_helper', 'supervisor_stop_box', 'fork'],
+  'message': ['process_fork_helper', 'supervisor_stop_box', 'fork', 'clock_timestamp'],
   'pattern': [],
   'policy': ['io_read_file'],
   'push': [],

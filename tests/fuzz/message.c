@@ -6,6 +6,7 @@
 
 #include <sys/param.h>
 
+#include "base/clock.h"
 #include "base/message.h"
 #include "base/process.h"
 #include "gateway/signer.h"
@@ -21,6 +22,13 @@ static struct message sent;
 STAND_IN(process_fork_helper);
 STAND_IN(supervisor_stop_box);
 STAND_IN(fork);
+STAND_IN(clock_timestamp);
+
+/* So that a seeded run is the same each time. */
+void __wrap_clock_timestamp(char out[TIMESTAMP_SIZE])
+{
+	text_copy(out, TIMESTAMP_SIZE, "now");
+}
 
 pid_t __wrap_process_fork_helper(void)
 {

@@ -81,7 +81,8 @@ def lay_out(target, folder):
 
 def run_target(target, options):
     folder = options.build / ("ci" if options.ci else "runs") / target.name
-    command = [options.build / "tests/fuzz" / target.name, *EVERY_RUN, *lay_out(target, folder)]
+    # Relative, since the length of this path moves the stack.
+    command = [f"../../tests/fuzz/{target.name}", *EVERY_RUN, *lay_out(target, folder)]
     if options.ci:
         command += ["-seed=1", f"-runs={target.ci_runs}", "-reload=0", "-timeout=300"]
     else:
