@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
+#include "base/json.h"
+
 #define SEPARATOR "===="
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -12,6 +14,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	AUTO_ARENA struct arena arena = { 0 };
 
+	/* Its usual hash has a random seed, which would show in the strings that are compared. */
+	json_global_set_string_hash(JSON_C_STR_HASH_PERLLIKE);
 	fuzz(&arena, (struct bytes){ arena_copy(&arena, (const char *)data, size), size });
 	return 0;
 }
