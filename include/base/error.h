@@ -37,7 +37,7 @@ void *must_have(void *allocated) __attribute__((returns_nonnull));
 bool error_is_shortage(void);
 
 /*
- * For a look at a file whose failure means "there is none". A shortage says no such thing, and
- * a rule could be lost by it; so we stop. Returns `result`.
+ * For a look at a file whose failure means "there is none". A shortage or a failing disk says no
+ * such thing, and a rule could be lost by it; so we stop. Returns `result`.
  */
 int must_know(int result);

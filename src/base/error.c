@@ -116,7 +116,7 @@ int must_know(int result)
 {
 	struct error err;
 
-	if (result >= 0 || !error_is_shortage())
+	if (result >= 0 || (!error_is_shortage() && errno != EIO))
 		return result;
 	error_set_errno(&err, "examine a file that a rule may depend on");
 	say_whole(err.text);

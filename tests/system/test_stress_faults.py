@@ -114,14 +114,14 @@ def problem_in(trial, result, walls, expected):
 def chosen(calls, fault):
     # To the supervisor, EPERM is an answer about the host, on which it may rightly act.
     # test_lifetime.py kills it, and sees what is left.
-    if fault != "ENOMEM":
+    if fault not in ("ENOMEM", "EIO"):
         calls = [call for call in calls if call.process != "1"]
     if IS_FULL:
         return calls
     return random.Random(3).sample(calls, 60 if fault == "ENOMEM" else 15)
 
 
-@pytest.mark.parametrize("fault", ["ENOMEM", "SIGKILL", *size([], ["EPERM"])])
+@pytest.mark.parametrize("fault", ["ENOMEM", "SIGKILL", *size([], ["EPERM", "EIO"])])
 def test_whichever_call_of_set_up_fails_no_wall_is_missing(box, injector, fault):
     trial = Trial(box, injector)
     control, expected = trial.run()
