@@ -23,6 +23,7 @@ struct control_request {
 
 struct control {
 	int listener_fd;
+	int64_t rest_until_ms; /* the listener's, after it could not accept */
 	size_t client_count;
 	int client_fds[CONTROL_MAX_CLIENTS]; /* oldest first */
 };
@@ -30,7 +31,9 @@ struct control {
 struct supervisor;
 
 int control_listen(struct supervisor *supervisor, struct error *err);
-void control_watch(const struct control *control, struct pollfd slots[CONTROL_SLOTS]);
+
+/* Returns when to ask again at the latest, or 0. */
+int64_t control_watch(const struct control *control, struct pollfd slots[CONTROL_SLOTS]);
 void control_serve(struct supervisor *supervisor, const struct pollfd slots[CONTROL_SLOTS]);
 void control_close(struct supervisor *supervisor);
 

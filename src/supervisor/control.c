@@ -9,6 +9,7 @@
 #include <sys/un.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/message.h"
 #include "base/process.h"
 #include "base/text.h"
@@ -18,6 +19,7 @@
 #define OWN_NAMESPACE "/proc/self/ns/user"
 
 enum { CONTROL_DONE = 100, CONTROL_FAILED };
+enum { REST_MS = 100 };
 
 /* Through the descriptor, since the run's path may be too long for a socket's. */
 static struct sockaddr_un address_in(int run_fd)
@@ -41,15 +43,17 @@ int control_listen(struct supervisor *supervisor, struct error *err)
 	return 0;
 }
 
-void control_watch(const struct control *control, struct pollfd slots[CONTROL_SLOTS])
+int64_t control_watch(const struct control *control, struct pollfd slots[CONTROL_SLOTS])
 {
-	bool has_room = control->client_count < CONTROL_MAX_CLIENTS;
+	bool is_resting = control->rest_until_ms > clock_steady_ms();
+	bool has_room = !is_resting && control->client_count < CONTROL_MAX_CLIENTS;
 
 	slots[0] = (struct pollfd){ has_room ? control->listener_fd : -1, POLLIN, 0 };
 	for (size_t i = 0; i < CONTROL_MAX_CLIENTS; i++)
 		slots[1 + i] = (struct pollfd){ i < control->client_count ? control->client_fds[i] :
 									    -1,
 						POLLIN, 0 };
+	return is_resting ? control->rest_until_ms : 0;
 }
 
 static bool is_outside_any_box(int client_fd, int namespace_fd)
@@ -136,6 +140,17 @@ static void hear_client(struct supervisor *supervisor, int client_fd)
 		(void)message_send(supervisor->init_fd, BOX_VISIT, NULL, 0, client_fd);
 }
 
+/* For want of a descriptor or of memory, the client stays in line, and poll would never wait. */
+static void admit_client(struct control *control)
+{
+	int fd = accept4(control->listener_fd, NULL, NULL, SOCK_CLOEXEC);
+
+	if (fd >= 0)
+		control->client_fds[control->client_count++] = fd;
+	else
+		control->rest_until_ms = clock_steady_ms() + REST_MS;
+}
+
 void control_serve(struct supervisor *supervisor, const struct pollfd slots[CONTROL_SLOTS])
 {
 	struct control *control = &supervisor->control;
@@ -150,11 +165,8 @@ void control_serve(struct supervisor *supervisor, const struct pollfd slots[CONT
 		close_fd(&control->client_fds[i]);
 	}
 	control->client_count = kept;
-
-	int fd = slots[0].revents ? accept4(control->listener_fd, NULL, NULL, SOCK_CLOEXEC) : -1;
-
-	if (fd >= 0)
-		control->client_fds[control->client_count++] = fd;
+	if (slots[0].revents)
+		admit_client(control);
 }
 
 void control_close(struct supervisor *supervisor)

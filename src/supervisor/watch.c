@@ -185,6 +185,7 @@ static size_t fill_slots(struct supervisor *supervisor, struct pollfd *slots, in
 	bool is_alive = supervisor->init_fd >= 0;
 
 	next_ms = clock_earlier(next_ms, devices_watch(&supervisor->devices, slots + DEVICES_SLOT));
+	next_ms = clock_earlier(next_ms, control_watch(&supervisor->control, slots + CONTROL_SLOT));
 	if (is_lingering(supervisor))
 		next_ms = clock_earlier(next_ms, supervisor->linger_until_ms);
 	*timeout_ms = no_later_than(terminal_tick(&supervisor->streams.terminal), next_ms);
@@ -195,7 +196,6 @@ static size_t fill_slots(struct supervisor *supervisor, struct pollfd *slots, in
 	slots[SIGNING_SLOT] = signing_watch(&supervisor->signing);
 	slots[GUARDING_SLOT] = guarding_watch(supervisor);
 	streams_watch(&supervisor->streams, slots + STREAMS_SLOT);
-	control_watch(&supervisor->control, slots + CONTROL_SLOT);
 	for (size_t i = is_alive ? grants_watch(&supervisor->grants, slots + LATE_GUARDS_SLOT) : 0;
 	     i < GRANTS_MAX_PATHS; i++)
 		slots[LATE_GUARDS_SLOT + i] = (struct pollfd){ .fd = -1 };

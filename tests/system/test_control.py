@@ -3,10 +3,11 @@
 import json
 import os
 import signal
+import subprocess
 
 import pytest
 
-from harness import SERVANT, ask, proceed, state_of, wait_until
+from harness import SERVANT, TRACED, ask, proceed, state_of, wait_until
 from screen import Screen
 
 
@@ -40,6 +41,16 @@ def test_stop_kills_what_ignores_sigterm_and_wakes_a_stopped_agentbox(user):
         running.send_signal(signal.SIGSTOP)
         wait_until(lambda: state_of(running.pid) == "T")
         assert user.agentbox("stop", "stubborn").ok and running.wait() == 137
+
+
+def test_a_box_that_cannot_accept_a_caller_rests_and_then_hears_it(user):
+    strace = "strace -o trace -e trace=accept4,/poll -e inject=accept4:error=ENFILE:when=1..5"
+    words = [*strace.split(), *user("--name", "full").words("sh", "-c", "echo; read line")]
+    with subprocess.Popen(words, **user.options(env=TRACED, stdin=subprocess.PIPE)) as traced:
+        traced.stdout.readline()
+        assert user.agentbox("stop", "full").ok
+    _, *between, _ = (user.project / "trace").read_text().split("(INJECTED)")
+    assert len(between) == 4 and any("(Timeout)" in calls for calls in between)
 
 
 def test_a_name_is_one_boxs_until_that_is_dead(user, detach):
