@@ -91,8 +91,8 @@ def test_usage_counts_every_process(user):
     [(FOREVER, 15), (f"trap '' TERM; {FOREVER}", 9), ("kill -STOP $$; sleep 999", 15)],
 )
 def test_the_time_limit_ends_the_box(user, script, number):
-    result = user("--timeout", "0.5s", "--status", "status.json").sh(script)
-    assert result.code == 124 and "time limit of 0.5s" in result.err
+    result = user("--timeout", "2.5s", "--status", "status.json").sh(script)
+    assert result.code == 124 and "time limit of 2.5s" in result.err
     assert (status_of(user)["reason"], status_of(user)["signal"]) == ("timeout", number)
     assert user("--timeout", "1h").sh("true").ok
 
