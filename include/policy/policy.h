@@ -86,7 +86,8 @@ struct policy {
 	struct policy_context context;
 	struct strings sources; /* the names of all that was merged, in order */
 	struct strings presets;
-	struct strings files; /* absolute */
+	const char *implied_preset; /* the one that stands in for a missing -p, or NULL */
+	struct strings files;	    /* absolute */
 	size_t rule_count;
 
 	struct rules read, write, review, append, hide, protect, skip, home_files;
@@ -118,6 +119,10 @@ const char *rule_as_written(struct arena *arena, const struct rule *rule);
 
 /* Each as written, with commas between. */
 const char *rules_describe(struct arena *arena, const struct rules *rules);
+
+/* The options that add `json`, which holds no single quote, and keep the rest of the policy. */
+const char *policy_options_adding(struct arena *arena, const struct policy *policy,
+				  const char *json);
 
 /* The rule that has this place among those for the network, or NULL. */
 const struct rule *policy_network_rule(const struct policy *policy, size_t order);

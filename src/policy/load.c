@@ -238,7 +238,8 @@ static int load_chosen(struct loader *loader, const struct policy_request *reque
 		if (request->command)
 			preset = preset_for_command(loader->arena, &loader->policy->context,
 						    request->command);
-		return load_named(loader, preset ? preset : "default");
+		loader->policy->implied_preset = preset ? preset : "default";
+		return load_named(loader, loader->policy->implied_preset);
 	}
 	ARRAY_EACH(name, &request->policies)
 		if (!text_equal(*name, "base") && load_named(loader, *name) < 0)

@@ -27,6 +27,14 @@ const char *rules_describe(struct arena *arena, const struct rules *rules)
 	return texts.count ? strings_join(arena, &texts, ", ") : "none";
 }
 
+const char *policy_options_adding(struct arena *arena, const struct policy *policy,
+				  const char *json)
+{
+	if (policy->implied_preset)
+		return arena_printf(arena, "-p %s -p '%s'", policy->implied_preset, json);
+	return arena_printf(arena, "-p '%s'", json);
+}
+
 static const struct rule *find_order(const struct rules *const *lists, size_t count, size_t order)
 {
 	for (size_t i = 0; i < count; i++) {

@@ -56,8 +56,9 @@ int proxy_choose(struct arena *arena, const struct policy *policy, struct proxy 
 	if (means_none(text))
 		return 0;
 	if (!parse(arena, text, &url))
-		return fail(err, "your HTTPS_PROXY " EXPECTED "; to go without it, add -p "
-				 "'{\"network\": {\"proxy\": \"none\"}}'");
+		return fail(err, "your HTTPS_PROXY " EXPECTED "; to go without it, add %s",
+			    policy_options_adding(arena, policy,
+						  "{\"network\": {\"proxy\": \"none\"}}"));
 	text_copy(out->host, sizeof(out->host), url.host);
 	out->port = url.port;
 	out->exceptions = text_split(arena, first_set("NO_PROXY", "no_proxy"), ", \t");

@@ -33,8 +33,11 @@ void summary_add(struct summary *summary, const struct decision *decision)
 		summary->lines[summary->line_count++] = (struct summary_line){ *decision, 1 };
 }
 
+#define ALLOW_PRIVATE "{\"network\": {\"allow\": [{\"host\": \"%s\", \"private\": true}]}}"
+
 /* The host came from the box, so it is offered for a command line only if it is a valid one. */
-static const char *advice_for(struct arena *arena, const struct summary_line *line)
+static const char *advice_for(struct arena *arena, const struct policy *policy,
+			      const struct summary_line *line)
 {
 	const struct decision *decision = &line->decision;
 	const char *them = line->count == 1 ? "it" : "them";
@@ -57,10 +60,9 @@ static const char *advice_for(struct arena *arena, const struct summary_line *li
 				    text_shell_words(arena, &word, 1));
 	if (decision->cause == CAUSE_PRIVATE)
 		return arena_printf(
-			arena,
-			": %s; to allow %s, add -p '{\"network\": {\"allow\": [{\"host\": "
-			"\"%s\", \"private\": true}]}}'",
-			reason, them, endpoint);
+			arena, ": %s; to allow %s, add %s", reason, them,
+			policy_options_adding(arena, policy,
+					      arena_printf(arena, ALLOW_PRIVATE, endpoint)));
 	return arena_printf(arena, ": %s", reason);
 }
 
@@ -88,7 +90,7 @@ void summary_print(const struct summary *summary, const struct policy *policy)
 		host_endpoint(line->decision.host, (uint16_t)line->decision.port, endpoint);
 		say("refused %" PRIu64 " %s%s %s %s%s", line->count,
 		    is_lookup ? "lookup" : "connection", line->count == 1 ? "" : "s",
-		    is_lookup ? "of" : "to", endpoint, advice_for(&arena, line));
+		    is_lookup ? "of" : "to", endpoint, advice_for(&arena, policy, line));
 	}
 	if (summary->unlisted)
 		say("refused %" PRIu64 " more; `agentbox log --denied` lists them",

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import signal
 import socket
 
@@ -86,6 +87,18 @@ def test_a_name_that_leads_to_a_private_address_needs_private(box, internet, nam
     assert internet.requests == []
     advice = refused.err.rpartition("add -p '")[2].rstrip("'\n")
     assert reaches(box("-p", advice), f"http://{name}")
+
+
+@pytest.mark.parametrize(
+    "host, env", [("private.test", {}), ("a.test", {"HTTPS_PROXY": "socks5://proxy.test"})]
+)
+def test_advice_to_add_a_policy_keeps_the_preset_that_was_implied(user, internet, host, env):
+    words = ["--allow", host, "--", "curl", "-sSfo", "page", f"http://{host}"]
+    refused = user.agentbox("run", *words, env=env)
+    assert not refused.ok
+    advice = shlex.split(refused.err.rpartition(", add ")[2])
+    assert user.agentbox("run", *advice, *words, env=env).ok
+    assert (user.project / "page").read_text().startswith("site ")
 
 
 def test_only_the_public_addresses_of_a_name_are_dialled(user, internet):
