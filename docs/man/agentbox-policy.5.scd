@@ -296,6 +296,28 @@ they list is refused, naming both rules.
 *never.reach*
 	Hosts that no rule may allow.
 
+# PRESETS
+
+Presets stack, with *-p* or *extends*. None allows a package registry.
+
+*base*
+	The system, read-only. It always comes first.
+
+*default*
+	The project, writable.
+
+*claude*, *codex*, *gemini*, *copilot*, *opencode*
+	The project, a home that lasts for that project, the agent's hosts, and its
+	keys as optional secrets.
+
+*node*, *python*, *go*, *rust*, *ocaml*, *zephyr*
+	That toolchain's usual folders, read-only, where they exist. They do not
+	grant the project.
+
+*github*
+	A token with which git and gh can push branches and open pull requests, but
+	not merge. It does not grant the project.
+
 # LIMITS
 
 4 MiB a file; 32 levels of nesting, and of *extends*; 4,096 grants; 64 secrets.

@@ -80,8 +80,13 @@ def test_every_command_and_option_is_in_the_man_page(user):
         assert not set(options) - {*shared, *re.findall(OPTION, usages[command])}, command
 
 
-def described_in(title):
-    return set(re.findall(r"\*(\w+)\*", " ".join(entries(section(source("agentbox.1"), title)))))
+def described_in(title, page="agentbox.1"):
+    return set(re.findall(r"\*(\w+)\*", " ".join(entries(section(source(page), title)))))
+
+
+def test_the_man_page_has_every_preset_and_no_other(user):
+    shipped = set(re.findall(r"^\w+", user.agentbox("presets").out, re.M))
+    assert "claude" in shipped and described_in("PRESETS", "agentbox-policy.5") == shipped
 
 
 def test_the_man_page_has_every_status_field_and_no_other(user):
