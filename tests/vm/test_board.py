@@ -221,8 +221,14 @@ def test_unplugging_in_mid_write_is_an_error_and_the_next_plug_in_works(user, bo
         board.start()
         running.stdin.write("\n")
         running.stdin.flush()
-        assert os.read(board.uart, 9) == b"again\n"
+        # The gadget driver can keep zeros from before, so the log has to show that we sent none.
+        heard = b""
+        while not heard.endswith(b"\n"):
+            heard += os.read(board.uart, 4096)
+        assert heard.lstrip(b"\0") == b"again\n"
         assert "Input/output error" in proceed(running).err
+    since_plugged_in = serial_log(user).split(" # opened\n", 2)[2]
+    assert "again" in since_plugged_in and "\\x00" not in since_plugged_in
 
 
 def test_a_devices_strings_stay_text(user, unplugged):
