@@ -24,8 +24,12 @@ deb_packages=(build-essential debhelper git scdoc)
 cross_packages=(binutils clang gcc lld meson ninja-build pkg-config python3 qemu-user)
 arm64_packages=(libc6-dev libcap-dev libevent-dev libjson-c-dev libnl-3-dev libseccomp-dev
 	libssl-dev libudev-dev zlib1g-dev)
+packaging_packages=("${deb_packages[@]}" "${cross_packages[@]}" lintian shellcheck)
 clang_packages=(clang libclang-rt-dev llvm)
 lint_packages=(libcmocka-dev clang-format clang-tidy flake8 git mypy shellcheck)
+
+# One runs on each core. The longest come first, so that the cores finish together.
+test_parts=(sanitized checked vm packaging fuzz)
 
 usage() {
 	cat <<-END
@@ -34,6 +38,7 @@ usage() {
 		  run [ARGUMENTS]       build, then \`agentbox run ARGUMENTS\` in the current folder
 		  test [ARGUMENTS]      every test, plain and under ASan and UBSan; with arguments,
 		                        only the system tests that pytest picks by them (-k terminal)
+		  test-part PART        one of: ${test_parts[*]}
 		  vm [ARGUMENTS]        only the tests that need a virtual machine with USB
 		  stress [ARGUMENTS]    the stress tests at full size
 		  fuzz [ARGUMENTS]      each fuzzer for ten minutes; --help has the options
@@ -98,7 +103,8 @@ compile() {
 		say "building $folder"
 		quietly meson setup "$folder" "$@"
 	fi
-	quietly ninja -C "$folder"
+	# Several parts of the tests may ask for it at once.
+	quietly flock "$folder" ninja -C "$folder"
 }
 
 task_build() {
@@ -153,14 +159,26 @@ make_image() {
 	mv build/image.part build/image
 }
 
+prepare_tests() {
+	need_test_packages
+	compile checked -Dwerror=true -Dtests=true
+	install_agents
+	make_image
+}
+
 run_pytest() {
 	local flavour=$1
 	shift
 	AGENTBOX_BUILD=$top/build/$flavour "$python" -B -m pytest tests/system "$@"
 }
 
+# run_suite FLAVOUR [MESON OPTIONS]
 run_suite() {
 	local flavour=$1 status=0 unit
+	prepare_tests
+	compile "$@" -Dtests=true
+	# cmocka does not overwrite a report.
+	rm -f "build/reports/$flavour"-*.xml
 	for unit in tests/unit/test_*.c; do
 		unit=$(basename "$unit" .c)
 		CMOCKA_MESSAGE_OUTPUT=xml CMOCKA_XML_FILE=$top/build/reports/$flavour-$unit.xml \
@@ -188,36 +206,51 @@ task_vm() {
 }
 
 task_test() {
-	need_test_packages
-	compile checked -Dwerror=true -Dtests=true
-	install_agents
-	make_image
+	prepare_tests
 	if [ $# -gt 0 ]; then
 		run_pytest checked "$@"
 		return
 	fi
-	compile sanitized -Dtests=true -Db_sanitize=address,undefined -Db_lundef=false \
-		-Dc_args=-fno-sanitize-recover=all
+	# Before any part runs, since apt changes /usr, and sudo may ask for a password.
+	need "${clang_packages[@]}"
+	! can_boot_vm || need "${vm_packages[@]}" "${packaging_packages[@]}"
 	rm -rf build/reports
-	mkdir build/reports
 
 	local status=0
-	# Here, since sudo may ask for a password.
-	! can_boot_vm || need "${vm_packages[@]}"
-	task_vm -q >build/reports/vm.log 2>&1 &
-	run_suite checked || status=1
-	say "under ASan and UBSan:"
-	run_suite sanitized || status=1
-	# Processes of their own, since `||` would turn off `set -e` in a function.
-	say "fuzzed, from a fixed seed:"
-	./do fuzz --ci --report build/reports/fuzz.xml || status=1
-	say "packaged and installed:"
-	./do test-packaging -q || status=1
-	say "in a virtual machine with USB:"
-	wait $! || status=1
-	cat build/reports/vm.log
+	printf '%s\n' "${test_parts[@]}" | xargs -n 1 -P "$(nproc)" ./do test-part || status=1
 	"$python" -B tests/count.py build/reports/*.xml || status=1
 	return $status
+}
+
+run_part() {
+	case $1 in
+	sanitized)
+		run_suite sanitized -Db_sanitize=address,undefined -Db_lundef=false \
+			-Dc_args=-fno-sanitize-recover=all
+		;;
+	checked) run_suite checked -Dwerror=true ;;
+	vm) task_vm -q ;;
+	packaging) task_test-packaging -q ;;
+	fuzz) task_fuzz --ci --report build/reports/fuzz.xml ;;
+	*)
+		say "the parts are: ${test_parts[*]}"
+		return 2
+		;;
+	esac
+}
+
+# Parts run side by side, so each one's output is shown when it is whole.
+task_test-part() {
+	local log=build/reports/${1:-}.log status
+	mkdir -p build/reports
+	say "testing the part \"${1:-}\", with its output in $log"
+	# Not with `||`, which would turn off `set -e` all the way down.
+	set +e
+	(set -e; run_part "${1:-}") >"$log" 2>&1
+	status=$?
+	say "the part \"${1:-}\" has ended after $SECONDS seconds, with status $status:"
+	cat "$log"
+	[ $status = 0 ]
 }
 
 task_stress() {
@@ -233,11 +266,8 @@ task_fuzz() {
 }
 
 task_coverage() {
-	need_test_packages
+	prepare_tests
 	need "${clang_packages[@]}"
-	compile checked -Dwerror=true -Dtests=true
-	install_agents
-	make_image
 	"$python" -B tests/coverage.py build/coverage "$@"
 }
 
@@ -357,7 +387,7 @@ task_test-packaging() {
 		return
 	fi
 	need_test_packages
-	need lintian shellcheck
+	need "${packaging_packages[@]}"
 	compile checked -Dwerror=true -Dtests=true
 	make_image
 	fetch_actionlint
@@ -371,7 +401,7 @@ task_test-packaging() {
 
 case ${1:-} in
 build | run | test | vm | lint | format | bench | install) "task_$1" "${@:2}" ;;
-stress | fuzz | coverage | package | cross | test-packaging) "task_$1" "${@:2}" ;;
+stress | fuzz | coverage | package | cross | test-packaging | test-part) "task_$1" "${@:2}" ;;
 help | -h | --help) usage ;;
 *)
 	usage >&2

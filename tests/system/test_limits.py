@@ -6,8 +6,9 @@ import signal
 
 import pytest
 
-from harness import child_named, proceed, state_of, wait_until
+from harness import child_named, proc_text, proceed, state_of, wait_until
 from hogs import BUSY, FORK_BOMB, SLEEPERS, STUBBORN, memory_hog
+from stress import descendants
 
 MIB = 1 << 20
 
@@ -91,7 +92,7 @@ def test_limits_hold_while_agentbox_is_stopped_and_the_box_ends_with_its_meter(u
         running.stdin.write("\n")
         running.stdin.flush()
         child_named(running.pid, "agentbox-meter")
-        wait_until(lambda: "perl" in user.host("pgrep", "-l", "-u", user.account.uid).out)
+        wait_until(lambda: "perl\n" in [proc_text(pid, "comm") for pid in descendants(init)])
         running.send_signal(signal.SIGSTOP)
         wait_until(lambda: state_of(init) in ("Z", ""))
         running.send_signal(signal.SIGCONT)
