@@ -68,13 +68,19 @@ static void reap_helpers(struct supervisor *supervisor)
 	}
 }
 
+/* init may have hung up with its last words still unread. */
+static bool has_box_ended(const struct supervisor *supervisor)
+{
+	return supervisor->init_fd < 0 || io_is_ready(supervisor->init_fd, POLLHUP);
+}
+
 static void pass_on(struct supervisor *supervisor, const struct signalfd_siginfo *signal_info)
 {
 	int number = (int)signal_info->ssi_signo;
 	/* The terminal signals a whole job, and kill(1) one process. */
 	bool from_terminal = signal_info->ssi_code == SI_KERNEL;
 
-	if (supervisor->init_fd < 0 && number != SIGTSTP)
+	if (has_box_ended(supervisor) && number != SIGTSTP)
 		supervisor->abandoned_by = number;
 	if (number == SIGINT && from_terminal)
 		supervisor->job_interrupted = true;

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import TRACED, adopting_orphans, child_named, children_of, proc_text, proceed
-from harness import reap_ended, state_of, wait_until
+from harness import PATIENCE_SECONDS, TRACED, adopting_orphans, child_named, children_of
+from harness import proc_text, proceed, reap_ended, state_of, wait_until
 from world import Account
 
 FOREVER = "while :; do sleep 0.01; done"
@@ -223,7 +223,21 @@ def test_output_that_is_cut_off_is_not_a_success(user):
         init = child_named(running.pid, "")
         wait_until(lambda: state_of(init) in ("Z", ""))
         running.terminate()
-        assert running.wait(120) == 143 and "output" in running.stderr.read()
+        assert running.wait(PATIENCE_SECONDS) == 143 and "output" in running.stderr.read()
+
+
+def test_a_signal_that_comes_together_with_the_boxs_end_is_not_lost(user):
+    script = "head -c 100000 /dev/zero; touch written; until [ -e go ]; do sleep 0.01; done"
+    with user().start(script, bufsize=0) as running:
+        init = child_named(running.pid, "agentbox-init")
+        wait_until((user.project / "written").exists)
+        running.send_signal(signal.SIGSTOP)
+        wait_until(lambda: state_of(running.pid) == "T")
+        user.write("go")
+        wait_until(lambda: state_of(init) == "Z")
+        running.terminate()
+        running.send_signal(signal.SIGCONT)
+        assert running.wait(PATIENCE_SECONDS) == 143 and "output" in running.stderr.read()
 
 
 def test_a_command_that_cannot_be_forked_was_not_started(user):
