@@ -14,7 +14,6 @@
 #include "host/nodes.h"
 #include "supervisor/state.h"
 
-/* A new node is root's until udev has seen to it, and may refuse to open for a moment. */
 /* A new node is root's until udev has seen to it, which on a busy machine takes seconds. */
 enum { SETTLING_MS = 10000, RETRY_MS = 50, RESTART_MS = 250, RELAY_EXIT_MS = 1000 };
 

@@ -5,6 +5,7 @@ import select
 import subprocess
 import termios
 import textwrap
+import time
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,8 @@ from harness import proceed, wait_until
 
 PICO = ("--device", "pico=usb:1-1")
 PORT = "/dev/ttyACM0"
+# After this, agentbox says that a port is still root's. Emulated, udev can take longer.
+UDEV_PATIENCE_SECONDS = 10
 
 
 def serial_log(caller):
@@ -32,6 +35,7 @@ def port_is_raw():
 
 def test_twenty_flashes_in_a_row(user, board):
     user.write("flash.py", Path(flash.__file__).read_text())
+    late_ports = 0
     with user(*PICO).start("exec python3 flash.py 20") as running:
         for number in range(20):
             wait_until(
@@ -39,9 +43,11 @@ def test_twenty_flashes_in_a_row(user, board):
             )
             assert running.poll() is None, running.stderr.read()
             assert board.take_flash(Path(flash.DRIVE), user.account.uid) == flash.firmware(number)
+            plugged_at = time.monotonic()
             board.start()
             # Like most boards, it prints once DTR is up. No program has the port open yet.
             wait_until(board.wire.dtr_is_up)
+            late_ports += time.monotonic() - plugged_at > UDEV_PATIENCE_SECONDS
             wait_until(port_is_raw)
             board.print(boot_message(number))
             wait_until(lambda: received(user).count("ready") > number)
@@ -49,7 +55,9 @@ def test_twenty_flashes_in_a_row(user, board):
             running.stdin.write("\n")
             running.stdin.flush()
             assert bytes.fromhex(running.stdout.readline()) == boot_message(number)
-        assert running.wait(120) == 0 and running.stderr.read() == ""
+        assert running.wait(120) == 0
+        notices = running.stderr.readlines()
+    assert len(notices) <= late_ports and all("with a udev rule" in line for line in notices)
     added = [event["path"] for event in user.events("device") if event["action"] == "add"]
     assert added.count(flash.DRIVE) == 20 and len(added) == 41
 
