@@ -1,5 +1,6 @@
 """A real terminal for a caller, and what a person would see on it."""
 
+import contextlib
 import os
 import signal
 import termios
@@ -8,6 +9,7 @@ import pexpect
 import pyte
 
 from harness import wait_until
+from stress import descendants
 
 
 class Screen:
@@ -41,6 +43,10 @@ class Screen:
         return self
 
     def __exit__(self, *exception):
+        # A hang-up brings a SIGCONT, which can leave LeakSanitizer's check at exit spinning.
+        for pid in descendants(self.child.pid) if self.child.isalive() else []:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
         self.child.close(force=True)
 
     def lines(self):
