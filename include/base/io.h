@@ -44,6 +44,12 @@ int io_rewrite_lines(int fd, const struct strings *lines);
 /* Follows no link in any component. With O_PATH | O_NOFOLLOW, the last may itself be one. */
 int io_open_exact(int dir_fd, const char *path, int flags);
 
+/*
+ * Follows links, but opens only a regular file, to read: anything else is EINVAL. Merely opening
+ * a serial port can reset its board, and a box can make a link to one.
+ */
+int io_open_regular(int dir_fd, const char *path);
+
 /* Opens the folder `name`, which is made first if need be, for its owner alone. */
 int io_open_or_make_dir(int dir_fd, const char *name);
 

@@ -22,10 +22,7 @@ struct git_config {
 	const char *fault;    /* "PATH:LINE: why", for the first file that is not understood */
 };
 
-/* Opens a regular file, and nothing that could block or act on being opened: that is EINVAL. */
-int git_open_file(const char *path);
-
-/* Reads such a file, of up to GIT_CONFIG_MAX_BYTES. Returns 0, or -1 with errno. */
+/* Reads up to GIT_CONFIG_MAX_BYTES. Returns 0, or -1 with errno: EINVAL if it is not regular. */
 int git_read_file(struct arena *arena, const char *path, struct bytes *out);
 
 /* Adds the settings of one text, and follows no include. False if git would refuse it. */

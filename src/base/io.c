@@ -126,6 +126,29 @@ int io_open_exact(int dir_fd, const char *path, int flags)
 	return (int)syscall(SYS_openat2, dir_fd, path, &how, sizeof(how));
 }
 
+int io_open_regular(int dir_fd, const char *path)
+{
+	AUTO_CLOSE int found_fd = openat(dir_fd, path, O_PATH | O_CLOEXEC);
+	struct stat status;
+	char handle[32];
+
+	if (found_fd < 0 || fstat(found_fd, &status) < 0)
+		return -1;
+	if (!S_ISREG(status.st_mode)) {
+		errno = EINVAL;
+		return -1;
+	}
+	/* Not by its path again, which may lead elsewhere by now. */
+	text_format(handle, sizeof(handle), "/proc/self/fd/%d", found_fd);
+
+	int fd = open(handle, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+	/* The file exists, so it is /proc that is missing. */
+	if (fd < 0 && errno == ENOENT)
+		errno = ENOSYS;
+	return fd;
+}
+
 int io_open_or_make_dir(int dir_fd, const char *name)
 {
 	const int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;

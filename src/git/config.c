@@ -2,7 +2,6 @@
 #include "git/config.h"
 
 #include <pwd.h>
-#include <sys/stat.h>
 
 #include "base/path.h"
 #include "base/pattern.h"
@@ -20,27 +19,9 @@ struct reading {
 	size_t file_count, total_bytes;
 };
 
-int git_open_file(const char *path)
-{
-	struct stat status;
-
-	if (must_know(stat(path, &status)) < 0)
-		return -1;
-	if (S_ISREG(status.st_mode)) {
-		AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-
-		if (must_know(fd) < 0 || must_know(fstat(fd, &status)) < 0)
-			return -1;
-		if (S_ISREG(status.st_mode))
-			return take_fd(&fd);
-	}
-	errno = EINVAL;
-	return -1;
-}
-
 int git_read_file(struct arena *arena, const char *path, struct bytes *out)
 {
-	AUTO_CLOSE int fd = git_open_file(path);
+	AUTO_CLOSE int fd = must_know(io_open_regular(AT_FDCWD, path));
 
 	return fd < 0 ? -1 : must_know(io_read_all(arena, fd, GIT_CONFIG_MAX_BYTES, out));
 }

@@ -9,8 +9,8 @@
 #include <endian.h>
 #include <sys/stat.h>
 
+#include "base/io.h"
 #include "base/text.h"
-#include "git/config.h"
 
 enum {
 	HEADER_BYTES = 12,
@@ -309,7 +309,8 @@ int git_index_read_part(int fd, off_t start, off_t size, size_t hash_bytes,
 int git_index_read(const char *git_dir, size_t hash_bytes, git_index_visitor *visit, void *context)
 {
 	AUTO_ARENA struct arena arena = { 0 };
-	AUTO_CLOSE int fd = git_open_file(arena_printf(&arena, "%s/index", git_dir));
+	const char *path = arena_printf(&arena, "%s/index", git_dir);
+	AUTO_CLOSE int fd = must_know(io_open_regular(AT_FDCWD, path));
 
 	if (fd < 0)
 		return errno == ENOENT ? 0 : -1;
@@ -320,9 +321,9 @@ int git_index_read(const char *git_dir, size_t hash_bytes, git_index_visitor *vi
 		return -1;
 	if (!index->shared_name[0])
 		return 0;
+	path = arena_printf(&arena, "%s/sharedindex.%s", git_dir, index->shared_name);
 
-	AUTO_CLOSE int shared_fd = git_open_file(
-		arena_printf(&arena, "%s/sharedindex.%s", git_dir, index->shared_name));
+	AUTO_CLOSE int shared_fd = must_know(io_open_regular(AT_FDCWD, path));
 
 	index->in_shared = true;
 	return shared_fd >= 0 && read_file(index, shared_fd) ? 0 : -1;

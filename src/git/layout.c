@@ -13,12 +13,10 @@
 
 const char *git_read_pointer(struct arena *arena, int dir_fd, const char *name)
 {
-	AUTO_CLOSE int fd = openat(dir_fd, name, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-	struct stat status;
+	AUTO_CLOSE int fd = must_know(io_open_regular(dir_fd, name));
 	struct bytes text;
 
-	if (must_know(fd) < 0 || must_know(fstat(fd, &status)) < 0 || !S_ISREG(status.st_mode) ||
-	    must_know(io_read_all(arena, fd, PATH_MAX, &text)) < 0 ||
+	if (fd < 0 || must_know(io_read_all(arena, fd, PATH_MAX, &text)) < 0 ||
 	    strlen(text.data) != text.length)
 		return NULL;
 	while (text.length && strchr("\r\n", text.data[text.length - 1]))

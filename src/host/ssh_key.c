@@ -1,9 +1,8 @@
 /* Reads an OpenSSH public key file: one line of "TYPE BASE64 COMMENT". */
 #include "host/ssh_key.h"
 
-#include <sys/stat.h>
-
 #include "base/base64.h"
+#include "base/io.h"
 #include "base/text.h"
 
 enum { MAX_FILE_BYTES = 4 * SSH_KEY_MAX_BYTES };
@@ -34,13 +33,12 @@ static bool parse(struct arena *arena, const char *text, struct ssh_key *key)
 
 int ssh_key_read(struct arena *arena, const char *path, struct ssh_key *out, struct error *err)
 {
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	AUTO_CLOSE int fd = io_open_regular(AT_FDCWD, path);
 	char text[MAX_FILE_BYTES + 1] = "";
 	struct ssh_key key = { 0 };
-	struct stat status;
 
-	if (fd < 0 || fstat(fd, &status) < 0 ||
-	    (S_ISREG(status.st_mode) && read(fd, text, MAX_FILE_BYTES) < 0)) {
+	/* What is not a regular file holds no key, like an empty one. */
+	if (fd < 0 ? errno != EINVAL : read(fd, text, MAX_FILE_BYTES) < 0) {
 		error_set_errno(err, "read the public key %s", path);
 		error_append(err, "; `ssh-add -L` prints the keys that such a file can hold");
 		return -1;

@@ -12,7 +12,7 @@
 
 static int file_fd;
 
-STAND_IN(git_open_file);
+STAND_IN(io_open_regular);
 STAND_IN(io_open_exact);
 
 static int open_anew(void)
@@ -21,8 +21,9 @@ static int open_anew(void)
 }
 
 /* The input serves as the index, and as the shared one that it may name. */
-int __wrap_git_open_file(const char *path)
+int __wrap_io_open_regular(int dir_fd, const char *path)
 {
+	(void)dir_fd;
 	REQUIRE(text_after(path, GIT_DIR "/") && !strchr(path + strlen(GIT_DIR "/"), '/'));
 	return open_anew();
 }

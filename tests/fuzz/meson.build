@@ -2,7 +2,7 @@
 targets = {
   'agent': [],
   'dns': [],
-  'files': ['git_open_file', 'io_open_exact'],
+  'files': ['io_open_regular', 'io_open_exact'],
   'graphql': [],
   'hello': [],
   'http': ['gateway_watch', 'gateway_unwatch'],

@@ -1,13 +1,18 @@
 """`protect`: pins, the watcher and the sweep, and the ordinary work that they leave alone."""
 
+import array
+import fcntl
 import json
 import os
+import select
 import signal
 from pathlib import Path
 
 import pytest
 
 from harness import SERVANT, ask, children_of, proc_text, proceed, state_of, wait_until
+
+TIOCGPTN, TIOCSPTLCK = 0x80045430, 0x40045431
 
 
 def set_aside(caller):
@@ -244,6 +249,25 @@ def test_submodules_work_and_are_guarded(repo):
     assert_guarded(repo, "lib/.git", ".git/modules/lib/config", ".git/modules/lib/hooks/x")
     repo.project /= "lib"
     assert_guarded(repo, ".git", "../.git/modules/lib/config")
+
+
+@pytest.mark.parametrize(
+    "name", [".git/commondir", ".git/index", ".git/config.worktree", "sub/.git", "~/store/gitdir"]
+)
+def test_a_link_among_gits_files_does_not_make_us_open_a_port(repo, name):
+    """That alone can reset a board. A pty hangs up once it has been opened and closed."""
+    repo.shell("git init -q --separate-git-dir ~/store" if "store" in name else "git init -q sub")
+    with open("/dev/ptmx", "r+b", buffering=0) as master:
+        number = array.array("i", [0])
+        fcntl.ioctl(master, TIOCSPTLCK, number)
+        fcntl.ioctl(master, TIOCGPTN, number)
+        port = f"/dev/pts/{number[0]}"
+        os.chmod(port, 0o666)
+        repo.shell(f"rm -rf {name}; ln -s {port} {name}")
+        assert repo().sh("echo ran").out == "ran\n"
+        assert not select.select([master], [], [], 0)[0]
+        repo.shell(f": < {name}")
+        assert select.select([master], [], [], 0)[0]
 
 
 def test_git_may_be_a_link(repo):
