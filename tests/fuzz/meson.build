@@ -10,6 +10,7 @@ targets = {
   'pattern': [],
   'policy': ['io_read_file'],
   'push': [],
+  'repository': ['io_open_regular', 'resolve_path', 'getpwnam'],
   'request': [],
   'session': ['gateway_report', 'session_dial'],
   'url': [],
