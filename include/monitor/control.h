@@ -11,14 +11,30 @@
 #define CONTROL_ENDING "the box is ending"
 #define CONTROL_PROOF "/proc/self/ns/user" /* proves that a client is in no box */
 
-enum control_verb { CONTROL_STOP = 1, CONTROL_EXEC, CONTROL_GRANT, CONTROL_REVOKE };
+enum control_verb {
+	CONTROL_STOP = 1,
+	CONTROL_EXEC,
+	CONTROL_GRANT,
+	CONTROL_REVOKE,
+	CONTROL_ALLOW,	/* says yes to `question`: for this run, or with `save`, always */
+	CONTROL_REFUSE, /* says no to it, for this run */
+};
 enum control_answer { CONTROL_DONE = 100, CONTROL_FAILED }; /* each with a struct error */
-enum grant_kind { GRANT_READ, GRANT_WRITE, GRANT_HOST, GRANT_KINDS };
+enum grant_kind {
+	GRANT_READ,  /* also shows a hidden path */
+	GRANT_WRITE, /* also frees a hidden or protected path */
+	GRANT_HOST,
+	GRANT_PUBLISH,
+	GRANT_LOCALHOST,
+	GRANT_KINDS,
+};
 
 struct control_request {
 	uint32_t kind;
+	uint32_t question;    /* its id */
+	uint32_t save;	      /* if not 0, the change is also kept for the project's later runs */
 	int64_t duration_ms;  /* 0 if it never expires */
-	char text[3072];      /* an absolute path, a host, or a command for the log */
+	char text[3072];      /* an absolute path, a host, a port, or a command for the log */
 	char variables[1000]; /* the names that `exec` passes on, with spaces between */
 };
 

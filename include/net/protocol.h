@@ -7,6 +7,8 @@
 
 #define GATEWAY_MAX_TUNNELS 4096
 #define GATEWAY_MAX_LOOKUPS 64
+#define GATEWAY_MAX_QUESTIONS 8 /* that wait at one time */
+#define QUESTION_SECONDS 30
 #define LOOKUP_MAX_ADDRESSES 16
 #define LOOKUP_TIMEOUT_SECONDS 60
 #define URL_MAX_BYTES 4096
@@ -20,9 +22,12 @@ enum gateway_message {
 	GATEWAY_HOST_CHANGE,		/* to it: struct host_change */
 	GATEWAY_SOCKET,			/* to it: uint32_t, the role; with the socket */
 	GATEWAY_URL,			/* struct url_request */
+	GATEWAY_QUESTION,		/* struct endpoint_message: a connection is being held */
 	GATEWAY_DECISION,		/* struct decision */
 	/* To the gateway. */
 	GATEWAY_ANSWER,	  /* struct lookup_answer */
+	GATEWAY_ASKING,	  /* uint32_t: is there someone to ask? */
+	GATEWAY_RELEASE,  /* struct endpoint_message: its question is over */
 	GATEWAY_CALLBACK, /* with a listener on our loopback, for a login */
 	GATEWAY_FINISH,	  /* the box has ended: send on what it left, and exit */
 };
@@ -31,6 +36,11 @@ struct url_request {
 	uint16_t may_open;	/* as far as request rules and `sensitive` go */
 	uint16_t callback_port; /* or 0 */
 	char url[URL_MAX_BYTES];
+};
+
+struct endpoint_message {
+	char host[HOST_SIZE];
+	uint16_t port;
 };
 
 struct lookup_request {

@@ -91,11 +91,13 @@ struct policy {
 	struct strings presets;
 	const char *implied_preset; /* the one that stands in for a missing -p, or NULL */
 	struct strings files;	    /* absolute */
+	const char *saved_file;	    /* the project's saved grants, if they were merged; or NULL */
 	size_t rule_count;
 
 	struct rules read, write, review, append, direct, hide, protect, skip, home_files;
 	struct setting undo, home, root, workdir;
 	struct rules allow, deny, publish, localhost;
+	struct setting ask;
 	struct rules late_hosts; /* from `grant` and `revoke` */
 	struct setting proxy;	 /* `path` is the URL as it was written */
 	struct {

@@ -35,6 +35,7 @@ int command_ps(struct invocation *call);
 int command_stop(struct invocation *call);
 int command_grant(struct invocation *call);
 int command_revoke(struct invocation *call);
+int command_trust(struct invocation *call);
 int command_queue(struct invocation *call);
 int command_init(struct invocation *call);
 int command_completions(struct invocation *call);

@@ -20,6 +20,7 @@ enum option_group {
 	FOR_REVOKE = 1 << 12,
 	FOR_DOCTOR = 1 << 13,
 	FOR_QUEUE = 1 << 14,
+	FOR_TRUST = 1 << 24,
 	FOR_HELD = 1 << 15,
 	FOR_UNDO = 1 << 16,
 };
@@ -31,6 +32,7 @@ struct arguments {
 	const char *resume, *older_than, *name, *user, *duration;
 	const char *jobs, *from, *to;
 	bool detach, output, once;
+	bool save, distrust;
 	bool stat, force, all, protected, ignored, dry_run;
 	size_t operands_before_separator;
 	bool fail_on_denied, quiet, verbose, json, schema, denied, serial, follow, help;

@@ -11,7 +11,7 @@
 #include "plan/steps.h"
 #include "policy/reach.h"
 
-static const char *const kind_names[] = { "read", "write", "allow" };
+static const char *const kind_names[] = { "read", "write", "allow", "publish", "localhost" };
 
 static enum access access_of(enum grant_kind kind)
 {

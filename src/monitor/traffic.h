@@ -4,6 +4,7 @@
 #include "base/table.h"
 #include "monitor/browser.h"
 #include "monitor/lifetime.h"
+#include "monitor/questions.h"
 #include "monitor/summary.h"
 #include "net/gateway.h"
 
@@ -15,6 +16,7 @@ struct traffic {
 	struct table *used_hosts; /* for --learn; or NULL */
 	struct summary summary;
 	struct browser browser;
+	struct questions questions;
 
 	/* Ours until the gateway starts, which is at the box's first packet. */
 	struct keyring keyring;
