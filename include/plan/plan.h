@@ -103,6 +103,7 @@ struct plan {
 	bool takes_callers; /* from the host's loopback: on a published port, or for a login */
 	struct proxy proxy;
 
+	struct toolbox *tools;	    /* NULL without filesystem.tools */
 	struct strings unseen_path; /* PATH entries that the box will not have */
 	struct strings warnings;    /* shown by `check` */
 	struct strings alerts;	    /* shown by `check` and `run` */

@@ -95,7 +95,7 @@ struct policy {
 	size_t rule_count;
 
 	struct rules read, write, review, append, direct, hide, protect, skip, home_files;
-	struct setting undo, home, root, workdir;
+	struct setting undo, tools, home, root, workdir;
 	struct rules allow, deny, publish, localhost;
 	struct setting ask;
 	struct rules late_hosts; /* from `grant` and `revoke` */
