@@ -16,6 +16,7 @@ enum end_reason {
 	END_SIGNAL,
 	END_TIMEOUT,
 	END_REQUESTS,
+	END_TOKENS,
 	END_STOPPED,
 	END_MEMORY,
 	END_CPU_TIME,
@@ -31,6 +32,7 @@ struct outcome {
 	enum end_reason reason;
 	int64_t wall_ms, cpu_ms;
 	int64_t peak_memory_bytes;
+	int64_t tokens, estimated_tokens;
 	uint64_t denied, changed, held;
 	/* If Ctrl-C ended the command: who else has had that signal. */
 	enum { INTERRUPT_NONE, INTERRUPT_BOX_ALONE, INTERRUPT_WHOLE_JOB } interrupt;

@@ -18,6 +18,7 @@ enum cause {
 	CAUSE_REVOKED,
 	CAUSE_RULED,	   /* by its host's terms; `detail` is how */
 	CAUSE_BUDGET,	   /* `detail` is max_requests */
+	CAUSE_CREDENTIAL,  /* `detail` is where the request has one that is not the run's */
 	CAUSE_SENSITIVE,   /* `detail` is the rule's path */
 	CAUSE_CERTIFICATE, /* `detail` is OpenSSL's reason */
 	CAUSE_PROXY,	   /* `detail` is what the proxy did */

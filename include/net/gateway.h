@@ -29,6 +29,7 @@ struct gateway_request {
 	struct policy *policy;
 	const struct proxy *proxy;
 	const struct keyring *keyring;
+	const struct ownership *ownership;
 	struct gateway_sockets sockets;
 	int box_sockets_fd; /* init lends sockets in the box's namespace through it; may be -1 */
 	int refusals_fd;    /* /run/agentbox/denied */

@@ -23,6 +23,7 @@ enum gateway_message {
 	GATEWAY_SOCKET,			/* to it: uint32_t, the role; with the socket */
 	GATEWAY_URL,			/* struct url_request */
 	GATEWAY_QUESTION,		/* struct endpoint_message: a connection is being held */
+	GATEWAY_TOKENS,			/* struct token_count, of one answer */
 	GATEWAY_DECISION,		/* struct decision */
 	/* To the gateway. */
 	GATEWAY_ANSWER,	  /* struct lookup_answer */
@@ -41,6 +42,11 @@ struct url_request {
 struct endpoint_message {
 	char host[HOST_SIZE];
 	uint16_t port;
+};
+
+struct token_count {
+	int64_t total;
+	int64_t estimated; /* the part of `total` that no API reported */
 };
 
 struct lookup_request {

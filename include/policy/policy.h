@@ -35,13 +35,15 @@ struct rule {
 	bool optional;
 
 	struct host_pattern host;
-	bool private;
+	bool private, own_branches, other_credentials;
+	struct rules *exchanges;
 	struct rules *requests, *mutations, *push, *repos, *then_allow; /* NULL if not given */
 	int64_t max_requests;						/* 0 if not given */
 
 	/* Of an entry in one of those lists. */
 	const char *method; /* NULL for any */
 	struct readings readings;
+	const char *fields; /* the only ones that it may have, with spaces between; NULL for any */
 
 	uint16_t host_port, box_port;
 
@@ -109,7 +111,7 @@ struct policy {
 		ARRAY_BODY(struct device);
 	} devices;
 	struct setting git_name, git_email, git_sign;
-	struct setting timeout, memory, cpus, cpu_time, processes, scratch;
+	struct setting timeout, memory, cpus, cpu_time, processes, scratch, tokens;
 	struct rules programs; /* `base` is NULL for a name */
 	struct rules syscalls_allow, syscalls_deny;
 	struct setting nesting;

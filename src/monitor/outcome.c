@@ -11,11 +11,11 @@
 const char *outcome_reason_name(enum end_reason reason)
 {
 	static const char *const names[] = {
-		[END_SETUP] = "setup",	      [END_EXIT] = "exit",
-		[END_SIGNAL] = "signal",      [END_TIMEOUT] = "timeout",
-		[END_REQUESTS] = "requests",  [END_STOPPED] = "stopped",
-		[END_MEMORY] = "memory",      [END_CPU_TIME] = "cpu_time",
-		[END_PROCESSES] = "processes"
+		[END_SETUP] = "setup",	       [END_EXIT] = "exit",
+		[END_SIGNAL] = "signal",       [END_TIMEOUT] = "timeout",
+		[END_REQUESTS] = "requests",   [END_STOPPED] = "stopped",
+		[END_MEMORY] = "memory",       [END_CPU_TIME] = "cpu_time",
+		[END_PROCESSES] = "processes", [END_TOKENS] = "tokens"
 	};
 
 	return names[reason];

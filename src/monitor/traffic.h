@@ -7,6 +7,7 @@
 #include "monitor/questions.h"
 #include "monitor/summary.h"
 #include "net/gateway.h"
+#include "net/protocol.h"
 
 struct traffic {
 	struct event_log *log;
@@ -15,6 +16,8 @@ struct traffic {
 	const struct proxy *proxy;
 	struct table *used_hosts; /* for --learn; or NULL */
 	struct summary summary;
+	struct token_count tokens;
+	struct ownership *ownership; /* NULL until launch has opened it */
 	struct browser browser;
 	struct questions questions;
 

@@ -12,6 +12,8 @@ static const char *const reasons[CAUSE_COUNT][2] = {
 	[CAUSE_REVOKED] = { "it is no longer granted", "" },
 	[CAUSE_RULED] = { "", "" },
 	[CAUSE_BUDGET] = { "all ", " requests that max_requests allows are used up" },
+	[CAUSE_CREDENTIAL] = { "", " holds a credential that is not this run's; to allow that, "
+				   "give the host \"other_credentials\": true" },
 	[CAUSE_SENSITIVE] = { "a file under the sensitive path ", " has been opened" },
 	[CAUSE_CERTIFICATE] = { "the server's certificate is not to be trusted: ", "" },
 	[CAUSE_PROXY] = { "the proxy did not connect: ", "" },

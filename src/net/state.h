@@ -53,6 +53,11 @@ struct gateway {
 	struct tls *tls;     /* NULL if nothing is inspected */
 	struct inflater inflater;
 	int64_t *request_counts; /* for each entry of `allow` */
+	struct ledger *ledger;	 /* what hosts have handed out, and boxes have made; or NULL */
+	struct token_account {
+		int64_t used, reserved, dearest_answer;
+		bool has_waiters;
+	} tokens;
 	struct lookup *lookups;
 	struct relay_pipe *spare_pipe;
 	size_t pipe_count;

@@ -97,9 +97,6 @@ static void send_to_host(struct session *session)
 	const struct rule *rule = exchange->verdict.ruling.rule;
 	AUTO_BUFFER struct buffer head = { 0 };
 
-	exchange->swapper = swapper_for(&exchange->arena, session->gateway->request->keyring,
-					session->host, session->connection.port,
-					session->client.ssl != NULL);
 	session->asks_the_proxy = !session->client.ssl &&
 				  proxy_serves(session->gateway->request->proxy, session->host,
 					       session->connection.port);
@@ -170,6 +167,9 @@ static void begin_exchange(struct session *session, const struct request_head *p
 	if (names_another_host(session, parsed->host) ||
 	    names_another_host(session, parsed->target_host) || !check_request_head(session))
 		return;
+	exchange->swapper = swapper_for(&exchange->arena, session->gateway->request->keyring,
+					session->host, session->connection.port,
+					session->client.ssl != NULL);
 	if (exchange->verdict.kind != REQUEST_GRAPHQL &&
 	    exchange->verdict.kind != REQUEST_GIT_PUSH) {
 		send_to_host(session);

@@ -38,6 +38,7 @@ struct exchange {
 	bool wants_upgrade, expects_continue, is_last, is_upgraded;
 	bool ends_with_server, ends_with_client; /* that connection's close ends the body */
 	bool blanks_password;
+	bool reads_answer; /* so it must not be compressed */
 	struct form_scan form;
 	struct push_reader push;
 	struct swapper swapper;
