@@ -25,12 +25,18 @@ struct gateway_sockets {
 	ARRAY_BODY(struct gateway_socket);
 };
 
+/* The gateway's channels to the keeper of logins; -1 without logins. */
+struct keeper_channels {
+	int calls_fd, tokens_fd;
+};
+
 struct gateway_request {
 	struct policy *policy;
 	const struct proxy *proxy;
 	const struct keyring *keyring;
 	const struct ownership *ownership;
 	struct gateway_sockets sockets;
+	struct keeper_channels keeper;
 	int box_sockets_fd; /* init lends sockets in the box's namespace through it; may be -1 */
 	int refusals_fd;    /* /run/agentbox/denied */
 	int channel_fd;	    /* to the monitor; the gateway fills it in */

@@ -32,7 +32,7 @@ struct field {
 	int (*parse_rule)(const struct value_context *context, struct rule *rule); /* for a list */
 };
 
-/* How to reach the objects of a KEY_NAMED key, which are the devices or the secrets. */
+/* How to reach the objects of a KEY_NAMED key, such as the devices or the secrets. */
 struct named_objects {
 	const struct key *keys;
 	/* Finds or adds the object. NULL, with the error, if the name is not valid. */
@@ -54,6 +54,7 @@ struct key {
 	const struct named_objects *objects;
 	bool only_adds; /* no "!" */
 	bool takes_numbers;
+	bool takes_objects; /* a map whose values may be JSON objects, which are kept as text */
 	bool is_one_choice; /* a section whose settings replace all earlier ones */
 };
 

@@ -81,6 +81,14 @@ struct secret {
 	struct setting prefix, optional;
 };
 
+/* An OAuth login whose tokens are kept outside the box. */
+struct login {
+	const char *name;
+	struct origin origin;
+	struct setting endpoint, label;
+	struct rules hosts, tokens, fields, account, key_endpoints, logout_endpoints, files;
+};
+
 /*
  * Where what a box writes to a grant goes. The numbers are stored. KEEP_COPY stands in for the view
  * where there is no FUSE.
@@ -105,6 +113,9 @@ struct policy {
 	struct {
 		ARRAY_BODY(struct secret);
 	} secrets;
+	struct {
+		ARRAY_BODY(struct login);
+	} logins;
 	struct rules sensitive;
 	struct rules pass, set;
 	struct {

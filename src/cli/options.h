@@ -11,6 +11,7 @@ enum option_group {
 	FOR_CHECK = 1 << 3,
 	FOR_LOG = 1 << 4,
 	FOR_HOMES = 1 << 5,
+	FOR_LOGINS = 1 << 24,
 	FOR_ALL = 1 << 6,
 	FOR_DIFF = 1 << 7,
 	FOR_FORCE = 1 << 8,
@@ -29,6 +30,7 @@ struct arguments {
 	struct policy_request policy;
 	const char *status_file, *learn_file;
 	const char *home_to_remove, *host_file;
+	const char *login_to_remove, *login_to_share, *login_to_keep;
 	const char *resume, *older_than, *name, *user, *duration;
 	const char *jobs, *from, *to;
 	bool detach, output, once;

@@ -59,6 +59,7 @@ struct gateway {
 		bool has_waiters;
 	} tokens;
 	struct lookup *lookups;
+	struct login_call *login_calls; /* oldest first; the keeper has the first */
 	struct relay_pipe *spare_pipe;
 	size_t pipe_count;
 	bool finishing;

@@ -14,6 +14,7 @@ static const struct {
 	[EVENT_PUSH] = { "push", .counts_denials = true },
 	[EVENT_SIGN] = { "sign", .counts_denials = true },
 	[EVENT_BROWSER] = { .name = "request" },
+	[EVENT_LOGIN] = { .name = "login" },
 	[EVENT_SENSITIVE] = { .name = "sensitive" },
 	[EVENT_PROTECT] = { .name = "protect" },
 	[EVENT_DEVICE] = { .name = "device" },

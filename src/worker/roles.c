@@ -31,6 +31,10 @@ static const struct role_terms roles[] = {
 	[ROLE_RESOLVER] = { "agentbox-resolver", .keeps_environment = true,
 			    .filter = &stock_filter_box },
 
+	/* Keeps logins. It must outlive us, to store a token that a server has already rotated. */
+	[ROLE_KEEPER] = { "agentbox-keeper", .outlives_parent = true, .can_write = true,
+			  .filter = &stock_filter_files },
+
 	/* Reads what the box asks of the ssh-agent. */
 	[ROLE_SIGNER] = { "agentbox-signer", .filter = &stock_filter_signer },
 
