@@ -239,6 +239,14 @@ there at launch, and may come and go.
 
 ## git
 
+*git.config*
+	*true* applies your global git settings in the box, with their hooks and
+	filters, and without credentials or signing keys.
+
+*git.repository*
+	*true* gives a box that starts in a subfolder the repository's git
+	directory, and the rest of the work tree read-only.
+
 *git.name*
 	The author of the box's commits. By default, your name and " (agent)".
 

@@ -21,6 +21,7 @@ enum box_message {
 	BOX_README_FILE,
 	BOX_REFUSALS_FILE,
 	BOX_GITIGNORE_FILE,
+	BOX_TEMPORARY_HOME,   /* only if the home is one */
 	BOX_SIGNING_LISTENER, /* only with git.sign */
 	BOX_TERMINAL,
 	BOX_DEVICES_FILE, /* only if the policy names a device */

@@ -47,10 +47,12 @@ struct plan_mount {
 	bool is_direct; /* the policy keeps it out of the view */
 	bool is_served; /* by the view, as the folder `served_as` of its root */
 	size_t served_as;
-	bool is_socket;		 /* one of the host's, over the view */
-	bool is_guard;		 /* made by `hide` or `protect` */
-	bool may_vanish;	 /* found by a search, so no error if it has gone by launch */
-	const struct rule *rule; /* that asked for the mount; if NULL, `reason` says why */
+	bool is_searched;	   /* an implied grant in which the default `hide` lists hold too */
+	bool is_rest_of_work_tree; /* around a project that is a subfolder */
+	bool is_socket;		   /* one of the host's, over the view */
+	bool is_guard;		   /* made by `hide` or `protect` */
+	bool may_vanish;	   /* found by a search, so no error if it has gone by launch */
+	const struct rule *rule;   /* that asked for the mount; if NULL, `reason` says why */
 	const char *reason;
 };
 

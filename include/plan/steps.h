@@ -15,7 +15,21 @@ int plan_add_skeleton(struct arena *arena, struct plan *plan, struct error *err)
 
 int plan_add_grants(struct arena *arena, struct plan *plan, struct error *err);
 
-void plan_add_git_dir(struct arena *arena, struct plan *plan);
+/* The `never` rule or "!" entry that stands against an implied grant of this real path, or NULL. */
+const char *plan_forbids(struct arena *arena, const struct plan *plan, const char *path,
+			 enum access access);
+
+/* Does this folder hold so many things that it must never be granted for one of them? */
+bool plan_is_crowded(const struct plan *plan, const char *folder);
+
+/* Adds a grant that no rule names, in place unless it has a `target`, less the "!" entries. */
+void plan_imply(struct arena *arena, struct plan *plan, struct plan_mount mount);
+
+/* Grants what the project's repository has outside the project. */
+void plan_add_repository(struct arena *arena, struct plan *plan);
+
+/* With `git.config`: grants the hooks, filters and files that the caller's settings name. */
+void plan_grant_git_global(struct arena *arena, struct plan *plan);
 
 /* Makes the command, and its interpreter, readable. */
 void plan_add_installation(struct arena *arena, struct plan *plan);

@@ -121,8 +121,8 @@ struct policy {
 	struct {
 		ARRAY_BODY(struct device);
 	} devices;
-	struct setting git_name, git_email, git_sign;
 	struct setting timeout, memory, cpus, cpu_time, processes, scratch, tokens;
+	struct setting git_name, git_email, git_sign, git_config, git_repository;
 	struct rules programs; /* `base` is NULL for a name */
 	struct rules syscalls_allow, syscalls_deny;
 	struct setting nesting;

@@ -156,6 +156,9 @@ static int build_root(struct init *init)
 	    hand_over(init, BOX_REFUSALS_FILE, handles.refusals_fd, BOX_NOTES_DIR) < 0 ||
 	    hand_over(init, BOX_GITIGNORE_FILE, handles.gitignore_fd, BOX_NOTES_DIR) < 0)
 		return -1;
+	if (handles.home_fd >= 0 &&
+	    hand_over(init, BOX_TEMPORARY_HOME, handles.home_fd, "the home") < 0)
+		return -1;
 	if (init->plan->signing_key.length &&
 	    hand_over(init, BOX_SIGNING_LISTENER, handles.signing_fd, "signing") < 0)
 		return -1;

@@ -114,7 +114,11 @@ int root_take_view(int channel_fd, int dir_fd, const char *path)
 
 int root_copy_grant(const struct plan_mount *mount, int view_fd)
 {
-	uint64_t attributes = mount->access == ACCESS_WRITE ? MOUNT_WRITABLE : MOUNT_READ_ONLY;
+	/* The view refuses changes to the rest of a work tree itself, so that it hears of them. */
+	uint64_t attributes = mount->access == ACCESS_WRITE ||
+					      (mount->is_served && mount->is_rest_of_work_tree) ?
+				      MOUNT_WRITABLE :
+				      MOUNT_READ_ONLY;
 	char name[24];
 
 	if (!mount->is_served)
@@ -184,6 +188,18 @@ static int make_folder(int dir_fd, const char *name, mode_t mode)
 	return mkdirat(dir_fd, name, mode & 07777) < 0 ? -1 : mount_copy(dir_fd, name, 0);
 }
 
+/* The handle on a temporary home outlasts the box, so that what was left there can be kept. */
+static int make_scratch_folder(struct builder *builder, const struct plan_mount *mount,
+			       const char *name)
+{
+	AUTO_CLOSE int fd = make_folder(builder->scratch_fd, name, mount->mode);
+
+	if (fd >= 0 && text_equal(mount->target, builder->places.plan->home) &&
+	    (builder->handles.home_fd = io_open_exact(builder->scratch_fd, name, O_PATH)) < 0)
+		return -1;
+	return take_fd(&fd);
+}
+
 /* Returns the detached tree for a mount. `name` is free in the stage and in the scratch. */
 static int make_tree(struct builder *builder, const struct plan_mount *mount, const char *name)
 {
@@ -196,7 +212,7 @@ static int make_tree(struct builder *builder, const struct plan_mount *mount, co
 	case MOUNT_DEVICE: /* Read-only stops its owner's chmod, and not its use. */
 		return copy_from_host(mount, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID);
 	case MOUNT_SCRATCH:
-		return make_folder(builder->scratch_fd, name, mount->mode);
+		return make_scratch_folder(builder, mount, name);
 	case MOUNT_MASK: /* A folder may get mount points, and is sealed afterwards. */
 		return S_ISDIR(mount->mode) ?
 			       make_folder(builder->stage_fd, name, 0755) :
@@ -355,8 +371,8 @@ static int pivot_into(int root_fd)
 int root_build(struct arena *arena, const struct box_request *request, const struct root_hook *hook,
 	       struct root_handles *out, struct error *err)
 {
-	struct builder builder = { { arena, request->plan, -1, err }, request, -1, -1, -1,
-				   { -1, -1, -1, -1, -1, -1, -1, -1 } };
+	struct builder builder = { { arena, request->plan, -1, err },	  request, -1, -1, -1,
+				   { -1, -1, -1, -1, -1, -1, -1, -1, -1 } };
 	mode_t callers_umask = umask(0);
 
 	if (open_stage(&builder) < 0)

@@ -16,6 +16,7 @@ struct root_handles {
 	int urls_fd;	  /* reads /run/agentbox/urls; only if the plan takes callers */
 	int devices_fd;	  /* /run/agentbox/devices; only with devices */
 	int root_fd;
+	int home_fd; /* a temporary home, without the mounts in it */
 };
 
 /* /proc and /sys show the network namespace of whoever mounts them, so init joins it first. */

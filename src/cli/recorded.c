@@ -14,6 +14,7 @@
 #include "files/changes/tidy.h"
 #include "files/changes/trees.h"
 #include "files/changes/unfinished.h"
+#include "files/git/layout.h"
 #include "files/rules/notes.h"
 
 void recorded_close(struct recorded *recorded)
@@ -134,6 +135,25 @@ static int find_run(struct invocation *call, enum wanted_changes wanted, struct 
 	return latest_find(call, wanted, out);
 }
 
+/* From a subfolder that has had no run, a command means the nearest folder above that has. */
+static void climb_to_runs(struct invocation *call, const struct store *store)
+{
+	struct arena *arena = call->arena;
+	struct git_layout layout;
+
+	if (store->fd < 0 || !git_find_enclosing(arena, call->caller.project, &layout))
+		return;
+	for (const char *folder = call->caller.project;
+	     path_within(folder, layout.top) && !path_within(call->caller.home, folder);
+	     folder = path_parent(arena, folder)) {
+		if (store_has(store->fd,
+			      arena_printf(arena, "runs/%s", store_project_key(arena, folder)))) {
+			call->caller.project = folder;
+			return;
+		}
+	}
+}
+
 int recorded_find(struct invocation *call, enum wanted_changes wanted, bool locks,
 		  struct recorded *out)
 {
@@ -144,12 +164,14 @@ int recorded_find(struct invocation *call, enum wanted_changes wanted, bool lock
 		return fail(call->err, "unexpected \"%s\"; paths go after --", operands->items[1]);
 	for (size_t i = before_paths; i < operands->count; i++)
 		add_path(call, out, operands->items[i]);
+	if (store_open(call->arena, call->caller.state_dir, STORE_READ, &out->store, call->err) < 0)
+		return -1;
+	if (!call->arguments.resume)
+		climb_to_runs(call, &out->store);
 	out->project = call->caller.project;
 	out->may_be_live = wanted & WANT_CHANGED;
 	out->may_be_unfinished = wanted & WANT_UNFINISHED;
-	if (store_open(call->arena, call->caller.state_dir, STORE_READ, &out->store, call->err) <
-		    0 ||
-	    find_run(call, wanted, out) < 0 || (locks && out->store.fd >= 0 && lock(call, out) < 0))
+	if (find_run(call, wanted, out) < 0 || (locks && out->store.fd >= 0 && lock(call, out) < 0))
 		return -1;
 	if (!(wanted & (WANT_HELD | WANT_PROTECTED)))
 		return 0;

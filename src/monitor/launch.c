@@ -158,6 +158,7 @@ static int take_box_over(struct monitor *monitor, struct error *err)
 			[BOX_REFUSALS_FILE] = &monitor->traffic.refusals_fd,
 			[BOX_SOCKET_LENDER] = &monitor->traffic.box_sockets_fd,
 			[BOX_GITIGNORE_FILE] = &monitor->views.news.gitignore_fd,
+			[BOX_TEMPORARY_HOME] = &monitor->recording.home_fd,
 			[BOX_SIGNING_LISTENER] = &monitor->signing.listener_fd,
 			[BOX_README_FILE] = &monitor->grants.readme_fd,
 			[BOX_DEVICES_FILE] = &monitor->devices.list_fd,

@@ -1,10 +1,13 @@
 /* Writes a run's notes, has its trees prepared, and has its changes listed once it has ended. */
 #include "monitor/recording.h"
 
+#include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "files/changes/strays.h"
 #include "files/rules/crypt.h"
 #include "files/rules/notes.h"
+#include "plan/access.h"
 #include "store/homes.h"
 #include "store/own.h"
 
@@ -26,6 +29,7 @@ int recording_begin(struct recording *recording, struct error *err)
 	const struct repos *repos = &recording->plan->survey.repos;
 	struct guard *guard = repos->guard;
 
+	clock_gettime(CLOCK_REALTIME_COARSE, &recording->start);
 	guard_note(guard, (struct note){ .kind = NOTE_RUN,
 					 .path = path_below(recording->run->path, store->path),
 					 .text = guard->home });
@@ -95,10 +99,37 @@ int recording_add_late(struct recording *recording, const struct plan *late, str
 	return 0;
 }
 
+static void keep_strays(struct recording *recording)
+{
+	struct arena *arena = recording->log->arena;
+	const struct plan *plan = recording->plan;
+	const struct plan_mount *home = plan_mount_at(plan, plan->home);
+	struct stray_search search = { .store = recording->store,
+				       .run_id = recording->run_id,
+				       .home = plan->home,
+				       .home_name = plan->home_name,
+				       .workdir = plan->workdir,
+				       .start = recording->start };
+
+	if (home->kind == MOUNT_HOME)
+		recording->home_fd = io_open_exact(AT_FDCWD, home->source, O_PATH | O_DIRECTORY);
+	ARRAY_EACH(mount, &plan->mounts)
+		strings_add(arena, &search.ours, mount->target);
+	ARRAY_EACH(file, &plan->files)
+		strings_add(arena, &search.ours, file->target);
+	ARRAY_EACH(link, &plan->links)
+		strings_add(arena, &search.ours, link->location);
+	if ((search.home_fd = recording->home_fd) >= 0)
+		strays_keep(arena, &search, &recording->ending.news);
+}
+
 void recording_finish(struct recording *recording, bool has_view, bool has_started)
 {
 	struct error err;
 
+	if (has_started)
+		keep_strays(recording);
+	close_fd(&recording->home_fd);
 	if (recording->notes_fd >= 0 && !has_view && !recording->plan->trees.count) {
 		notes_remove(recording->store, recording->run_id);
 	} else if (recording->notes_fd >= 0) {

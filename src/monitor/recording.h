@@ -16,6 +16,8 @@ struct recording {
 	const char *run_id;
 	struct run_folder *run;
 
+	struct timespec start; /* by the clock that files' times come from */
+	int home_fd;	       /* a temporary home, or -1 */
 	int notes_fd;
 	struct ending ending;
 	bool has_failed; /* the changes could not be listed */

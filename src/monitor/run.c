@@ -23,6 +23,7 @@ static void join_file_parts(struct monitor *monitor, const struct run_request *r
 		.run_id = request->run_id,
 		.run = &monitor->run,
 		.notes_fd = -1,
+		.home_fd = -1,
 	};
 	monitor->grants = (struct grants){
 		.arena = monitor->arena,

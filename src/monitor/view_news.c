@@ -27,6 +27,13 @@ static const struct {
 			     "make it inside the project, as in `git worktree add .trees/NAME`, or "
 			     "create its folder and add that with --write",
 			     NULL },
+	[NEWS_PARTIAL_CHECKOUT] = { "refuse", EVENT_DENIED,
+				    "stopped git, which had to change files that the box can only "
+				    "read",
+				    "`git status` shows what it changed before that; for such "
+				    "work, start "
+				    "agentbox at the top of the repository",
+				    NULL },
 	[NEWS_COMMITTED] = { "commit", EVENT_ALLOWED,
 			     "the box has put protected files into a commit, a stash or the index",
 			     "look at them before you check that out", NULL },

@@ -9,10 +9,9 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "files/git/config.h"
-#include "files/git/layout.h"
 #include "files/rules/crypt.h"
 #include "plan/access.h"
+#include "plan/git.h"
 #include "plan/steps.h"
 
 #define SYSTEM_FILE "gitconfig"
@@ -21,14 +20,15 @@
 #define IN_NOTES(name) BOX_NOTES_DIR "/" name
 #define SUFFIX " (agent)"
 
-static const char system_text[] = "[include]\n"
-				  "\tpath = /etc/gitconfig\n"
-				  "\tpath = " IN_NOTES(BOX_GIT_SETTINGS) "\n";
+static const char system_text[] =
+	"[include]\n"
+	"\tpath = /etc/gitconfig\n"
+	"\tpath = " IN_NOTES(BOX_GIT_GLOBAL) "\n"
+					     "\tpath = " IN_NOTES(BOX_GIT_SETTINGS) "\n";
 
 /* Any `author` or `committer` would beat `user`. The box may not see other worktrees. */
 static const char fixed_text[] = "[author]\n\tname =\n\temail =\n"
 				 "[committer]\n\tname =\n\temail =\n"
-				 "[push]\n\tdefault = current\n"
 				 "[gc]\n\tworktreePruneExpire = never\n"
 				 "[core]\n\texcludesFile = " IN_NOTES(BOX_GIT_IGNORE) "\n";
 
@@ -144,9 +144,13 @@ static const char *settings_text(struct arena *arena, const struct plan *plan,
 		name = arena_printf(arena, "%s" SUFFIX, name);
 	if (policy->git_email.text)
 		email = policy->git_email.text;
-	return arena_printf(arena, "[user]\n\tname = \"%s\"\n\temail = \"%s\"\n%s%s%s%s",
+	return arena_printf(arena, "[user]\n\tname = \"%s\"\n\temail = \"%s\"\n%s%s%s%s%s",
 			    escaped(arena, name, "\"\\", "\\n"),
 			    escaped(arena, email, "\"\\", "\\n"), fixed_text,
+			    policy->git_config.number &&
+					    git_config_find(config, "push", "default") ?
+				    "" :
+				    "[push]\n\tdefault = current\n",
 			    text_without_view(plan), has_crypt(plan) ? crypt_text : "",
 			    plan->signing_key.length ? signed_text : unsigned_text);
 }
@@ -164,16 +168,15 @@ static void add_condition(struct arena *arena, struct strings *keys, const char 
 
 static void include_in_project(struct arena *arena, struct plan *plan, const char *common_dir)
 {
-	const char *inside = common_dir ? plan_access(arena, plan, common_dir).inside :
-					  plan->workdir;
+	const char *inside = plan_access(arena, plan, common_dir).inside;
 	struct strings keys = { 0 };
 
 	add_condition(arena, &keys, plan->workdir, "/");
 	if (!path_within(inside, plan->workdir)) {
 		add_condition(arena, &keys, inside, "");
 		add_condition(arena, &keys, inside, "/");
-	} else if (!common_dir && access("HEAD", F_OK) == 0) { /* a bare repository */
-		add_condition(arena, &keys, inside, "");
+	} else if (access("HEAD", F_OK) == 0) { /* a bare repository */
+		add_condition(arena, &keys, plan->workdir, "");
 	}
 	plan_put_variable(arena, plan, "GIT_CONFIG_COUNT", arena_printf(arena, "%zu", keys.count));
 	for (size_t i = 0; i < keys.count; i++) {
@@ -215,30 +218,68 @@ static void add_variables(struct arena *arena, struct plan *plan, const char *co
 		plan_put_variable(arena, plan, "SSH_AUTH_SOCK", IN_NOTES(BOX_SIGNING_SOCKET));
 }
 
+void plan_read_git_local(struct arena *arena, const struct git_reader *reader,
+			 const struct git_layout *layout, struct git_config *config)
+{
+	git_config_read(arena, reader, path_join(arena, layout->common_dir, "config"), config);
+	if (git_config_find(config, "extensions", "worktreeconfig"))
+		git_config_read(arena, reader, path_join(arena, layout->git_dir, "config.worktree"),
+				config);
+}
+
+struct git_reader plan_git_reader(struct arena *arena, const struct plan *plan,
+				  struct git_layout *layout)
+{
+	const char *project = plan->caller->project;
+	const char *dot_git = path_join(arena, project, ".git");
+	struct git_config config = { 0 };
+
+	if (!git_find_enclosing(arena, project, layout))
+		*layout = (struct git_layout){ .top = project,
+					       .git_dir = dot_git,
+					       .common_dir = dot_git };
+
+	const char *head = git_read_pointer(arena, AT_FDCWD,
+					    path_join(arena, layout->git_dir, "HEAD"));
+	struct git_reader reader = { .home = plan->caller->home,
+				     .git_dir = layout->git_dir,
+				     .includes = GIT_INCLUDES_THAT_APPLY,
+				     .branch = head ? text_after(head, "ref: refs/heads/") : NULL };
+
+	/* As git does, read everything once, only to learn the remotes. */
+	git_config_read_global(arena, &reader, &config);
+	plan_read_git_local(arena, &reader, layout, &config);
+	ARRAY_EACH(setting, &config.settings)
+		if (text_equal(setting->section, "remote") && text_equal(setting->name, "url") &&
+		    setting->subsection && setting->value)
+			strings_add(arena, &reader.urls, setting->value);
+	return reader;
+}
+
 void plan_add_git_config(struct arena *arena, struct plan *plan)
 {
-	struct git_layout repository = { 0 };
-
-	git_find_enclosing(arena, plan->caller->project, &repository);
-	const struct git_reader reader = { plan->caller->home, repository.git_dir,
-					   GIT_INCLUDES_THAT_APPLY };
+	struct git_layout repository;
+	const struct git_reader reader = plan_git_reader(arena, plan, &repository);
 	struct git_config config = { 0 };
+	struct git_config local = { 0 };
 
 	git_config_read_global(arena, &reader, &config);
 	copy_ignore_file(arena, plan, &config);
-	if (repository.git_dir) {
-		git_config_read(arena, &reader, path_join(arena, repository.common_dir, "config"),
-				&config);
-		if (git_config_find(&config, "extensions", "worktreeconfig"))
-			git_config_read(arena, &reader,
-					path_join(arena, repository.git_dir, "config.worktree"),
-					&config);
-	}
+	plan_read_git_local(arena, &reader, &repository, &local);
+	ARRAY_EACH(setting, &local.settings)
+		*ARRAY_ADD(arena, &config.settings) = *setting;
+	plan_name_git_needs(arena, plan, &repository, &local);
+	plan_copy_git_global(arena, plan);
 	if (has_crypt(plan))
 		plan_add_note(arena, plan, CRYPT_FILE, crypt_script);
 	plan_add_note(arena, plan, SYSTEM_FILE, system_text);
 	plan_add_note(arena, plan, BOX_GIT_SETTINGS, settings_text(arena, plan, &config));
 	add_variables(arena, plan, repository.common_dir);
+	/* In the box, a subfolder may lie on another filesystem than the top of its repository. */
+	if (!text_equal(repository.top, plan->caller->project) &&
+	    plan_shows_in_place(plan, repository.top) &&
+	    !plan_policy_decides_variable(plan, "GIT_DISCOVERY_ACROSS_FILESYSTEM"))
+		plan_put_variable(arena, plan, "GIT_DISCOVERY_ACROSS_FILESYSTEM", "1");
 }
 
 int plan_add_signing_key(struct arena *arena, struct plan *plan, struct error *err)

@@ -56,7 +56,8 @@ static enum area area_through(const struct builder *builder, const struct access
 
 	if (seen->access != ACCESS_READ)
 		return seen->access == ACCESS_WRITE ? AREA_WRITE : AREA_UNSEEN;
-	if (path_within(mount->source, builder->plan->caller->project) && !mount->is_image)
+	if (mount->is_searched ||
+	    (path_within(mount->source, builder->plan->caller->project) && !mount->is_image))
 		return AREA_READ;
 	return mount->is_system || !mount->rule || mount->rule->origin.shipped ||
 			       text_equal(mount->rule->path, "/") ?

@@ -68,7 +68,8 @@ static int apply_cut(struct arena *arena, struct plan *plan, const struct entrie
 
 	struct access_at seen = plan_access(arena, plan, path);
 
-	if (seen.access == ACCESS_NONE)
+	/* A "!" under `direct` says how a path is mounted, not whether. */
+	if (seen.access == ACCESS_NONE && !cut->is_direct)
 		*ARRAY_ADD(arena, &plan->taken_out) = cut->found;
 	else if (cut->is_idle && !cut->is_direct && !has_terms_of(cut, seen.mount))
 		plan_tell(arena, &plan->alerts,

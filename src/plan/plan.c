@@ -121,7 +121,8 @@ int plan_add_files(struct arena *arena, struct plan *plan, struct error *err)
 	if (plan_add_skeleton(arena, plan, err) < 0 || choose_workdir(arena, plan, err) < 0 ||
 	    plan_add_grants(arena, plan, err) < 0)
 		return -1;
-	plan_add_git_dir(arena, plan);
+	plan_add_repository(arena, plan);
+	plan_grant_git_global(arena, plan);
 	if (plan->command && !plan->policy->root.text)
 		plan_add_installation(arena, plan);
 	plan_add_etc(arena, plan);

@@ -89,6 +89,12 @@ static void add_hidden_files(struct page *page, const struct plan *plan)
 static void add_guard(struct page *page, const struct plan *plan)
 {
 	add_hidden_files(page, plan);
+	ARRAY_EACH(mount, &plan->mounts)
+		if (mount->is_rest_of_work_tree)
+			add(page,
+			    "Outside your folder the repository is read-only. You can commit, but "
+			    "a\n"
+			    "switch, a pull or a stash that would change files there fails.\n");
 	add(page,
 	    "What the user's own tools run unasked is protected: git's config and hooks, and\n"
 	    "editors' and agents' settings.");

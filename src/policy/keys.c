@@ -160,7 +160,12 @@ const struct key policy_keys[] = {
 	{ "devices", KEY_NAMED, "Hardware that the box can use, each under a name.",
 	  .objects = &devices },
 
-	{ "git", KEY_SECTION, .help = "Who the box's commits are from." },
+	{ "git", KEY_SECTION, .help = "How git works in the box." },
+	{ "git.config", KEY_FLAG, "Apply your global git settings, without credentials.",
+	  AT(git_config) },
+	{ "git.repository", KEY_FLAG,
+	  "From a subfolder, grant the git directory, and the rest of the work tree read-only.",
+	  AT(git_repository) },
 	{ "git.name", KEY_TEXT, "The author's name; by default yours, with \" (agent)\" after it.",
 	  AT(git_name), .parse_setting = value_identity },
 	{ "git.email", KEY_TEXT, "The author's address; by default yours.", AT(git_email),

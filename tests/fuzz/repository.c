@@ -85,8 +85,10 @@ static struct git_config read_config(struct arena *arena, enum git_includes incl
 	struct git_config config = { 0 };
 
 	disk.opened = (struct strings){ 0 };
-	git_config_read(arena, &(struct git_reader){ HOME, GIT_DIR, includes }, GIT_DIR "/config",
-			&config);
+	git_config_read(
+		arena,
+		&(struct git_reader){ .home = HOME, .git_dir = GIT_DIR, .includes = includes },
+		GIT_DIR "/config", &config);
 	require_listed(&disk.opened, &config);
 	return config;
 }

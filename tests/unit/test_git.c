@@ -26,8 +26,9 @@ static char *with_plain_spaces(char *text)
 
 static struct git_config read_config(const char *name, enum git_includes includes)
 {
-	const struct git_reader reader = { folder, path_join(&arena, folder, "work/.git"),
-					   includes };
+	const struct git_reader reader = { .home = folder,
+					   .git_dir = path_join(&arena, folder, "work/.git"),
+					   .includes = includes };
 	struct git_config config = { 0 };
 
 	git_config_read(&arena, &reader, path_join(&arena, folder, name), &config);

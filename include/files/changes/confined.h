@@ -30,6 +30,7 @@ struct files_job {
 	 * inside the new root, since ".." would lead from the old one to the host's files.
 	 */
 	int dir_fds[2];
+	int source_fd; /* a folder that is kept as it is, since it lies on no mount of the host's */
 };
 
 /* A job that can write the state directory. It uses `store->fd` and `dir_fd`, which may be -1. */

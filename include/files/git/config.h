@@ -15,6 +15,7 @@ struct git_setting {
 	const char *subsection; /* as written; NULL if there is none */
 	const char *name;	/* lower case */
 	const char *value;	/* NULL for a name that stands alone */
+	const char *file;	/* that it is in; NULL after git_config_parse() alone */
 	struct git_span line;	/* from its indentation to after its newline */
 	struct git_span
 		header; /* the section's header, with its newline if nothing comes between */
@@ -37,16 +38,21 @@ bool git_config_parse(struct arena *arena, const char *text, size_t length, cons
 
 enum git_includes {
 	GIT_INCLUDES_ALL,	/* every includeIf too, whatever its condition */
-	GIT_INCLUDES_THAT_APPLY /* includeIf only where "gitdir:" matches `git_dir` */
+	GIT_INCLUDES_THAT_APPLY /* includeIf only where its condition holds */
 };
 
 struct git_reader {
 	const char *home;
 	const char *git_dir; /* may be NULL */
 	enum git_includes includes;
+	const char *branch;  /* for "onbranch:"; may be NULL */
+	struct strings urls; /* of the remotes, for "hasconfig:" */
 };
 
-/* Adds the file at an absolute path, and those that it includes. A missing file is empty. */
+/*
+ * Adds the file at an absolute path, and those that it includes. A missing file is empty. So is a
+ * malformed one, except under GIT_INCLUDES_ALL.
+ */
 void git_config_read(struct arena *arena, const struct git_reader *reader, const char *path,
 		     struct git_config *config);
 
@@ -56,6 +62,12 @@ void git_config_read_global(struct arena *arena, const struct git_reader *reader
 
 /* Where git looks for the caller's "config" or "ignore", under XDG_CONFIG_HOME. */
 const char *git_own_file(struct arena *arena, const char *home, const char *name);
+
+/* "section.subsection.name" */
+const char *git_setting_key(struct arena *arena, const struct git_setting *setting);
+
+/* Is this the path of an includeIf "onbranch:"? */
+bool git_setting_is_branch_include(const struct git_setting *setting);
 
 /* The last setting without a subsection by that name, or NULL. */
 const struct git_setting *git_config_find(const struct git_config *config, const char *section,

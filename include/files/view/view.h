@@ -44,12 +44,13 @@ enum news_kind {
 	NEWS_HIDDEN_NEW,  /* the host has made a hidden file */
 	NEWS_HELD,
 	NEWS_PASSED,
-	NEWS_LOCKED,	     /* the host had a record lock that the box wanted */
-	NEWS_WORK_TREE,	     /* a work tree that would vanish with the box was refused */
-	NEWS_COMMITTED,	     /* a protected path is in the box's commits, stashes or index */
-	NEWS_COMMITTED_HELD, /* as NEWS_COMMITTED, and the file is held */
-	NEWS_GITLINK,	     /* a committed gitlink leads into a folder that is not guarded */
-	NEWS_FORGED_INDEX,   /* these three: enum git_forgery */
+	NEWS_LOCKED,	       /* the host had a record lock that the box wanted */
+	NEWS_WORK_TREE,	       /* a work tree that would vanish with the box was refused */
+	NEWS_PARTIAL_CHECKOUT, /* git was stopped, since it could not write all of its files */
+	NEWS_COMMITTED,	       /* a protected path is in the box's commits, stashes or index */
+	NEWS_COMMITTED_HELD,   /* as NEWS_COMMITTED, and the file is held */
+	NEWS_GITLINK,	       /* a committed gitlink leads into a folder that is not guarded */
+	NEWS_FORGED_INDEX,     /* these three: enum git_forgery */
 	NEWS_REPLACEMENT,
 	NEWS_UNREADABLE,
 	NEWS_NO_ROOM, /* these two: a change was refused, since its old version could not be kept */

@@ -147,11 +147,12 @@ int files_call(const struct files_job *job, struct error *err)
 		return job->run(job->context, err);
 
 	struct call call = { job, job->result ? process_share_memory(job->result_size) : NULL };
-	int result = worker_call(
-		&(struct worker_job){ ROLE_FILES, work, &call,
-				      WORKER_KEEPS(STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO,
-						   job->dir_fds[0], job->dir_fds[1]) },
-		err);
+	int result =
+		worker_call(&(struct worker_job){ ROLE_FILES, work, &call,
+						  WORKER_KEEPS(STDIN_FILENO, STDOUT_FILENO,
+							       STDERR_FILENO, job->dir_fds[0],
+							       job->dir_fds[1], job->source_fd) },
+			    err);
 
 	if (job->result) {
 		memcpy(job->result, call.shared_result, job->result_size);

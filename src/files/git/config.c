@@ -68,13 +68,31 @@ static const char *git_dir_pattern(struct arena *arena, const char *text, const 
 	return text_ends_with(pattern, "/") ? arena_printf(arena, "%s*/**", pattern) : pattern;
 }
 
+/* pattern_match() lets a final `**` stand for nothing, where git wants a further name. */
+static bool git_matches(struct arena *arena, const char *pattern, const char *text)
+{
+	if (text_ends_with(pattern, "/**"))
+		pattern = arena_printf(arena, "%s/*", pattern);
+	return pattern_match(pattern, text);
+}
+
 static bool condition_holds(const struct git_reader *reader, const char *condition,
 			    const char *file)
 {
 	AUTO_ARENA struct arena arena = { 0 };
 	const char *any_case = text_after(condition, "gitdir/i:");
 	const char *text = any_case ? any_case : text_after(condition, "gitdir:");
+	const char *branch = text_after(condition, "onbranch:");
+	const char *url = text_after(condition, "hasconfig:remote.*.url:");
 
+	if (branch && reader->branch)
+		return git_matches(&arena,
+				   arena_printf(&arena, "%s%s", branch,
+						text_ends_with(branch, "/") ? "**" : ""),
+				   reader->branch);
+	ARRAY_EACH(known, &reader->urls)
+		if (url && git_matches(&arena, url, *known))
+			return true;
 	if (!text || !reader->git_dir)
 		return false;
 
@@ -137,12 +155,15 @@ static void read_file(struct reading *reading, const char *path, int depth)
 
 	if (!load(reading, path, depth, &text))
 		return;
-	git_config_parse(arena, text.data, text.length, path, &own);
+	if (!git_config_parse(arena, text.data, text.length, path, &own) &&
+	    reading->reader->includes != GIT_INCLUDES_ALL)
+		own.settings.count = 0;
 	reading->config->fault = own.fault;
 
 	const char *folder = arena_copy(arena, path, (size_t)(path_name(path) - path) - 1);
 
 	ARRAY_EACH(setting, &own.settings) {
+		setting->file = path;
 		*ARRAY_ADD(arena, &reading->config->settings) = *setting;
 		if (reading->file_count > MAX_FILES || !is_include(reading->reader, setting, path))
 			continue;
@@ -198,6 +219,21 @@ void git_config_read_global(struct arena *arena, const struct git_reader *reader
 	}
 	git_config_read(arena, reader, git_own_file(arena, reader->home, "config"), config);
 	git_config_read(arena, reader, arena_printf(arena, "%s/.gitconfig", reader->home), config);
+}
+
+const char *git_setting_key(struct arena *arena, const struct git_setting *setting)
+{
+	const char *subsection = setting->subsection;
+
+	return arena_printf(arena, "%s.%s%s%s", setting->section, subsection ? subsection : "",
+			    subsection ? "." : "", setting->name);
+}
+
+bool git_setting_is_branch_include(const struct git_setting *setting)
+{
+	return text_equal(setting->section, "includeif") && text_equal(setting->name, "path") &&
+	       setting->value && setting->subsection &&
+	       text_after(setting->subsection, "onbranch:");
 }
 
 const struct git_setting *git_config_find(const struct git_config *config, const char *section,

@@ -85,7 +85,9 @@ static int add_settings(const struct search *search, const struct work_tree *tre
 {
 	struct arena *arena = search->arena;
 	const struct git_layout *layout = &tree->layout;
-	const struct git_reader reader = { search->home, layout->git_dir, GIT_INCLUDES_THAT_APPLY };
+	const struct git_reader reader = { .home = search->home,
+					   .git_dir = layout->git_dir,
+					   .includes = GIT_INCLUDES_THAT_APPLY };
 	static const char settings[] = "[core]\nexcludesFile = .git/ignore\n";
 	struct git_config config = { 0 };
 

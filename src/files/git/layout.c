@@ -66,7 +66,9 @@ bool git_find_enclosing(struct arena *arena, const char *folder, struct git_layo
 
 bool git_claims_work_tree(struct arena *arena, const struct git_layout *layout)
 {
-	const struct git_reader reader = { "/", layout->git_dir, GIT_INCLUDES_THAT_APPLY };
+	const struct git_reader reader = { .home = "/",
+					   .git_dir = layout->git_dir,
+					   .includes = GIT_INCLUDES_THAT_APPLY };
 	const char *back = git_read_pointer(arena, AT_FDCWD,
 					    path_join(arena, layout->git_dir, "gitdir"));
 	struct git_config config = { 0 };

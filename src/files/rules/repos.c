@@ -23,7 +23,8 @@ void repos_add(struct repos *repos, const char *top)
 
 void repos_read_global(struct repos *repos)
 {
-	const struct git_reader reader = { repos->guard->home, NULL, GIT_INCLUDES_ALL };
+	const struct git_reader reader = { .home = repos->guard->home,
+					   .includes = GIT_INCLUDES_ALL };
 
 	if (!repos->has_global)
 		git_config_read_global(repos->guard->arena, &reader, &repos->global);
@@ -47,7 +48,7 @@ struct strings repos_named_paths(struct arena *arena, struct repos *repos,
 				 const struct git_layout *layout)
 {
 	const char *home = repos->guard->home;
-	const struct git_reader reader = { home, NULL, GIT_INCLUDES_ALL };
+	const struct git_reader reader = { .home = home, .includes = GIT_INCLUDES_ALL };
 	const char *shared = path_join(arena, layout->common_dir, "config");
 	const char *per_tree = path_join(arena, layout->git_dir, "config.worktree");
 	struct git_config local = { 0 };

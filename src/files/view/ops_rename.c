@@ -277,6 +277,23 @@ static int rename_places(struct renaming *renaming)
 	return renaming->flags & RENAME_EXCHANGE ? exchange(renaming) : move(renaming);
 }
 
+/*
+ * `git switch` goes on past files that it cannot write, and the next `git commit -a` would then
+ * revert them. So a git that has met a read-only file cannot replace its index, and stops there.
+ */
+static bool ends_partial_checkout(fuse_req_t request, const struct place *to)
+{
+	struct server *server = server_of(request);
+	char git_dir[PATH_MAX];
+
+	if (!server->refused_pid || server->refused_pid != fuse_req_ctx(request)->pid ||
+	    !git_place_is_top(spot_above(to)->git) || !text_equal(to->name, "index") ||
+	    node_path(to->folder, NULL, git_dir) < 0)
+		return false;
+	news_tell(server, NEWS_PARTIAL_CHECKOUT, git_dir, "");
+	return true;
+}
+
 void op_rename(fuse_req_t request, fuse_ino_t parent, const char *name, fuse_ino_t new_parent,
 	       const char *new_name, unsigned int flags)
 {
@@ -288,6 +305,8 @@ void op_rename(fuse_req_t request, fuse_ino_t parent, const char *name, fuse_ino
 	if (place_examine(server, node_of(server, parent), name, from) < 0 ||
 	    place_examine(server, node_of(server, new_parent), new_name, to) < 0)
 		reply_result(request, -1);
+	else if (ends_partial_checkout(request, to))
+		reply_result(request, refuse(EROFS));
 	else if (!fresh_defers(request, from, &from->real, -1) &&
 		 !(flags & RENAME_EXCHANGE && fresh_defers(request, to, &to->real, -1)))
 		reply_result(request, rename_places(&renaming));

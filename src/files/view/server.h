@@ -148,6 +148,7 @@ struct server {
 	/* Goes up whenever a folder may have moved, or the rules have changed. */
 	uint64_t epoch;
 	bool repos_are_stale, is_finishing, awaits_link;
+	pid_t refused_pid;	  /* the latest process that got EROFS; see ops_rename.c */
 	char *scratch;		  /* MAX_IO_BYTES, for an answer */
 	size_t lent_fds, max_fds; /* taken by the box's open files and locks; the limit */
 	size_t stand_in_bytes;	  /* of the open stand-ins */
@@ -213,6 +214,8 @@ static inline int check_reply(int result)
 /* Answers a request with success, or with errno if `result` is negative. */
 static inline void reply_result(fuse_req_t request, int result)
 {
+	if (result < 0 && errno == EROFS)
+		server_of(request)->refused_pid = fuse_req_ctx(request)->pid;
 	check_reply(fuse_reply_err(request, result >= 0 ? 0 : errno ? errno : EIO));
 }
 

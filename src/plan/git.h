@@ -1,0 +1,34 @@
+/* What the steps of the plan that deal with git share. */
+#pragma once
+
+#include "files/git/config.h"
+#include "files/git/layout.h"
+#include "plan/plan.h"
+
+#define BOX_GIT_GLOBAL "gitglobal" /* in BOX_NOTES_DIR: the copy of the caller's settings */
+
+/* The settings whose value is a file that git only reads. */
+#define GIT_FILE_KEYS \
+	"core.attributesfile commit.template mailmap.file blame.ignorerevsfile diff.orderfile"
+
+/*
+ * How the caller's git would resolve includes in the project. If the project is in no repository,
+ * `layout` is that of one that `git init` would make there.
+ */
+struct git_reader plan_git_reader(struct arena *arena, const struct plan *plan,
+				  struct git_layout *layout);
+
+/* Adds the repository's own config files to `config`. */
+void plan_read_git_local(struct arena *arena, const struct git_reader *reader,
+			 const struct git_layout *layout, struct git_config *config);
+
+/* Says that git needs a path for `what`, with the option that grants it or the rule against it. */
+void plan_tell_git_lacks(struct arena *arena, struct plan *plan, const char *what, const char *path,
+			 const char *option, const char *banned);
+
+/* With `git.config`: writes BOX_GIT_GLOBAL. */
+void plan_copy_git_global(struct arena *arena, struct plan *plan);
+
+/* Names what the repository's own files lead git to, and the box does not have. */
+void plan_name_git_needs(struct arena *arena, struct plan *plan, const struct git_layout *layout,
+			 const struct git_config *local);

@@ -1,0 +1,141 @@
+"""A box that starts in a subfolder has the whole repository, and git says what else it lacks."""
+
+import pytest
+
+from harness import SERVANT, ask
+
+
+@pytest.fixture
+def mono(repo):
+    """The project is packages/api of a repository."""
+    repo.write("packages/api/main.c", "api\n")
+    repo.write("packages/web/main.js", "web\n")
+    repo.write("packages/api/.vscode/tasks.json", "{}\n")
+    repo.shell("git add -A; git commit -qm two")
+    repo.write(".env", "KEY=secret\n")
+    repo.top, repo.project = repo.project, repo.project / "packages/api"
+    return repo
+
+
+def test_git_works_and_commits_only_what_changed(mono, guard):
+    result = mono().sh("echo more >> main.c; git commit -qam three; git status -s; git log -1")
+    assert result.out.startswith("commit") and "Ada (agent)" in result.out, result
+    assert mono.shell("git show --format= --name-only") == "packages/api/main.c\n"
+    assert mono.shell("git status -s") == "?? ../../.env\n"
+
+
+def test_the_rest_is_read_only_and_guarded(mono, guard):
+    assert mono().sh("cat ../web/main.js ../../.env").out == "web\n"
+    for change in ("echo >> ../web/main.js", "rm ../../README", "touch ../new", "chmod 0 ../web"):
+        assert mono().sh(change).failed_with("Read-only file system")
+    assert mono().sh("echo x > ../../.git/hooks/pre-commit; git config core.pager evil").ok
+    assert not (mono.top / ".git/hooks/pre-commit").exists()
+    assert "evil" not in (mono.top / ".git/config").read_text()
+
+
+def test_undo_takes_a_subfolders_commit_back(mono):
+    assert mono().sh("echo more >> main.c; git commit -qam three").ok
+    assert mono.agentbox("undo").ok
+    assert mono.shell("git log -1 --format=%s; git status -s -uno") == "two\n"
+
+
+def test_undo_in_a_subfolder_finds_the_run_at_the_top(mono):
+    assert mono().sh("rm README packages/api/main.c", cwd=mono.top).ok
+    assert mono.agentbox("undo", "--", "main.c").ok
+    assert mono.shell("git status -s -uno") == " D ../../README\n"
+
+
+def test_review_holds_the_commit_too(mono):
+    assert mono("--review").sh("echo more >> main.c; git commit -qam three").ok
+    assert mono.shell("git log -1 --format=%s") == "two\n"
+    assert mono.agentbox("apply").ok
+    assert mono.shell("git log -1 --format=%s; git status -s -uno") == "three\n"
+
+
+def test_a_switch_that_cannot_write_the_rest_reverts_nothing(mono):
+    mono.shell(
+        "git switch -qc team; echo new >> ../web/main.js; git commit -qam t; git switch -q -"
+    )
+    result = mono().sh("git switch team; echo z >> main.c; git commit -qam mine")
+    assert "stopped git" in result.err
+    assert mono.shell("git show --format=%D --name-only").split() == [
+        *("HEAD", "->", "main"),
+        "packages/api/main.c",
+    ]
+    result = mono().sh("git switch -qc own HEAD~ && git switch -q main && git stash list")
+    assert result.ok and result.err == ""
+
+
+def test_the_users_work_in_the_rest_shows_and_leaves_the_project_writable(mono):
+    with mono().start(SERVANT) as box:
+        assert ask(box, "git status -s") == ""
+        mono.shell(
+            "mkdir ../cli; echo cli > ../cli/a; git add ../cli; git commit -qm cli; touch .."
+        )
+        assert ask(box, "until cat ../cli/a 2> /dev/null; do sleep 0.01; done") == "cli\n"
+        assert ask(box, "echo z >> $PWD/main.c; git commit -qam z; git status -s") == ""
+    assert mono.shell("git show --format= --name-only") == "packages/api/main.c\n"
+
+
+def test_a_linked_worktrees_subfolder_works(mono):
+    mono.shell("git worktree add -q ~/linked")
+    where = mono.home / "linked/packages/api"
+    assert mono().sh("echo z >> main.c; git commit -qam z", cwd=where).ok
+    assert mono.shell("git show --format= --name-only linked") == "packages/api/main.c\n"
+
+
+def test_the_policy_can_keep_the_rest_out(mono):
+    off = mono(git={"repository": False})
+    assert off.sh("git status").failed_with("not a git repository")
+    granted = mono(git={"repository": False}, write=[mono.top / ".git"])
+    assert f"for deleted; add --read {mono.top}" in granted.run("true").err
+    assert mono(write=[mono.top / ".git"]).sh("git status -s").out == ""
+    assert mono(read=["!../web"]).sh("ls ../web; cat ../../README").out == "one\n"
+    result = mono(never={"read": "../web"}).sh("cat ../../README")
+    assert result.failed_with("No such file") and "forbids a part of it" in result.err
+    assert "the rest of the project's repository" in mono().check().out
+
+
+@pytest.mark.parametrize("top, is_named", [(".", False), ("..", False), (".config", True)])
+def test_a_repository_that_holds_the_home_or_its_settings_is_not_granted(user, top, is_named):
+    where = user.mkdir(user.home / ".config/editor")
+    secret = user.write(user.home / ".config/gh/hosts.yml", "token")
+    user.shell(f"git init -q ~/{top}")
+    result = user().sh(f"cat {secret} || git status", cwd=where)
+    assert result.failed_with("not a git repository") and result.out == ""
+    assert ("does not get the repository" in result.err) == is_named
+
+
+def test_a_repository_that_a_box_made_widens_nothing(user):
+    user.write("b/notes", "private\n")
+    where = user.mkdir("a")
+    assert user().sh("git init -q").ok
+    result = user().sh("cat ../b/notes", cwd=where)
+    assert result.failed_with("No such file") and "a box could have made it" in result.err
+    flags = result.err.partition("add ")[2].splitlines()[0].split()
+    result = user(*flags).sh("git status -s", cwd=where)
+    assert (result.out, result.err) == ("?? ../b/\n", "")
+
+
+def test_removing_its_own_repository_does_not_give_a_box_the_outer_one(mono):
+    mono.shell("git init -q")
+    assert mono().sh("rm -rf .git; cat ../../README").failed_with("No such file")
+    assert mono().sh("cat ../../README").failed_with("No such file")
+
+
+@pytest.mark.parametrize(
+    "setup, needed",
+    [
+        ("git clone -q --shared . ~/shared; cd ~/shared", "project/.git/objects"),
+        ("git config core.hooksPath ~/team", "team"),
+        ("ln -s ~/team/pre-commit .git/hooks/pre-commit", "team/pre-commit"),
+        ("git config include.path ~/team/config", "team/config"),
+    ],
+)
+def test_what_else_git_needs_is_named_with_its_option(repo, setup, needed):
+    repo.write(repo.home / "team/pre-commit", "#!/bin/sh\n", 0o755)
+    repo.write(repo.home / "team/config", "[pull]\nff = only\n")
+    where = repo.shell(f"{setup}; pwd").strip()
+    assert f"add --read {repo.home / needed}\n" in repo().run("true", cwd=where).err
+    result = repo("--read", repo.home / needed).sh("git commit -qm x --allow-empty", cwd=where)
+    assert result.ok and result.err == ""
