@@ -18,7 +18,7 @@ LAYERS = [
     "box net files/view",
     "devices terminal",
     "monitor",
-    "queue",
+    "panel queue",
     "cli",
 ]
 RANK = {folder: rank for rank, layer in enumerate(LAYERS) for folder in layer.split()}

@@ -18,6 +18,7 @@ enum control_verb {
 	CONTROL_REVOKE,
 	CONTROL_ALLOW,	/* says yes to `question`: for this run, or with `save`, always */
 	CONTROL_REFUSE, /* says no to it, for this run */
+	CONTROL_WATCH,	/* the connection goes on as in monitor/box_state.h */
 };
 enum control_answer { CONTROL_DONE = 100, CONTROL_FAILED }; /* each with a struct error */
 enum grant_kind {

@@ -7,6 +7,7 @@
 #include "monitor/outcome.h"
 #include "plan/plan.h"
 #include "store/store.h"
+#include "terminal/panel_entry.h"
 
 #define EXIT_NO 1
 
@@ -24,6 +25,7 @@ struct invocation {
 	/* Optional: changes the policy once it is merged. */
 	int (*adjust_policy)(void *adjuster, struct policy *policy, struct error *err);
 	void *adjuster;
+	bool is_for_eyes; /* the output is for the panel to show */
 	struct error *err;
 	bool failed_early; /* then only `run` and `exec` are called, to write their status */
 };
@@ -33,6 +35,7 @@ int command_run(struct invocation *call);
 int command_exec(struct invocation *call);
 int command_ps(struct invocation *call);
 int command_stop(struct invocation *call);
+int command_watch(struct invocation *call);
 int command_grant(struct invocation *call);
 int command_revoke(struct invocation *call);
 int command_trust(struct invocation *call);
@@ -56,6 +59,9 @@ int command_devices(struct invocation *call);
 
 int cli_run(struct invocation *call, struct outcome *outcome);
 int cli_exec(struct invocation *call, struct outcome *outcome);
+
+/* For the terminal of `run` or `exec`: the panel of that box. */
+struct panel_entry cli_panel_entry(struct invocation *call, const char *run_id);
 
 /* The running box that the first operand names. Opens the store. */
 int cli_find_box(struct invocation *call, struct store *store, struct live_box *box);

@@ -80,16 +80,17 @@ static int print(const struct invocation *call, const struct recorded *recorded,
 {
 	const char *terminal = isatty(STDOUT_FILENO) ? getenv("TERM") : NULL;
 	const char *no_colour = getenv("NO_COLOR");
-	struct patch patch = { .out = out,
-			       .project = recorded->project,
-			       .packs_fd = showing->ordinary.fd >= 0 ? showing->ordinary.fd :
-								       recorded->packs_fd,
-			       .is_for_eyes = isatty(STDOUT_FILENO) || call->arguments.stat,
-			       .has_colour = terminal && !text_equal(terminal, "dumb") &&
-					     !(no_colour && *no_colour),
-			       .is_stat = call->arguments.stat,
-			       .has_named_paths = recorded->paths.count > 0,
-			       .err = call->err };
+	struct patch patch = {
+		.out = out,
+		.project = recorded->project,
+		.packs_fd = showing->ordinary.fd >= 0 ? showing->ordinary.fd : recorded->packs_fd,
+		.is_for_eyes = isatty(STDOUT_FILENO) || call->arguments.stat || call->is_for_eyes,
+		.has_colour = terminal && !text_equal(terminal, "dumb") &&
+			      !(no_colour && *no_colour),
+		.is_stat = call->arguments.stat,
+		.has_named_paths = recorded->paths.count > 0,
+		.err = call->err
+	};
 
 	if (patch_print(&patch, &showing->unasked) < 0 ||
 	    patch_print(&patch, &showing->ordinary.changes) < 0)

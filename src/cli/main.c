@@ -21,6 +21,8 @@ static const struct command commands[] = {
 	{ "exec", "[OPTIONS] BOX [--] COMMAND...", "Run a command in a running box", command_exec,
 	  FOR_EXEC, A_BOX_AND_COMMAND },
 	{ "ps", "[OPTIONS]", "List the running boxes", command_ps, FOR_JSON, 0 },
+	{ "watch", "[BOX]", "Show a running box's panel, to see it and steer it", command_watch, 0,
+	  1 },
 	{ "stop", "BOX", "End a running box", command_stop, 0, 1 },
 	{ "grant", "BOX OPTIONS", "Give a running box a path or a host", command_grant, FOR_GRANT,
 	  1 },

@@ -68,6 +68,11 @@ static int carry_out(struct control *control, enum control_verb verb,
 	}
 	if (lifetime_is_over(control->lifetime) || control->lifetime->is_stopping)
 		return fail(answer, CONTROL_ENDING);
+	if (verb == CONTROL_WATCH)
+		return control->watchers->count < WATCHERS_MAX ?
+			       0 :
+			       fail(answer, "%d panels are open on this box; close one",
+				    WATCHERS_MAX);
 	if (verb == CONTROL_EXEC)
 		return check_exec(control, request, answer);
 	return grants_change(control->grants, verb == CONTROL_GRANT, request, answer);
@@ -78,6 +83,7 @@ static void hear_client(struct control *control, int client_fd)
 	static const struct message_shape shapes[] = {
 		{ CONTROL_STOP, sizeof(struct control_request), true },
 		{ CONTROL_EXEC, sizeof(struct control_request), true },
+		{ CONTROL_WATCH, sizeof(struct control_request), true },
 		{ CONTROL_GRANT, sizeof(struct control_request), true },
 		{ CONTROL_REVOKE, sizeof(struct control_request), true },
 	};
@@ -100,11 +106,15 @@ static void hear_client(struct control *control, int client_fd)
 			fail(&answer,
 			     "a box cannot be controlled from inside a box or another container");
 
-	/* For `exec`, the client's socket goes on to init. If init has gone, it just closes. */
 	if (message_send(client_fd, result < 0 ? CONTROL_FAILED : CONTROL_DONE, &answer,
-			 sizeof(answer), -1) == 0 &&
-	    result == 0 && message.type == CONTROL_EXEC)
+			 sizeof(answer), -1) < 0 ||
+	    result < 0)
+		return;
+	/* For `exec`, the client's socket goes on to init. If init has gone, it just closes. */
+	if (message.type == CONTROL_EXEC)
 		(void)message_send(control->lifetime->init_fd, BOX_EXEC, NULL, 0, client_fd);
+	if (message.type == CONTROL_WATCH)
+		watchers_add(control->watchers, fcntl(client_fd, F_DUPFD_CLOEXEC, 0));
 }
 
 static void on_client(void *context)

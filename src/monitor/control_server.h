@@ -1,13 +1,14 @@
 /* The monitor's end of the control socket, for `stop`, `exec`, `grant` and `revoke`. */
 #pragma once
 
-#include "monitor/grants.h"
+#include "monitor/watchers.h"
 
 #define CONTROL_MAX_CLIENTS 8 /* connected, and not yet answered */
 
 struct control {
 	struct lifetime *lifetime;
 	struct grants *grants;
+	struct watchers *watchers;
 	const struct run_folder *run;
 
 	int listener_fd;

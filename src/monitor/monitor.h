@@ -37,6 +37,7 @@ struct monitor {
 	struct devices devices;
 	struct limits limits;
 	struct grants grants;
+	struct watchers watchers;
 	struct control control;
 };
 

@@ -74,7 +74,10 @@ static void join_parts(struct monitor *monitor, const struct run_request *reques
 		DEVICES_NONE,
 	};
 	monitor->limits = (struct limits){ .lifetime = lifetime, LIMITS_NONE };
+	monitor->watchers = (struct watchers){ .grants = &monitor->grants,
+					       .box_name = request->name };
 	monitor->control = (struct control){ .grants = &monitor->grants,
+					     .watchers = &monitor->watchers,
 					     .lifetime = lifetime,
 					     .run = &monitor->run,
 					     .listener_fd = -1 };
@@ -124,6 +127,7 @@ static int serve(struct monitor *monitor, struct error *err)
 {
 	struct loop *loop = &monitor->runner.loop;
 
+	monitor->watchers.started_ms = clock_steady_ms();
 	loop_add(loop, detach_watch, &monitor->detachment);
 	loop_add(loop, views_watch, &monitor->views);
 	loop_add(loop, limits_watch, &monitor->limits);
@@ -132,6 +136,7 @@ static int serve(struct monitor *monitor, struct error *err)
 	/* After the workers: if one has died and init has too, the worker has the reason. */
 	loop_add(loop, runner_watch, &monitor->runner);
 	loop_add(loop, watch_lingering, monitor);
+	loop_add(loop, watchers_watch, &monitor->watchers);
 	loop_add_waiting(loop, grants_watch, &monitor->grants);
 	loop_add_waiting(loop, control_watch, &monitor->control);
 	loop_add_waiting(loop, devices_watch, &monitor->devices);
@@ -144,6 +149,7 @@ static void clear_up(struct monitor *monitor, struct outcome *outcome)
 	struct lifetime *lifetime = &monitor->runner.lifetime;
 
 	control_close(&monitor->control);
+	watchers_close(&monitor->watchers);
 	close_fd(&lifetime->init_fd);
 	box_handles_close(&monitor->box);
 	traffic_close(&monitor->traffic);

@@ -194,6 +194,7 @@ static void log_decision(struct traffic *traffic, const struct decision *decisio
 	if (decision->subject != SUBJECT_SENSITIVE) {
 		event = event_of(decision, reason);
 		summary_add(&traffic->summary, decision);
+		refusals_add(traffic->log->arena, &traffic->refusals, decision);
 		learn(traffic, decision, rule);
 	}
 	if (rule) {

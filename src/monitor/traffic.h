@@ -5,6 +5,7 @@
 #include "monitor/browser.h"
 #include "monitor/lifetime.h"
 #include "monitor/questions.h"
+#include "monitor/refusals.h"
 #include "monitor/summary.h"
 #include "net/gateway.h"
 #include "net/protocol.h"
@@ -16,6 +17,7 @@ struct traffic {
 	const struct proxy *proxy;
 	struct table *used_hosts; /* for --learn; or NULL */
 	struct summary summary;
+	struct refusals refusals;
 	struct token_count tokens;
 	struct ownership *ownership; /* NULL until launch has opened it */
 	struct browser browser;

@@ -1,0 +1,187 @@
+/*
+ * The panel's state, and how its files share the work. Before each turn of the loop:
+ *
+ *   rows.c     makes the rows from the monitor's facts, the box's ports and its changes
+ *   offers.c   says what each key would do, and from when
+ *   draw.c     turns those into lines
+ *
+ * Then panel.c waits, commands.c acts on a key, and job.c runs what takes time in a child.
+ */
+#pragma once
+
+#include <locale.h>
+
+#include "base/io.h"
+#include "monitor/control.h"
+#include "panel/changes.h"
+#include "panel/keys.h"
+#include "panel/panel.h"
+#include "panel/ports.h"
+
+enum section {
+	SECTION_WAITING,
+	SECTION_PORTS,
+	SECTION_REFUSED,
+	SECTION_HELD,
+	SECTION_HIDDEN,
+	SECTION_CHECKPOINTS,
+	SECTION_GRANTED,
+	SECTIONS,
+};
+
+enum tone { TONE_PLAIN, TONE_DIM, TONE_BOLD, TONE_GOOD, TONE_BAD, TONE_URGENT, TONE_KEY, TONE_BAR };
+
+/* `lead`, `name`, `note` and `about` are safe to draw. */
+struct row {
+	enum section section;
+	const char *id; /* within its section */
+	const char *lead, *name, *note, *about;
+	enum tone tone; /* of the note */
+
+	enum grant_kind grant_kind;
+	const char *subject; /* the exact host, port or path */
+	bool can_grant, can_revoke;
+	bool is_gone;	 /* it is still there only because it is selected */
+	uint64_t number; /* a question's id, a port, or a checkpoint */
+};
+
+struct rows {
+	ARRAY_BODY(struct row); /* by section */
+	uint64_t unlisted[SECTIONS];
+};
+
+enum action {
+	ACTION_GRANT,
+	ACTION_SAVE,
+	ACTION_REVOKE,
+	ACTION_REFUSE,
+	ACTION_GO_BACK,
+	ACTION_REDO,
+	ACTION_STOP,
+	/* The rest change nothing but the screen. */
+	ACTION_DIFF,
+	ACTION_DETAILS,
+	ACTION_NEXT_QUESTION,
+	ACTION_MODE,
+	ACTION_FIELD,
+	ACTION_HELP,
+	ACTION_CLOSE,
+};
+
+/* What a key would do. It does so only once that has been on the screen for a moment. */
+struct offer {
+	int key;
+	const char *word, *label; /* a short and a long one */
+	enum action action;
+	enum grant_kind grant_kind;
+	const char *subject;
+	uint64_t number;
+	bool is_for_row;
+	int64_t armed_ms;
+};
+
+struct offers {
+	ARRAY_BODY(struct offer);
+};
+
+enum mode {
+	MODE_LIST,
+	MODE_KIND,  /* these three: a grant of something that the user types */
+	MODE_FIELD, /* then MODE_SPAN asks for how long */
+	MODE_SPAN,
+	MODE_STOP,
+	MODE_TEXT, /* a diff, or another text to scroll through */
+};
+
+/* All that is made anew for each turn of the loop. The last frame is kept, to compare. */
+struct frame {
+	struct arena arena;
+	struct rows rows;
+	const struct row *selected; /* or NULL */
+	struct offers offers;
+	struct strings lines;
+	size_t columns, height;
+};
+
+struct job {
+	struct worker worker;
+	int output_fd; /* -1 while there is no job */
+	struct arena arena;
+	struct bytes output;
+	enum action action;
+	const char *title;    /* says what was done, or what the output is */
+	bool is_for_row;      /* that is still selected */
+	bool may_close_panel; /* if it works */
+};
+
+struct text_view {
+	struct arena arena;
+	const char *title, *text;
+	bool is_patch;
+	size_t top, page;
+	/* The text as it is wrapped for `columns`. Each line starts with its tone. */
+	struct arena lines_arena;
+	struct strings lines;
+	size_t columns;
+};
+
+struct panel {
+	const struct panel_request *request;
+	struct loop loop;
+	bool is_plain, has_colour;
+	enum { PANEL_OPEN, PANEL_CLOSED, PANEL_BOX_ENDED } status;
+	int signal_fd;
+	locale_t locale;
+
+	struct control_link link;
+	int proc_net_fd;
+	int64_t next_state_ms; /* 0 while a state is awaited */
+	struct box_state state;
+	struct arena ports_arena;
+	struct ports ports;
+	struct change_lister lister;
+
+	struct keys reader;
+	struct frame frame;
+	size_t frame_count;
+	size_t key_count;   /* of those that did something */
+	bool has_new_key;   /* has changed the selection or the mode, since the last frame */
+	bool must_print;    /* all of the next frame */
+	bool is_dealt_with; /* the selected row is, so a question may take the selection */
+	int64_t deaf_until_ms;
+	int64_t close_at_ms;
+
+	enum mode mode;
+	enum grant_kind field_kind;
+	char field[1024];
+	struct error message; /* stands in for the row's `about`, until the next key */
+	enum tone message_tone;
+	struct job job;
+	struct text_view text;
+};
+
+/* rows.c: fills in the rows and the selection, which stays on the row that `last` had. */
+void rows_make(struct panel *panel, const struct frame *last);
+
+/* A path as the user knows it, safe to draw. */
+const char *rows_path(struct arena *arena, const struct panel *panel, const char *path);
+
+/* The first question that waits, other than `except`; or NULL. */
+const struct row *rows_question(const struct frame *frame, const struct row *except);
+
+/* offers.c */
+void offers_make(struct panel *panel, const struct frame *last);
+
+/* draw.c: fills in the lines. With a height of 0, they are every row and no keys. */
+void draw_frame(struct panel *panel);
+const char *draw_key_name(struct arena *arena, int key);
+
+/* commands.c */
+void commands_press(struct panel *panel, int key);
+void commands_type(struct panel *panel, char character);
+void commands_tell(struct panel *panel, enum tone tone, const char *text);
+void commands_show(struct panel *panel, const char *title, const char *text, bool is_patch);
+
+/* job.c */
+void job_start(struct panel *panel, const struct offer *offer);
+loop_prepare job_watch;
