@@ -34,5 +34,5 @@ struct sock_fprog filter_chain(struct arena *arena, const struct sock_fprog *fir
 int filter_compile_denials(struct arena *arena, const struct strings *denied,
 			   struct sock_fprog *out, struct error *err);
 
-/* Fails unless libseccomp knows the name. */
+/* Fails unless agentbox or libseccomp knows the name. */
 int filter_check_name(const char *name, struct error *err);

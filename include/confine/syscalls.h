@@ -14,6 +14,9 @@ extern const struct syscall_group syscalls_for_signer[];
 extern const struct syscall_group syscalls_for_view[];
 extern const struct syscall_group syscalls_for_files[];
 
+/* The number of a call that some libseccomp does not know, on every architecture; or -1. */
+int syscalls_recent_number(const char *name);
+
 /* What `nesting` adds. */
 extern const char syscalls_for_nesting[];
 

@@ -8,6 +8,7 @@
 #include "confine/filter.h"
 
 #include <linux/net.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
@@ -41,6 +42,7 @@ struct compiler {
 	int failure;	    /* the first negative errno; later steps then do nothing */
 	uint32_t arches[2]; /* of the stage */
 	size_t arch_count;
+	struct program recent; /* the stage's rules for calls that libseccomp may not know */
 	struct program program;
 };
 
@@ -80,6 +82,7 @@ static void begin_stage(struct compiler *compiler, uint32_t otherwise, bool with
 	compiler->stage = must_have(lib->seccomp_init(otherwise));
 	note_result(compiler, lib->seccomp_attr_set(compiler->stage, SCMP_FLTATR_ACT_BADARCH,
 						    SCMP_ACT_ERRNO(ENOSYS)));
+	compiler->recent = (struct program){ 0 };
 	compiler->arches[0] = lib->seccomp_arch_native();
 	compiler->arches[1] = SCMP_ARCH_X86;
 	compiler->arch_count = with_i386 && has_i386(compiler) ? 2 : 1;
@@ -87,12 +90,39 @@ static void begin_stage(struct compiler *compiler, uint32_t otherwise, bool with
 		note_result(compiler, lib->seccomp_arch_add(compiler->stage, SCMP_ARCH_X86));
 }
 
+static void add_step(struct compiler *compiler, struct program *program, struct sock_filter step)
+{
+	*ARRAY_ADD(compiler->arena, program) = step;
+}
+
+/* libseccomp takes a rule for two architectures only by a name that it knows, so this writes BPF.
+ */
+static void add_recent_rule(struct compiler *compiler, uint32_t action, uint32_t number)
+{
+	const uint16_t load_word = BPF_LD | BPF_W | BPF_ABS;
+	const uint16_t if_equal = BPF_JMP | BPF_JEQ | BPF_K;
+	const struct sock_filter steps[] = {
+		{ load_word, 0, 0, offsetof(struct seccomp_data, nr) },
+		{ if_equal, 0, 4, number },
+		{ load_word, 0, 0, offsetof(struct seccomp_data, arch) },
+		{ if_equal, 1, 0, compiler->arches[0] },
+		{ if_equal, 0, 1, compiler->arches[compiler->arch_count - 1] },
+		{ BPF_RET | BPF_K, 0, 0, action },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(steps); i++)
+		add_step(compiler, &compiler->recent, steps[i]);
+}
+
 static void add_rule(struct compiler *compiler, uint32_t action, const char *name,
 		     const struct scmp_arg_cmp *condition)
 {
+	int recent = condition ? -1 : syscalls_recent_number(name);
 	int number = compiler->lib.seccomp_syscall_resolve_name(name);
 
-	if (number != __NR_SCMP_ERROR)
+	if (recent >= 0)
+		add_recent_rule(compiler, action, (uint32_t)recent);
+	else if (number != __NR_SCMP_ERROR)
 		note_result(compiler,
 			    compiler->lib.seccomp_rule_add_array(compiler->stage, action, number,
 								 condition ? 1 : 0, condition));
@@ -125,9 +155,12 @@ static struct program export_stage(struct compiler *compiler)
 	    io_read_all(compiler->arena, fd, BPF_MAXINSNS * sizeof(struct sock_filter), &code) < 0)
 		note_result(compiler, -errno);
 
-	size_t count = code.length / sizeof(struct sock_filter);
+	const struct sock_filter *steps = (void *)code.data;
+	struct program stage = compiler->recent;
 
-	return (struct program){ (void *)code.data, count, count };
+	for (size_t i = 0; i < code.length / sizeof(*steps); i++)
+		add_step(compiler, &stage, steps[i]);
+	return stage;
 }
 
 static void end_stage(struct compiler *compiler)
@@ -310,7 +343,8 @@ int filter_check_name(const char *name, struct error *err)
 
 	if (load(&lib, err) < 0)
 		return -1;
-	if (lib.seccomp_syscall_resolve_name(name) != __NR_SCMP_ERROR)
+	if (syscalls_recent_number(name) >= 0 ||
+	    lib.seccomp_syscall_resolve_name(name) != __NR_SCMP_ERROR)
 		return 0;
 	return fail(err,
 		    "unknown system call \"%s\"; `man syscalls` lists them, and a new one may "

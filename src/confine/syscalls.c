@@ -1,7 +1,8 @@
 /*
  * Which system calls each kind of process may make. Whatever is not listed gets ENOSYS, as on a
- * kernel too old to have it, so programs fall back. A name that this architecture or libseccomp
- * does not know is passed over, which leaves it refused.
+ * kernel too old to have it, so programs fall back. A name that this architecture does not
+ * have is passed over. A call that is newer than libseccomp 2.5.0 needs its place in
+ * `recent_calls`.
  *
  * Left out on purpose, so as to get ENOSYS:
  *   clone3        its flags are behind a pointer; libc falls back to clone
@@ -10,6 +11,29 @@
 #include "confine/syscalls.h"
 
 #include <errno.h>
+#include <string.h>
+
+/* Since Linux 5.1, a new call gets the same number on x86-64, i386 and arm64. These are in order.
+ */
+enum { FIRST_RECENT_NUMBER = 436 };
+static const char recent_calls[] =
+	"close_range openat2 pidfd_getfd faccessat2 process_madvise epoll_pwait2 mount_setattr "
+	"quotactl_fd landlock_create_ruleset landlock_add_rule landlock_restrict_self memfd_secret "
+	"process_mrelease futex_waitv set_mempolicy_home_node cachestat fchmodat2 map_shadow_stack "
+	"futex_wake futex_wait futex_requeue statmount listmount lsm_get_self_attr "
+	"lsm_set_self_attr lsm_list_modules mseal setxattrat getxattrat listxattrat removexattrat "
+	"open_tree_attr file_getattr file_setattr listns rseq_slice_yield ";
+
+int syscalls_recent_number(const char *name)
+{
+	size_t length = strlen(name);
+	int number = FIRST_RECENT_NUMBER;
+
+	for (const char *at = recent_calls; *at; at += strcspn(at, " ") + 1, number++)
+		if (strncmp(at, name, length) == 0 && at[length] == ' ')
+			return number;
+	return -1;
+}
 
 const struct syscall_group syscalls_for_box[] = {
 	{ "descriptors",

@@ -20,6 +20,7 @@ NUMBERS = {
     "ioctl": (29, 16),
     "keyctl": (219, 250),
     "mount": (40, 165),
+    "mseal": (462, 462),
     "openat": (56, 257),
     "read": (63, 0),
     "sched_setaffinity": (122, 203),
@@ -30,6 +31,7 @@ NEW_USER, TIOCMGET, AF_INET, AF_VSOCK = 0x10000000, 0x5415, 2, 40
 VERDICTS = [
     ("box", "read", [], ALLOW),
     ("box", "openat", [], ALLOW),
+    ("box", "mseal", [], ALLOW),
     ("box", "keyctl", [], ERRNO | EPERM),
     ("box", "mount", [], ERRNO | EPERM),
     ("box", "clone", [0], ALLOW),

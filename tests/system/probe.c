@@ -15,6 +15,8 @@
 /* Bits that the kernel ignores, and a careless filter does not. None on a 32-bit machine. */
 #define HIGH_BITS (~0UL ^ 0xffffffffUL)
 #define STATMOUNT 457
+#define MSEAL 462
+#define GETXATTRAT 464
 
 static long use_sockets(void)
 {
@@ -62,6 +64,8 @@ static long make_call(const char *name)
 		{ "vsock-high", SYS_socket, { AF_VSOCK | HIGH_BITS, SOCK_STREAM } },
 		{ "packet", SYS_socket, { AF_PACKET, SOCK_RAW } },
 		{ "statmount", STATMOUNT, { 0 } },
+		{ "mseal", MSEAL, { 1 } },
+		{ "getxattrat", GETXATTRAT, { 0 } },
 	};
 
 	for (size_t i = 0; i < sizeof(calls) / sizeof(calls[0]); i++)

@@ -3,10 +3,13 @@
 
 #include <linux/seccomp.h>
 #include <netinet/in.h>
+#include <seccomp.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "base/library.h"
+#include "base/text.h"
 #include "confine/compact.h"
 #include "confine/confine.h"
 #include "confine/filter.h"
@@ -146,6 +149,34 @@ TEST(each_stock_filter_answers_as_it_would_without_compaction)
 	}
 }
 
+/* A name that neither knows would be dropped from the filter without a word. */
+TEST(each_listed_call_has_a_number_and_ours_agree_with_libseccomps)
+{
+	static const char *const names[] = { LIBRARY_NAME(seccomp_syscall_resolve_name) NULL };
+	struct {
+		LIBRARY_POINTER(seccomp_syscall_resolve_name)
+	} lib;
+	AUTO_ARENA struct arena arena = { 0 };
+	struct error err;
+
+	assert_int_equal(library_load(LIBRARY_SECCOMP, names, &lib, &err), 0);
+	assert_int_equal(syscalls_recent_number("removexattrat"), 466);
+	for (const struct syscall_group *group = syscalls_for_box; group->purpose; group++) {
+		struct strings calls = text_split(&arena, group->names, " ");
+
+		ARRAY_EACH(call, &calls) {
+			int ours = syscalls_recent_number(*call);
+			int theirs = lib.seccomp_syscall_resolve_name(*call);
+
+			if (theirs >= syscalls_recent_number("close_range") ?
+				    ours != theirs :
+				    ours < 0 && theirs == __NR_SCMP_ERROR)
+				fail_msg("%s is %d here, and %d in libseccomp", *call, ours,
+					 theirs);
+		}
+	}
+}
+
 TEST(every_answer_is_kept)
 {
 	static const size_t rarities[] = { 1, 2, 3, 10, 100, 1000, 100000 };
@@ -231,6 +262,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_stock_filter_answers_as_it_would_without_compaction),
 		cmocka_unit_test(the_gateway_can_make_only_tcp_sockets),
+		cmocka_unit_test(each_listed_call_has_a_number_and_ours_agree_with_libseccomps),
 		cmocka_unit_test(every_answer_is_kept),
 		cmocka_unit_test(a_program_that_reads_arguments_is_left_alone),
 	};

@@ -231,6 +231,14 @@ def test_ordinary_calls_work(box, probe):
     assert outcome(box().run(probe, "sockets")) == "ok"
 
 
+@pytest.mark.parametrize("call", ["mseal", "getxattrat"])
+def test_calls_that_libseccomp_may_not_know_can_be_made_and_denied(user, probe, call):
+    outside = outcome(user.host(probe, call))
+    assert outcome(user().run(probe, call)) == outside != "EPERM"
+    assert outcome(user(syscalls={"allow": "statmount"}).run(probe, call)) == outside
+    assert outcome(user(syscalls={"deny": call}).run(probe, call)) == "EPERM"
+
+
 def test_the_callers_keyrings_are_out_of_reach(box):
     def in_session(*words):
         script = 'keyctl add user token hush @s >/dev/null; "$@"'
