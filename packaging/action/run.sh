@@ -6,6 +6,7 @@
 # for the length of this script, with a token that the box never sees. And it can write to the
 # runner's command files, so a policy that would allow that is refused.
 set -euo pipefail
+shopt -s dotglob nullglob
 
 readonly most_lines=200 most_columns=400
 
@@ -19,6 +20,69 @@ add_lines() {
 	while read -r line; do
 		[ -z "$line" ] || policy+=("$1=$line")
 	done <<<"${2//$'\r'/}"
+}
+
+# hide PATH...
+hide() {
+	local path
+	for path; do
+		[ -e "$path" ] || continue
+		export "BOX_HIDDEN_$((++hidden_count))=$path"
+		policy+=("--hide=\${BOX_HIDDEN_$hidden_count}")
+	done
+}
+
+# hide_all_but FOLDER KEPT...
+hide_all_but() {
+	local entry kept leads_to_kept
+	for entry in "$1"/*; do
+		# A link's target is judged where it lies.
+		[ ! -L "$entry" ] || continue
+		leads_to_kept=false
+		for kept in "${@:2}"; do
+			[ "$kept" != "$entry" ] || continue 2
+			[[ $kept != "$entry"/* ]] || leads_to_kept=true
+		done
+		if $leads_to_kept; then hide_all_but "$entry" "${@:2}"; else hide "$entry"; fi
+	done
+}
+
+# The runner is an ancestor of ours, and its work folder is usually inside its own.
+find_runners() {
+	local pid=$PPID program folder
+	while [ "${pid:-0}" -gt 0 ]; do
+		program=$(readlink "/proc/$pid/exe" || true)
+		[[ $program != /*/*/Runner.* ]] || printf '%s\0' "${program%/*/*}"
+		pid=$(sed -n 's/^PPid:\s*//p' "/proc/$pid/status" 2>/dev/null || true)
+	done
+	for folder in "$RUNNER_TEMP" "$GITHUB_WORKSPACE"; do
+		folder=$(realpath "$folder")
+		while folder=${folder%/*} && [ -n "$folder" ]; do
+			[ ! -e "$folder/.runner" ] && [ ! -e "$folder/.credentials" ] || printf '%s\0' "$folder"
+		done
+	done
+}
+
+# Its folder has the runner's own keys, its logs, and other repositories' checkouts.
+hide_runners() {
+	local runner name kept=("$(pwd -P)")
+	for name in GITHUB_WORKSPACE GITHUB_ACTION_PATH RUNNER_WORKSPACE RUNNER_TEMP RUNNER_TOOL_CACHE; do
+		[ -z "${!name:-}" ] || kept+=("$(realpath -m "${!name}")")
+	done
+	while IFS= read -r -d '' runner; do
+		hide_all_but "$runner" "${kept[@]}"
+		hide "$RUNNER_TEMP/_runner_file_commands"
+	done < <(find_runners | sort -zu)
+}
+
+# From version 6, actions/checkout keeps its token in $RUNNER_TEMP. Under random names, every version
+# has its ssh key and a global git config there, and the runner the scripts of steps, with secrets.
+hide_checkout_secrets() {
+	local path
+	hide "$RUNNER_TEMP"/git-credentials-*
+	for path in "$RUNNER_TEMP"/????????-????-????-????-????????????*; do
+		if [ -d "$path" ]; then hide "$path/.gitconfig"; else hide "$path"; fi
+	done
 }
 
 # agentbox expands the variables, so that no path has to be quoted as JSON or as a pattern.
@@ -61,14 +125,18 @@ read_inputs() {
 	add_lines --env "$BOX_ENV"
 	add_lines --timeout "$BOX_TIMEOUT"
 	add_runner_rules
+	hide_runners
+	hide_checkout_secrets
 }
 
-# actions/checkout can leave the job's token in the config of a repository and its submodules.
+# Before version 6, actions/checkout leaves the token in the config of a repository and of its
+# submodules. The view leaves it out, but does not serve every grant.
 check_checkouts() {
-	local config
+	local config answer
 	while IFS= read -r -d '' config; do
 		grep -qiE '^\s*extraheader\s*=\s*"?authorization:' "$config" || continue
-		"$agentbox" why "${policy[@]}" read "$config" >/dev/null 2>&1 || continue
+		answer=$("$agentbox" why "${policy[@]}" read "$config" 2>/dev/null) || continue
+		[[ $answer != *"; any credentials are left out" ]] || continue
 		say "the box could read a token in $config;" \
 			"give actions/checkout \"persist-credentials: false\""
 		return 1
@@ -139,7 +207,7 @@ report() {
 
 main() {
 	local status=0
-	policy=() options=()
+	policy=() options=() hidden_count=0
 	# The runner reads the two streams apart, so stderr could overtake the line that guards it.
 	exec 2>&1
 	scratch=$(mktemp -d "$RUNNER_TEMP/agentbox.XXXXXX")

@@ -113,6 +113,19 @@ static bool others_can_read(struct arena *arena, const char *path)
 	return true;
 }
 
+static const char *remark_on_reading(struct invocation *call, const struct plan_mount *mount,
+				     const char *path)
+{
+	if (!mount->is_served || !path[1])
+		return "";
+
+	struct spot folder = spot_at(call->arena, call->plan.survey.repos.guard,
+				     path_parent(call->arena, path));
+
+	return class_has_credentials(&folder, path_name(path)) ? "; any credentials are left out" :
+								 "";
+}
+
 static int explain_path(struct invocation *call, const char *verb, const char *text)
 {
 	static const char *const holding[] = {
@@ -153,7 +166,7 @@ static int explain_path(struct invocation *call, const char *verb, const char *t
 			  text_equal(seen.inside, found.real) ? "" : " as ",
 			  text_equal(seen.inside, found.real) ? "" : seen.inside,
 			  plan_mount_cause(call->arena, seen.mount),
-			  wanted != ACCESS_WRITE ? "" :
+			  wanted != ACCESS_WRITE ? remark_on_reading(call, seen.mount, found.real) :
 			  seen.mount->is_direct	 ? "; it is under `direct`, outside the view" :
 						   holding[seen.mount->keeping]);
 		return 0;

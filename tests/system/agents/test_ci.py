@@ -14,6 +14,7 @@ import yaml
 from markdown_it import MarkdownIt
 
 from harness import PATIENCE_SECONDS, TOP, Result
+from world import MS_BIND
 
 ACTION = yaml.safe_load((TOP / "packaging/action/action.yml").read_text())
 GITLAB = yaml.safe_load((TOP / "docs/examples/gitlab-ci.yml").read_text())
@@ -46,6 +47,7 @@ class Step(Result):
 class Runner:
     def __init__(self, caller):
         self.caller = caller
+        self.parent = []  # the command that starts a step
         self.temp = caller.mkdir(caller.home / "_temp")
         self.files = {name: caller.write(self.temp / "commands" / name) for name in FILES}
         self.action = caller.home / "_actions/packaging/action"
@@ -71,7 +73,7 @@ class Runner:
         for path in self.files.values():
             path.write_text("")
         return subprocess.Popen(
-            ["bash", "-eo", "pipefail", "-c", step["run"]],
+            [*self.parent, "bash", "-eo", "pipefail", "-c", step["run"]],
             **self.caller.options(env={**self.env, **env}),
         )
 
@@ -187,16 +189,55 @@ def test_the_jobs_variables_stay_out_unless_passed(action):
 
 
 @pytest.mark.parametrize("config", [".git/config", ".git/modules/lib/config"])
-def test_a_token_that_the_checkout_left_stops_the_step(repo, config):
+def test_a_token_in_the_checkouts_config_is_left_out_or_stops_the_step(repo, config, request):
     action = Runner(repo)
-    assert action("true").ok
-    repo.mkdir(Path(config).parent)
+    repo.shell("git init -q --bare .git/modules/lib")
     repo.shell(f"git config -f {config} http.https://a.test/.extraheader 'AUTHORIZATION: {TOKEN}'")
-    step = action("true")
+    assert TOKEN in repo.shell(f"cat {config}")
+    step = action(f"cat {config}")
+    assert step.ok and "[core]" in step.out and TOKEN not in step.out
+    step = action(f"cat {config}", direct=".")
     assert not_started(step, "persist-credentials: false") and TOKEN not in step.out
     hidden = '{"extends": "default", "filesystem": {"hide": ".git"}}'
     step = action(f"cat {config} || true", policy=hidden)
     assert step.ok and TOKEN not in step.out
+    request.getfixturevalue("without_fuse")
+    assert TOKEN not in action(f"cat {config}").out
+
+
+UUID = "0b5ad1c2-7e3f-4a61-9c08-5d2e6f1a3b47"
+
+
+def test_what_checkout_keeps_in_the_runners_temp_is_hidden(action):
+    for name in (f"git-credentials-{UUID}.config", UUID, f"{UUID}.sh", f"1{UUID[1:]}/.gitconfig"):
+        action.caller.write(action.temp / name, f"{TOKEN}\n")
+    action.caller.write(action.temp / f"1{UUID[1:]}/tool", "seen\n")
+    script = f"grep -rh -e token- -e seen {action.temp}"
+    assert action.caller(read=action.temp).sh(script).out.count(TOKEN) == 4
+    step = action(script, read=action.temp)
+    assert step.ok and "\nseen\n" in step.out and TOKEN not in step.out
+
+
+@pytest.mark.parametrize("found_by", ["its work folder", "its process"])
+def test_the_runners_own_folder_is_hidden(action, mount, found_by):
+    user = action.caller
+    mount(user.mkdir(user.folder / "opt"), "/opt", flags=MS_BIND)
+    runner = Path("/opt/a [runner] ${x}")
+    secrets = [".credentials", ".credentials_rsaparams", "_diag/log", "_work/b/b/.git/config"]
+    for name in secrets:
+        user.write(runner / name, f"{TOKEN}\n")
+    user.write(runner / "_work/_tool/node", "seen\n")
+    action.env["RUNNER_TOOL_CACHE"] = str(runner / "_work/_tool")
+    if found_by == "its work folder":
+        user.project = user.mkdir(runner / "_work/a/a")
+        action.env["GITHUB_WORKSPACE"] = str(user.project)
+    else:
+        worker = shutil.copy("/usr/bin/timeout", user.mkdir(runner / "bin") / "Runner.Worker")
+        action.parent = [worker, str(PATIENCE_SECONDS)]
+    script = "touch made; grep -rh -e token- -e seen /opt"
+    assert user().sh(script).out.count(TOKEN) == len(secrets)
+    step = action(script)
+    assert step.ok and "\nseen\n" in step.out and TOKEN not in step.out, step
 
 
 def test_the_boxs_output_is_no_workflow_command(action):
