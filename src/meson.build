@@ -219,6 +219,7 @@ sources = files(
   'host/idmap.c',
   'host/mounts.c',
   'host/nodes.c',
+  'host/nss.c',
   'host/ssh_key.c',
   'host/territory.c',
   'host/usb.c',

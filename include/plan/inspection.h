@@ -18,3 +18,7 @@ struct certificates plan_read_roots(struct arena *arena, const struct plan *plan
 void plan_add_trust(struct arena *arena, struct plan *plan, const struct certificates *trusted);
 int plan_add_java_trust(struct arena *arena, struct plan *plan, const struct certificates *trusted,
 			struct error *err);
+
+/* Browsers read no bundle. They have the public CAs built in, and are given the run's alone. */
+int plan_add_browser_trust(struct arena *arena, struct plan *plan, struct bytes ca,
+			   struct error *err);

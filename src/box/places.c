@@ -137,6 +137,13 @@ static int put_file(int dir_fd, const char *name, const struct plan_file *file)
 		if (S_ISDIR(status.st_mode) && move_aside(dir_fd, name) < 0)
 			return -1;
 	}
+	/* What is not text goes only into a new folder of the box's own. */
+	if (file->length) {
+		AUTO_CLOSE int fd = openat(dir_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+					   0600);
+
+		return fd < 0 ? -1 : io_write_all(fd, file->text, file->length);
+	}
 	return io_replace_file(dir_fd, name, file->text,
 			       text_after(file->text, "#!") ? 0700 : 0600);
 }

@@ -143,6 +143,8 @@ static int arrange_trust(struct arena *arena, struct plan *plan, struct keyring 
 		*ARRAY_ADD(arena, &trusted) = keyring->ca_certificate;
 	}
 	plan_add_trust(arena, plan, &trusted);
+	if (hosts.count && plan_add_browser_trust(arena, plan, keyring->ca_certificate, err) < 0)
+		return -1;
 	return hosts.count ? plan_add_java_trust(arena, plan, &trusted, err) : 0;
 }
 

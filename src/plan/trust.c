@@ -2,12 +2,16 @@
 #include "base/cleanup.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "host/nss.h"
 #include "plan/access.h"
 #include "plan/inspection.h"
 #include "plan/steps.h"
 
 #define BUNDLE_FILE "ca-bundle.pem"
 #define JAVA_FILE "cacerts.jks"
+#define CA_FILE "ca.pem"
+#define FIREFOX_FILE "firefox-policies.json"
+#define FIREFOX_VARIABLE "PLAYWRIGHT_FIREFOX_POLICIES_JSON"
 
 /* Debian's, Fedora's, SUSE's, and Alpine's and Arch's. */
 static const char *const system_bundles[] = { "/etc/ssl/certs/ca-certificates.crt",
@@ -121,6 +125,63 @@ int plan_add_java_trust(struct arena *arena, struct plan *plan, const struct cer
 			replace_file(arena, plan,
 				     path_join(arena, java.real, "../../lib/security/cacerts"),
 				     store);
+	}
+	return 0;
+}
+
+/* Nothing is made in a grant, and a grant of the database itself is left as the user wants it. */
+static bool can_cover(struct arena *arena, const struct plan *plan, const char *folder)
+{
+	const struct plan_mount *around = plan_mount_at(plan, folder);
+
+	ARRAY_EACH(mount, &plan->mounts)
+		if (path_within(mount->target, folder))
+			return false;
+	ARRAY_EACH(link, &plan->links)
+		if (path_within(folder, link->location))
+			return false;
+	if (around->kind != MOUNT_GRANT)
+		return around->kind == MOUNT_HOME || around->kind == MOUNT_SCRATCH;
+
+	struct resolution found =
+		resolve_path(arena, path_moved(arena, folder, around->target, around->source));
+
+	return S_ISDIR(found.mode) && !found.links.count;
+}
+
+/* The folder is in memory, so no home keeps a CA that has expired, and boxes do not share one. */
+int plan_add_browser_trust(struct arena *arena, struct plan *plan, struct bytes ca,
+			   struct error *err)
+{
+	/* Chromium takes the second only if the first does not exist. */
+	static const char *const places[] = { ".pki/nssdb", ".local/share/pki/nssdb" };
+	struct bytes database;
+
+	plan_add_note(arena, plan, CA_FILE,
+		      certificates_to_pem(arena, &(struct certificates){ &ca, 1, 1 }));
+	plan_add_note(arena, plan, FIREFOX_FILE,
+		      "{\"policies\": {\"Certificates\": {\"Install\": [\"" BOX_NOTES_DIR
+		      "/" CA_FILE "\"]}}}\n");
+	if (!plan_policy_sets_variable(plan, FIREFOX_VARIABLE))
+		plan_put_variable(arena, plan, FIREFOX_VARIABLE, BOX_NOTES_DIR "/" FIREFOX_FILE);
+	if (nss_make_database(arena, ca, &database, err) < 0)
+		return -1;
+	for (size_t i = 0; i < COUNT_OF(places) && database.length; i++) {
+		const char *folder = path_join(arena, plan->home, places[i]);
+
+		if (!can_cover(arena, plan, folder))
+			continue;
+		plan_put_mount(arena, plan,
+			       (struct plan_mount){ .kind = MOUNT_SCRATCH,
+						    .target = folder,
+						    .access = ACCESS_WRITE,
+						    .mode = S_IFDIR | 0700,
+						    .reason = "the CA that Chromium trusts" });
+		*ARRAY_ADD(arena, &plan->files) =
+			(struct plan_file){ .target = path_join(arena, folder, "cert9.db"),
+					    .text = database.data,
+					    .length = database.length };
+		break;
 	}
 	return 0;
 }
