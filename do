@@ -19,6 +19,7 @@ test_packages=(libcmocka-dev python3-pytest python3-jsonschema python3-pexpect p
 	bubblewrap ca-certificates curl gdb git iproute2 keyutils locales man-db openssh-client openssl
 	openssh-server procps python3-serial strace tmux tzdata
 	busybox-static fish zsh debootstrap default-jdk-headless gh golang-go squid
+	bind9-dnsutils microsocks
 	cargo git-crypt git-lfs make pre-commit
 	python3-markdown-it python3-yaml scdoc systemd)
 deb_packages=(build-essential debhelper git scdoc)

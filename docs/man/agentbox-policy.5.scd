@@ -156,7 +156,8 @@ grants the more specific path wins, and for the same path the later.
 	Ports on your loopback that the box sees on its own.
 
 *network.proxy*
-	An HTTP proxy's URL, or "none". By default, your HTTPS_PROXY.
+	An HTTP or SOCKS proxy's URL, or "none". By default, the one that curl
+	would use.
 
 ## secrets
 

@@ -333,9 +333,9 @@ in the kernel, and is not logged.
 *XDG_CONFIG_HOME*, *XDG_STATE_HOME*
 	See *FILES*. By default, ~/.config and ~/.local/state.
 
-*HTTPS_PROXY*, *NO_PROXY*
-	The proxy through which allowed hosts are reached, unless the policy names
-	one.
+*http_proxy*, *HTTPS_PROXY*, *ALL_PROXY*, *NO_PROXY*
+	The proxies through which allowed hosts are reached, unless the policy names
+	one. As in curl, the same names in lower case come first.
 
 *PAGER*, *NO_COLOR*
 	For *diff* on a terminal.

@@ -4,9 +4,10 @@
 #include "box/late.h"
 #include "worker/worker.h"
 
-/* Both act on the current namespace, and fail with errno. */
+/* These act on the current namespace, and fail with errno. */
 int network_raise_loopback(void);
 int network_dns_socket(void);
+int network_dns_listener(void);
 
 /*
  * Starts a worker that links the box to a new namespace, and sends back the sockets that it opens

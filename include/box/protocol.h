@@ -30,6 +30,7 @@ enum box_message {
 
 	/* From init or net_setup, with a descriptor for the gateway. */
 	BOX_DNS_SOCKET,
+	BOX_DNS_LISTENER,
 	BOX_LISTENER,
 	BOX_SYN_PROBE_SOCKET,
 	BOX_LOCALHOST_LISTENER,

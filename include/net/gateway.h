@@ -1,12 +1,14 @@
 /* The gateway's process, as the monitor sees it. */
 #pragma once
 
+#include "net/protocol.h"
 #include "net/secrets/keyring.h"
 #include "policy/proxy.h"
 #include "worker/worker.h"
 
 enum socket_role {
 	SOCKET_DNS,
+	SOCKET_DNS_LISTENER,
 	SOCKET_LISTENER,
 	SOCKET_SYN_PROBE,
 	SOCKET_LOCALHOST, /* listens on the box's loopback */
@@ -33,6 +35,7 @@ struct keeper_channels {
 struct gateway_request {
 	struct policy *policy;
 	const struct proxy *proxy;
+	const char *hosts_file; /* the text of the box's /etc/hosts */
 	const struct keyring *keyring;
 	const struct ownership *ownership;
 	struct gateway_sockets sockets;
@@ -45,4 +48,5 @@ struct gateway_request {
 int gateway_start(struct gateway_request *request, struct worker *out, struct error *err);
 
 /* Starts a worker that looks one host up, and sends the gateway the answer on `gateway_fd`. */
-int resolver_start(const char *host, int gateway_fd, struct worker *out, struct error *err);
+int resolver_start(const struct policy *policy, const struct lookup_request *request,
+		   int gateway_fd, struct worker *out, struct error *err);

@@ -11,6 +11,7 @@
 #define QUESTION_SECONDS 30
 #define LOOKUP_MAX_ADDRESSES 16
 #define LOOKUP_TIMEOUT_SECONDS 60
+#define LOOKUP_MAX_RECORD_BYTES 16384
 #define URL_MAX_BYTES 4096
 #define LOGIN_CALLBACK_SECONDS 600
 
@@ -31,6 +32,7 @@ enum gateway_message {
 	GATEWAY_RELEASE,  /* struct endpoint_message: its question is over */
 	GATEWAY_CALLBACK, /* with a listener on our loopback, for a login */
 	GATEWAY_FINISH,	  /* the box has ended: send on what it left, and exit */
+	GATEWAY_RECORDS,  /* struct lookup_answer, with a file of records in their wire format */
 };
 
 struct url_request {
@@ -49,16 +51,30 @@ struct token_count {
 	int64_t estimated; /* the part of `total` that no API reported */
 };
 
+/* The records have their numbers in DNS. */
+enum lookup_type { LOOKUP_ADDRESSES = 0, LOOKUP_TXT = 16, LOOKUP_SRV = 33 };
+
 struct lookup_request {
 	char host[HOST_SIZE];
+	uint32_t type;
 };
 
+/* With records, `found` has the addresses of their name and targets that are not public. */
 struct lookup_answer {
 	char host[HOST_SIZE];
-	char failure[128]; /* why there are no addresses */
+	uint32_t type;
+	char failure[128]; /* why there are no addresses, or why it is unknown what records there
+			      are */
+	uint8_t is_behind_vpn; /* one that answers for public names from 198.18.0.0/15 */
+	uint8_t has_no_such_name;
+	uint16_t record_count;
 	uint32_t count;
 	struct {
 		struct address address;
 		uint8_t is_own; /* one of this machine's */
 	} found[LOOKUP_MAX_ADDRESSES];
 };
+
+/* The host that a rule must allow: the name itself, or NAME in "_mongodb._tcp.NAME" and its like.
+ */
+const char *lookup_subject(const char *name, uint32_t type);

@@ -104,6 +104,8 @@ struct plan {
 	bool wants_ipv6;
 	bool takes_callers; /* from the host's loopback: on a published port, or for a login */
 	struct proxy proxy;
+	const char
+		*hosts_file; /* the box's /etc/hosts: on each line an address, a space and a name */
 
 	struct toolbox *tools;	    /* NULL without filesystem.tools */
 	struct strings unseen_path; /* PATH entries that the box will not have */

@@ -35,6 +35,16 @@ bool host_is_address(const char *host);
 /* Is it one of the three usual names for a machine's own loopback? */
 bool host_is_localhost(const char *host);
 
+/* Is it a name that only a private network can have, such as "printer" or "db.internal"? */
+bool host_is_private_name(const char *host);
+
+/*
+ * Is the name on the box's own loopback, by `hosts_file` or as one under "localhost"? If so,
+ * `address` is its address of the wanted family, or "".
+ */
+bool host_find_loopback(const char *hosts_file, const char *host, bool wants_ipv6,
+			char address[HOST_SIZE]);
+
 /* Splits "HOST", "HOST:PORT" or "[V6]:PORT" in place. *port is NULL if there is none. */
 bool host_split(char *text, char **host, char **port);
 

@@ -65,6 +65,11 @@ static int open_listener(int family, uint16_t port)
 	return take_fd(&fd);
 }
 
+int network_dns_listener(void)
+{
+	return open_listener(AF_INET, 53);
+}
+
 /* The kernel refuses a port that has no listener. This raw socket sees the SYN, for the log. */
 static int open_syn_probe(const struct plan *plan)
 {

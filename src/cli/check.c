@@ -81,20 +81,33 @@ static void print_key(const struct invocation *call, const struct key *key, cons
 		print_row(kind, setting->text, origin_text(arena, &setting->origin));
 }
 
+static void print_proxies(const struct proxy *proxy)
+{
+	char endpoint[ENDPOINT_SIZE];
+
+	for (size_t use = 0; use < PROXY_USES; use++) {
+		const struct proxy_server *server = &proxy->servers[use];
+		bool is_new = server->source != NULL;
+
+		for (const struct proxy_server *other = proxy->servers; other < server; other++)
+			is_new = is_new &&
+				 !(other->source && text_equal(other->source, server->source));
+		host_endpoint(server->host, server->port, endpoint);
+		if (is_new)
+			print_row("proxy", endpoint, server->source);
+	}
+}
+
 static void print_network(const struct invocation *call)
 {
 	const struct policy *policy = &call->policy;
-	const struct proxy *proxy = &call->plan.proxy;
-	char endpoint[ENDPOINT_SIZE];
 
 	cli_print("Network:");
 	for (const struct key *key = policy_keys; key->name; key++)
 		if (key->shape == KEY_LIST &&
 		    (text_after(key->name, "network.") || text_equal(key->name, "sensitive")))
 			print_key(call, key, key_short_name(key));
-	host_endpoint(proxy->host, proxy->port, endpoint);
-	if (proxy->host[0])
-		print_row("proxy", endpoint, proxy->source);
+	print_proxies(&call->plan.proxy);
 	if (!call->plan.ports.count && !policy->publish.count && !policy->localhost.count)
 		cli_print("  none");
 	if (policy->secrets.count)

@@ -54,6 +54,12 @@ int why_reach(struct invocation *call, const char *const *words)
 	if (asked.kind == HOST_ANY || asked.kind == HOST_BELOW ||
 	    asked.ports[0].first != asked.ports[0].last)
 		return fail(call->err, "ask about one host and one port, like example.com:443");
+	if (host_find_loopback(call->plan.hosts_file, asked.name, false, endpoint)) {
+		cli_print("no: %s is the box's own loopback, where a server in the box needs no "
+			  "rule; for a port of this machine's, add --localhost PORT",
+			  asked.name);
+		return EXIT_NO;
+	}
 	for (size_t i = 0; i < asked.port_count; i++) {
 		struct reach reach = reach_endpoint(&call->policy, asked.name,
 						    asked.ports[i].first);

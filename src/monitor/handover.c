@@ -6,6 +6,7 @@ static const struct {
 	enum socket_role role;
 } for_the_gateway[] = {
 	{ BOX_DNS_SOCKET, SOCKET_DNS },
+	{ BOX_DNS_LISTENER, SOCKET_DNS_LISTENER },
 	{ BOX_LISTENER, SOCKET_LISTENER },
 	{ BOX_SYN_PROBE_SOCKET, SOCKET_SYN_PROBE },
 	{ BOX_LOCALHOST_LISTENER, SOCKET_LOCALHOST },

@@ -53,6 +53,7 @@ static void join_parts(struct monitor *monitor, const struct run_request *reques
 		.lifetime = lifetime,
 		.policy = request->policy,
 		.proxy = &plan->proxy,
+		.hosts_file = plan->hosts_file,
 		.used_hosts = request->used_hosts,
 		.browser = { .log = log, .plan = plan, .gateway = &monitor->traffic.gateway },
 		.refusals_fd = -1,

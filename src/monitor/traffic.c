@@ -76,6 +76,7 @@ void traffic_start(struct traffic *traffic)
 {
 	struct gateway_request request = { .policy = traffic->policy,
 					   .proxy = traffic->proxy,
+					   .hosts_file = traffic->hosts_file,
 					   .keyring = &traffic->keyring,
 					   .sockets = traffic->sockets,
 					   .box_sockets_fd = traffic->box_sockets_fd,
@@ -110,11 +111,12 @@ static void lose_gateway(struct traffic *traffic)
 }
 
 /* If there is no room for the answer, the gateway's own time limit gives one. */
-static bool decline_lookup(const struct traffic *traffic, const char *host)
+static bool decline_lookup(const struct traffic *traffic, const struct lookup_request *request)
 {
-	struct lookup_answer answer = { .failure = "it is no longer granted" };
+	struct lookup_answer answer = { .type = request->type,
+					.failure = "it is no longer granted" };
 
-	text_copy(answer.host, sizeof(answer.host), host);
+	text_copy(answer.host, sizeof(answer.host), request->host);
 	return !io_is_ready(traffic->gateway.channel_fd, POLLOUT) ||
 	       message_send(traffic->gateway.channel_fd, GATEWAY_ANSWER, &answer, sizeof(answer),
 			    -1) == 0;
@@ -123,15 +125,20 @@ static bool decline_lookup(const struct traffic *traffic, const char *host)
 /* Checked again here, so that no refused name is asked upstream, whatever the gateway does. */
 static bool start_lookup(struct traffic *traffic, const struct message *message)
 {
-	char host[HOST_SIZE];
+	struct lookup_request request = {
+		.type = ((const struct lookup_request *)message->body)->type
+	};
+	bool wants_records = request.type == LOOKUP_TXT || request.type == LOOKUP_SRV;
 	struct error ignored;
 
-	if (!memchr(message->body, 0, HOST_SIZE) || !host_canonical(message->body, host))
+	if (!memchr(message->body, 0, HOST_SIZE) || !host_canonical(message->body, request.host) ||
+	    (!wants_records && request.type != LOOKUP_ADDRESSES))
 		return false;
 	/* Asking for a refused name breaks the protocol, unless it may just have been revoked. */
-	if (reach_name(traffic->policy, host).verdict != REACH_ALLOWED &&
-	    !text_equal(host, traffic->proxy->host))
-		return traffic->policy->late_hosts.count > 0 && decline_lookup(traffic, host);
+	if (reach_name(traffic->policy, lookup_subject(request.host, request.type)).verdict !=
+		    REACH_ALLOWED &&
+	    (wants_records || !proxy_is_at(traffic->proxy, request.host)))
+		return traffic->policy->late_hosts.count > 0 && decline_lookup(traffic, &request);
 
 	/* If no resolver can be started, the gateway's own time limit answers. */
 	for (size_t i = 0; i < COUNT_OF(traffic->resolvers); i++) {
@@ -140,7 +147,8 @@ static bool start_lookup(struct traffic *traffic, const struct message *message)
 		if (resolver->pid && !io_is_ready(resolver->pid_fd, POLLIN))
 			continue;
 		worker_wait(resolver);
-		(void)resolver_start(host, traffic->gateway.channel_fd, resolver, &ignored);
+		(void)resolver_start(traffic->policy, &request, traffic->gateway.channel_fd,
+				     resolver, &ignored);
 		break;
 	}
 	return true;

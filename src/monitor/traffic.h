@@ -15,6 +15,7 @@ struct traffic {
 	struct lifetime *lifetime;
 	struct policy *policy; /* `grant` and `revoke` change its late hosts */
 	const struct proxy *proxy;
+	const char *hosts_file;
 	struct table *used_hosts; /* for --learn; or NULL */
 	struct summary summary;
 	struct refusals refusals;

@@ -36,6 +36,12 @@ void buffer_add_text(struct buffer *buffer, const char *text)
 	buffer_add(buffer, text, strlen(text));
 }
 
+void buffer_add_number(struct buffer *buffer, size_t number, size_t size)
+{
+	while (size-- > 0)
+		buffer_add(buffer, &(unsigned char){ (unsigned char)(number >> (8 * size)) }, 1);
+}
+
 void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
 	AUTO_FREE char *text = NULL;

@@ -30,6 +30,7 @@ char *buffer_room(struct buffer *buffer, size_t size) __attribute__((returns_non
 
 void buffer_add(struct buffer *buffer, const void *data, size_t length);
 void buffer_add_text(struct buffer *buffer, const char *text);
+void buffer_add_number(struct buffer *buffer, size_t number, size_t size); /* big-endian */
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* What was at the front stays readable until something is added. */

@@ -2,12 +2,15 @@
 #include "net/connection.h"
 
 #include <linux/sockios.h>
+#include <malloc.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "policy/reach.h"
+
+enum { TRIM_DELAY_MS = 500 };
 
 void connection_open(struct gateway *gateway, struct connection *connection, const char *host,
 		     uint16_t port, struct event **event)
@@ -24,11 +27,25 @@ void connection_note_all_sent(struct gateway *gateway, struct connection *connec
 	connection->is_all_sent = true;
 }
 
+/* free() gives back only the top of the heap, which one lasting allocation can pin. */
+static void trim_heap(int fd, short what, void *context)
+{
+	struct gateway *gateway = context;
+
+	(void)fd;
+	(void)what;
+	gateway_unwatch(gateway, &gateway->trim_timer);
+	malloc_trim(0);
+}
+
 void connection_close(struct gateway *gateway, struct connection *connection)
 {
 	connection_note_all_sent(gateway, connection);
 	LIST_REMOVE(connection, link);
 	gateway->connection_count--;
+	if (!gateway->trim_timer)
+		gateway->trim_timer = gateway_watch(gateway, -1, 0, TRIM_DELAY_MS, trim_heap,
+						    gateway);
 }
 
 bool connection_is_cut(struct gateway *gateway, struct connection *connection)

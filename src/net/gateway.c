@@ -23,13 +23,10 @@ enum { FDS_PER_TUNNEL = 6, SPARE_FDS = 48, BATCH = 32 };
 enum { CALLBACK_MS = LOGIN_CALLBACK_SECONDS * 1000 };
 
 static bool (*const handlers[])(struct gateway *gateway, struct served_socket *served) = {
-	[SOCKET_DNS] = stub_answer,
-	[SOCKET_LISTENER] = accept_connection,
-	[SOCKET_SYN_PROBE] = accept_note_syn,
-	[SOCKET_LOCALHOST] = accept_connection,
-	[SOCKET_PUBLISHED] = accept_connection,
-	[SOCKET_SENSITIVE] = sensitive_serve,
-	[SOCKET_URLS] = login_serve,
+	[SOCKET_DNS] = dns_serve_datagram,	[SOCKET_DNS_LISTENER] = dns_accept_stream,
+	[SOCKET_LISTENER] = accept_connection,	[SOCKET_SYN_PROBE] = accept_note_syn,
+	[SOCKET_LOCALHOST] = accept_connection, [SOCKET_PUBLISHED] = accept_connection,
+	[SOCKET_SENSITIVE] = sensitive_serve,	[SOCKET_URLS] = login_serve,
 };
 
 struct event *gateway_watch(struct gateway *gateway, int fd, short what, int timeout_ms,
@@ -140,6 +137,7 @@ static void on_channel(int fd, short what, void *context)
 {
 	static const struct message_shape shapes[] = {
 		{ GATEWAY_ANSWER, sizeof(struct lookup_answer), false },
+		{ GATEWAY_RECORDS, sizeof(struct lookup_answer), true },
 		{ GATEWAY_CALLBACK, 0, true },
 		{ GATEWAY_HOST_CHANGE, sizeof(struct host_change), false },
 		{ GATEWAY_SOCKET, sizeof(uint32_t), true },
@@ -151,7 +149,7 @@ static void on_channel(int fd, short what, void *context)
 	(void)what;
 	if (message_receive(fd, shapes, COUNT_OF(shapes), &message) != 1)
 		_exit(EXIT_AGENTBOX);
-	if (message.type == GATEWAY_ANSWER) {
+	if (message.type == GATEWAY_ANSWER || message.type == GATEWAY_RECORDS) {
 		lookup_answered(gateway, &message);
 	} else if (message.type == GATEWAY_CALLBACK) {
 		start_callback(gateway, message.fd);

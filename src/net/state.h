@@ -40,7 +40,7 @@ struct served_socket {
 struct gateway {
 	const struct gateway_request *request;
 	struct policy *policy;
-	struct arena arena; /* for late hosts */
+	struct arena arena; /* for late hosts, and `wildcard_names` */
 	struct libevent lib;
 	struct event_base *base;
 
@@ -59,6 +59,9 @@ struct gateway {
 		bool has_waiters;
 	} tokens;
 	struct lookup *lookups;
+	size_t dns_datagram_count, dns_stream_count; /* that wait for an answer; that are open */
+	struct strings wildcard_names;		     /* whose records have been asked for */
+	struct event *trim_timer;
 	struct login_call *login_calls; /* oldest first; the keeper has the first */
 	struct relay_pipe *spare_pipe;
 	size_t pipe_count;
@@ -84,7 +87,8 @@ bool gateway_come_back(struct gateway *gateway, struct event *event);
 void gateway_report(struct gateway *gateway, struct decision decision);
 
 /* Each handles one thing that waits on its socket, and returns false if there was none. */
-bool stub_answer(struct gateway *gateway, struct served_socket *served);
+bool dns_serve_datagram(struct gateway *gateway, struct served_socket *served);
+bool dns_accept_stream(struct gateway *gateway, struct served_socket *served);
 bool accept_connection(struct gateway *gateway, struct served_socket *served);
 bool accept_note_syn(struct gateway *gateway, struct served_socket *served);
 bool sensitive_serve(struct gateway *gateway, struct served_socket *served);

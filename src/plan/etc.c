@@ -2,13 +2,20 @@
 #include <glob.h>
 #include <sys/stat.h>
 
+#include "base/address.h"
 #include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "plan/access.h"
 #include "plan/steps.h"
+#include "policy/reach.h"
 
-enum { SSH_MAX_BYTES = 1 << 20, SSH_MAX_DEPTH = 4 };
+enum {
+	SSH_MAX_BYTES = 1 << 20,
+	SSH_MAX_DEPTH = 4,
+	HOSTS_MAX_BYTES = 32 << 20,
+	HOSTS_MAX_NAMES = 4096
+};
 
 static void put_text(struct arena *arena, struct plan *plan, const char *target, const char *text)
 {
@@ -46,6 +53,49 @@ static void add_accounts(struct arena *arena, struct plan *plan)
 		 arena_printf(arena, "%s:x:%u:\n%s%s", caller->group, caller->gid,
 			      caller->gid == 0 ? "" : "root:x:0:\n",
 			      caller->gid == 65534 ? "" : "nogroup:x:65534:\n"));
+}
+
+/* A name that a rule lets lead to a private address stays this machine's, through the gateway. */
+static void add_loopback_names(struct arena *arena, const struct plan *plan, char *line,
+			       struct strings *kept)
+{
+	static const char blanks[] = " \t\r";
+	const char *first = strtok_r(strsep(&line, "#"), blanks, &line);
+	char text[INET6_ADDRSTRLEN];
+	char name[HOST_SIZE];
+	struct address address;
+
+	if (!first || !address_parse(first, &address))
+		return;
+	address_format(&address, text);
+	if (!text_after(text, "127.") && !text_equal(text, "::1"))
+		return;
+	for (const char *word;
+	     kept->count < HOSTS_MAX_NAMES && (word = strtok_r(NULL, blanks, &line));)
+		if (host_canonical(word, name) && !host_is_address(name) &&
+		    !text_in_words(name, "localhost ip6-localhost ip6-loopback " BOX_HOSTNAME) &&
+		    !reach_name(plan->policy, name).private)
+			strings_add(arena, kept, arena_printf(arena, "%s %s\n", text, name));
+}
+
+/* Of the host's file, the box gets only the names of the loopback, which is then its own. */
+static void add_hosts(struct arena *arena, struct plan *plan)
+{
+	AUTO_ARENA struct arena scratch = { 0 };
+	struct strings kept = { 0 };
+	struct bytes text;
+
+	strings_add(&scratch, &kept,
+		    "127.0.0.1 localhost\n127.0.0.1 " BOX_HOSTNAME
+		    "\n::1 localhost\n::1 ip6-localhost\n::1 ip6-loopback\n");
+	if (io_read_file(&scratch, AT_FDCWD, "/etc/hosts", HOSTS_MAX_BYTES, &text) == 0) {
+		char *rest = text.data + (text_after(text.data, "\xef\xbb\xbf") ? 3 : 0);
+
+		while (rest && kept.count < HOSTS_MAX_NAMES)
+			add_loopback_names(&scratch, plan, strsep(&rest, "\n"), &kept);
+	}
+	plan->hosts_file = strings_join(arena, &kept, "");
+	put_text(arena, plan, "/etc/hosts", plan->hosts_file);
 }
 
 static void copy_ssh_includes(struct arena *arena, struct plan *plan, const char *config,
@@ -94,9 +144,7 @@ void plan_add_etc(struct arena *arena, struct plan *plan)
 	struct bytes ssh_config;
 
 	add_accounts(arena, plan);
-	put_text(arena, plan, "/etc/hosts",
-		 "127.0.0.1 localhost " BOX_HOSTNAME
-		 "\n::1 localhost ip6-localhost ip6-loopback\n");
+	add_hosts(arena, plan);
 	put_text(arena, plan, "/etc/resolv.conf", "nameserver 127.0.0.1\n");
 	put_text(arena, plan, "/etc/nsswitch.conf",
 		 "passwd: files\ngroup: files\nhosts: files dns\nnetworks: files\n"

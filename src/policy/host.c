@@ -60,6 +60,36 @@ bool host_is_localhost(const char *host)
 	return text_in_words(host, "localhost 127.0.0.1 ::1");
 }
 
+bool host_is_private_name(const char *host)
+{
+	const char *dot = strrchr(host, '.');
+
+	return !dot || text_in_words(dot + 1, "arpa consul corp home internal intranet lan local "
+					      "localdomain localhost private svc");
+}
+
+bool host_find_loopback(const char *hosts_file, const char *host, bool wants_ipv6,
+			char address[HOST_SIZE])
+{
+	char ending[HOST_SIZE + 2];
+	bool is_listed = false;
+
+	address[0] = '\0';
+	text_format(ending, sizeof(ending), " %s\n", host);
+	for (const char *end = hosts_file; !address[0] && (end = strstr(end, ending)); end++) {
+		const char *line = end;
+
+		while (line > hosts_file && line[-1] != '\n')
+			line--;
+		is_listed = true;
+		if ((line[0] == ':') == wants_ipv6)
+			text_format(address, HOST_SIZE, "%.*s", (int)(end - line), line);
+	}
+	if (is_listed || !text_ends_with(host, ".localhost"))
+		return is_listed;
+	return text_copy(address, HOST_SIZE, wants_ipv6 ? "::1" : "127.0.0.1");
+}
+
 bool host_split(char *text, char **host, char **port)
 {
 	char *colon = strchr(text, ':');

@@ -143,7 +143,7 @@ const struct key policy_keys[] = {
 	{ "network.localhost", KEY_LIST, "Ports on your loopback that the box sees on its own.",
 	  AT(localhost), .parse_rule = value_localhost_port, .takes_numbers = true },
 	{ "network.proxy", KEY_TEXT,
-	  "An HTTP proxy's URL, or \"none\"; by default your HTTPS_PROXY.", AT(proxy),
+	  "An HTTP or SOCKS proxy's URL, or \"none\"; by default as curl finds it.", AT(proxy),
 	  .parse_setting = value_proxy },
 
 	{ "secrets", KEY_NAMED,

@@ -5,10 +5,11 @@ import shutil
 import socket
 import statistics
 import subprocess
+import time
 from pathlib import Path
 
 from harness import child_named, wait_until
-from report import row
+from report import at_most, pss_kib, row
 from servers import make_certificate
 from world import SYSTEM_PATH, WEB
 
@@ -21,7 +22,8 @@ POLICY = {
     "secrets": {"KEY": {"hosts": HOST}},
 }
 CONFIG = """
-user root; daemon off; master_process off; pid {top}/nginx.pid; error_log stderr; events {{}}
+user root; daemon off; master_process off; pid {top}/nginx.pid; error_log stderr;
+worker_rlimit_nofile 4096; events {{ worker_connections 2048; }}
 http {{
     access_log off; keepalive_requests 100000; client_max_body_size 0;
     client_body_temp_path {top}/t; proxy_temp_path {top}/t; fastcgi_temp_path {top}/t;
@@ -31,6 +33,22 @@ http {{
         ssl_certificate {top}/site.pem; ssl_certificate_key {top}/site.key;
     }}
 }}
+"""
+# Each connection leaves a download unread, which fills the gateway's buffers.
+CROWD = f"""
+import socket, ssl
+context = ssl.create_default_context()
+def connect():
+    plain = socket.create_connection(("{HOST}", 443))
+    plain.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+    secured = context.wrap_socket(plain, server_hostname="{HOST}")
+    secured.sendall(b"GET /large HTTP/1.1\\r\\nHost: {HOST}\\r\\n\\r\\n")
+    secured.recv(1)
+    return secured
+crowd = [connect() for _ in range(512)]
+input("open\\n")
+crowd.clear()
+input("closed\\n")
 """
 
 
@@ -59,7 +77,7 @@ class InspectionBench:
         row("inspected download", figures, inspected / direct, ">= 0.5", inspected / direct >= 0.5)
 
     def requests(self):
-        direct, inspected = (1000 * time for time in self.compare("time_total", "small?[1-2000]"))
+        direct, inspected = (1000 * took for took in self.compare("time_total", "small?[1-2000]"))
         figures = f"{inspected:.3f} ms; direct TLS {direct:.3f}"
         row(
             "kept-alive request",
@@ -79,6 +97,18 @@ class InspectionBench:
         mib = int(status.partition("VmHWM:")[2].split()[0]) / 1024
         row("1 GiB upload", "the gateway's peak resident memory", mib, "<= 16 MiB", mib <= 16)
 
+    def memory_after_closing(self):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        words, sizes = self.inspected("python3", "-c", CROWD), []
+        with subprocess.Popen(words, **pipes, **self.options) as box:
+            for state in ("open\n", "closed\n"):
+                assert box.stdout.readline() == state
+                time.sleep(2)
+                sizes.append(pss_kib(child_named(box.pid, "agentbox-gateway")) / 1024)
+                print(file=box.stdin, flush=True)
+        figures = f"the gateway's PSS; {sizes[0]:.0f} MiB while they were open"
+        at_most("after 512 connections", figures, sizes[1], 12, " MiB")
+
     def run(self):
         def listens():
             with socket.socket() as probe:
@@ -97,6 +127,7 @@ class InspectionBench:
             self.download()
             self.requests()
             self.upload()
+            self.memory_after_closing()
         finally:
             server.kill()
             server.wait()

@@ -100,15 +100,14 @@ static void on_proxy_connect(void *context, int fd, const char *failure)
 /* What follows the proxy's answer is the server's, and must be left for the box. */
 static void ask_proxy(struct arena *arena, struct bytes answer)
 {
-	const struct gateway_request request = { .proxy = &(struct proxy){ .port = 1 } };
+	const struct proxy_server server = { .protocol = PROXY_HTTP };
 	const char *end = memmem(answer.data, answer.length, "\r\n\r\n", 4);
 	struct bytes rest = answer;
 	int fds[2];
 
 	REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, fds) == 0);
-	asker.gateway.request = &request;
 	asker.is_done = false;
-	proxy_connect_open(&asker.gateway, fds[0], "a.test", 443, on_proxy_connect, NULL);
+	proxy_connect_open(&asker.gateway, &server, fds[0], "a.test", 443, on_proxy_connect, NULL);
 	while (!asker.is_done) {
 		struct bytes piece = fuzz_piece(&rest);
 
@@ -120,7 +119,6 @@ static void ask_proxy(struct arena *arena, struct bytes answer)
 
 		REQUIRE(end && end + 4 + MAX(left, 0) == rest.data);
 	}
-	asker.gateway.request = NULL;
 	close_fd(&asker.fd);
 	close_fd(&fds[1]);
 }

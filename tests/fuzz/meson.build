@@ -12,9 +12,11 @@ targets = {
   'pattern': [],
   'policy': ['io_read_file'],
   'push': [],
+  'records': [],
   'repository': ['io_follow_to_regular', 'resolve_path', 'getpwnam'],
   'request': [],
   'session': ['gateway_report', 'session_dial'],
+  'socks': [],
   'url': [],
 }
 

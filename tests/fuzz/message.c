@@ -32,9 +32,13 @@ void __wrap_clock_timestamp(char out[TIMESTAMP_SIZE])
 /* The box has ended, so no browser may be started. */
 int __wrap_worker_start(const struct worker_job *job, struct worker *out, struct error *err)
 {
+	const struct lookup_request *request = (const void *)sent.body;
+	char name[HOST_SIZE];
+
 	(void)out;
 	REQUIRE(job->role == ROLE_RESOLVER);
-	REQUIRE(sent.type == GATEWAY_LOOKUP && strncasecmp(sent.body, "a.test", 6) == 0);
+	REQUIRE(sent.type == GATEWAY_LOOKUP && host_canonical(sent.body, name));
+	REQUIRE(text_equal(lookup_subject(name, request->type), "a.test"));
 	return fail(err, "nothing is started");
 }
 

@@ -161,7 +161,8 @@ void fuzz(struct arena *arena, struct bytes input)
 	struct policy policy = *fuzz_fixed_policy(POLICY);
 	struct credential credential = { policy.secrets.items, PLACEHOLDER, SECRET };
 	const struct keyring keyring = { .credentials = { &credential, 1, 1 } };
-	const struct proxy proxy = { .host = "proxy.test", .credentials = "dXNlcjpwYXNz" };
+	const struct proxy proxy = { .servers[PROXY_FOR_HTTP] = { .host = "proxy.test",
+								  .credentials = "dXNlcjpwYXNz" } };
 	const struct gateway_request request = { .proxy = &proxy, .keyring = &keyring };
 
 	gateway.request = &request;

@@ -81,12 +81,13 @@ static void read_proxy(struct arena *arena, const char *text)
 	struct error err;
 	struct bytes pair;
 
-	if (proxy_choose(arena, &policy, &proxy, &err) == 0 && proxy.credentials)
-		REQUIRE(base64_decode(arena, proxy.credentials, &pair) &&
+	if (proxy_choose(arena, &policy, &proxy, &err) == 0 && proxy.servers[0].credentials)
+		REQUIRE(base64_decode(arena, proxy.servers[0].credentials, &pair) &&
 			memchr(pair.data, ':', pair.length));
+	text_copy(proxy.servers[PROXY_FOR_TLS].host, HOST_SIZE, "proxy.test");
 	proxy.exceptions = text_split(arena, text, ", ");
-	(void)proxy_serves(&proxy, "a.test", 443);
-	(void)proxy_serves(&proxy, "192.0.2.1", 80);
+	(void)proxy_for(&proxy, PROXY_FOR_TLS, "a.test", 443);
+	(void)proxy_for(&proxy, PROXY_FOR_TLS, "192.0.2.1", 80);
 }
 
 void fuzz(struct arena *arena, struct bytes input)

@@ -60,7 +60,7 @@ def internet(servers):
     servers.requests.clear()
     servers.seen.clear()
     servers.sites.clear()
-    servers.names.asked.clear()
+    servers.names.reset()
     return servers
 
 

@@ -103,15 +103,34 @@ class NameServer:
 
     def __init__(self):
         self.asked = []
+        self.queries = []  # as they arrived
+        self.records = {}  # for a name and a type: the data of each record
+        self.every_address = None  # as a VPN gives, for any name
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self._socket.bind(("127.0.0.1", 53))
         background(self._serve)
+        Server(socket.create_server(("127.0.0.1", 53)), self._serve_stream)
+
+    def reset(self):
+        self.asked.clear()
+        self.queries.clear()
+        self.records.clear()
+        self.every_address = None
 
     def _serve(self):
         while True:
             query, client = self._socket.recvfrom(512)
-            if b"\x0aunanswered" not in query:
-                self._socket.sendto(self._reply(query), client)
+            if b"\x0aunanswered" in query:
+                continue
+            reply = self._reply(query)
+            truncated = query[:2] + b"\x83\x80" + query[4:]
+            self._socket.sendto(reply if len(reply) <= 512 else truncated, client)
+
+    def _serve_stream(self, connection):
+        with connection.makefile("rb") as stream:
+            while length := stream.read(2):
+                reply = self._reply(stream.read(int.from_bytes(length, "big")))
+                connection.sendall(struct.pack(">H", len(reply)) + reply)
 
     def _reply(self, query):
         labels, at = [], 12
@@ -120,13 +139,15 @@ class NameServer:
             at += 1 + query[at]
         name, kind = ".".join(labels), query[at + 1 : at + 3]
         self.asked.append(name)
-        family = socket.AF_INET if kind == b"\0\1" else socket.AF_INET6
-        found = [
+        self.queries.append(query)
+        family = {b"\0\1": socket.AF_INET, b"\0\x1c": socket.AF_INET6}.get(kind)
+        addresses = [self.every_address] if self.every_address else NAMES.get(name, [])
+        found = self.records.get((name, int.from_bytes(kind, "big"))) or [
             socket.inet_pton(family, address)
-            for address in NAMES.get(name, [])
-            if (":" in address) == (family == socket.AF_INET6)
+            for address in addresses
+            if family and (":" in address) == (family == socket.AF_INET6)
         ]
-        header = struct.pack(">HHHI", 0x8180 if name in NAMES else 0x8183, 1, len(found), 0)
+        header = struct.pack(">HHHI", 0x8180 if addresses or found else 0x8183, 1, len(found), 0)
         return (
             query[:2]
             + header

@@ -25,14 +25,20 @@ TEST(a_query_gets_its_address)
 {
 	static const char reply[] = "id\x85\x80\0\1\0\1\0\0\0\0\1a\4test\0\0\1\0\1"
 				    "\xc0\x0c\0\1\0\1\0\0\0\x3c\0\4\xc6\x12\0\1";
-	uint8_t packet[DNS_MAX_BYTES] = QUERY;
+	const uint8_t packet[] = QUERY;
+	const struct address address = address_from_v4(0xc6120001);
+	struct dns_records records = { 0 };
+	AUTO_BUFFER struct buffer out = { 0 };
 	struct dns_query query;
 
 	assert_true(dns_parse_query(packet, sizeof(QUERY) - 1, &query));
 	assert_string_equal(query.name, "a.test");
-	assert_int_equal(dns_reply_address(packet, &query, 0xc6120001), sizeof(reply) - 1);
-	assert_memory_equal(packet, reply, sizeof(reply) - 1);
-	assert_false(dns_parse_query(packet, sizeof(reply) - 1, &query));
+	dns_add_address(&records, &address);
+	dns_write_reply(&out, packet, query.length, DNS_FOUND, &records, DNS_MAX_BYTES);
+	buffer_free(&records.wire);
+	assert_int_equal(buffer_length(&out), sizeof(reply) - 1);
+	assert_memory_equal(out.data, reply, sizeof(reply) - 1);
+	assert_false(dns_parse_query((const uint8_t *)reply, sizeof(reply) - 1, &query));
 }
 
 TEST(a_dot_inside_a_label_does_not_make_an_allowed_name)

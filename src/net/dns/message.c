@@ -8,11 +8,9 @@ enum {
 	FLAG_REPLY = 0x8000,
 	FLAG_OPCODE = 0x7800,
 	FLAG_AUTHORITATIVE = 0x0400,
+	FLAG_TRUNCATED = 0x0200,
 	FLAG_RECURSION_DESIRED = 0x0100,
 	FLAG_RECURSION_AVAILABLE = 0x0080,
-	CODE_NO_SUCH_NAME = 3,
-	CLASS_INTERNET = 1,
-	HEADER_BYTES = 12,
 	TIME_TO_LIVE_SECONDS = 60,
 };
 
@@ -38,6 +36,11 @@ static bool read_name(struct reader *reader, char name[HOST_SIZE])
 	return !reader->failed;
 }
 
+bool dns_wants_reply(const uint8_t *packet, size_t length)
+{
+	return length >= DNS_HEADER_BYTES && !(packet[2] << 8 & FLAG_REPLY);
+}
+
 bool dns_parse_query(const uint8_t *packet, size_t length, struct dns_query *out)
 {
 	struct reader reader = { packet, length, false };
@@ -55,42 +58,45 @@ bool dns_parse_query(const uint8_t *packet, size_t length, struct dns_query *out
 	uint32_t class = reader_number(&reader, 2);
 
 	out->length = length - reader.left;
-	return class == CLASS_INTERNET;
+	return class == DNS_CLASS_INTERNET;
 }
 
-static uint8_t *put(uint8_t *out, uint32_t number, size_t size)
+void dns_add_record(struct dns_records *records, uint32_t type, const void *data, size_t length)
 {
-	while (size-- > 0)
-		*out++ = (uint8_t)(number >> (8 * size));
-	return out;
+	struct buffer *out = &records->wire;
+
+	buffer_add_number(out, 0xc000 | DNS_HEADER_BYTES, 2); /* points to the question's name */
+	buffer_add_number(out, type, 2);
+	buffer_add_number(out, DNS_CLASS_INTERNET, 2);
+	buffer_add_number(out, TIME_TO_LIVE_SECONDS, 4);
+	buffer_add_number(out, length, 2);
+	buffer_add(out, data, length);
+	records->count++;
 }
 
-static void put_header(uint8_t *packet, uint32_t code, uint32_t answers)
+void dns_add_address(struct dns_records *records, const struct address *address)
 {
-	uint32_t flags = FLAG_REPLY | FLAG_AUTHORITATIVE | FLAG_RECURSION_AVAILABLE | code |
-			 ((uint32_t)packet[2] << 8 & FLAG_RECURSION_DESIRED);
-
-	put(put(put(put(packet + 2, flags, 2), 1, 2), answers, 2), 0, 4);
+	if (address_is_v4(address))
+		dns_add_record(records, DNS_TYPE_A, address->bytes + 12, 4);
+	else
+		dns_add_record(records, DNS_TYPE_AAAA, address->bytes, sizeof(address->bytes));
 }
 
-size_t dns_reply_no_such_name(uint8_t packet[DNS_MAX_BYTES], const struct dns_query *query)
+void dns_write_reply(struct buffer *out, const uint8_t *packet, size_t length, enum dns_code code,
+		     const struct dns_records *records, size_t most)
 {
-	put_header(packet, CODE_NO_SUCH_NAME, 0);
-	return query->length;
-}
+	size_t record_bytes = code == DNS_FOUND ? buffer_length(&records->wire) : 0;
+	bool fits = length + record_bytes <= most;
+	uint32_t kept_flags = (uint32_t)packet[2] << 8 & (FLAG_OPCODE | FLAG_RECURSION_DESIRED);
 
-/* For any type but A, the reply says that the name exists and has no such record. */
-size_t dns_reply_address(uint8_t packet[DNS_MAX_BYTES], const struct dns_query *query,
-			 uint32_t address)
-{
-	uint8_t *end = packet + query->length;
-
-	put_header(packet, 0, query->type == DNS_TYPE_A);
-	if (query->type != DNS_TYPE_A)
-		return query->length;
-	end = put(end, 0xc000 | HEADER_BYTES, 2); /* points to the question's name */
-	end = put(put(end, DNS_TYPE_A, 2), CLASS_INTERNET, 2);
-	end = put(end, TIME_TO_LIVE_SECONDS, 4);
-	end = put(put(end, 4, 2), address, 4);
-	return (size_t)(end - packet);
+	buffer_add(out, packet, 2); /* the id */
+	buffer_add_number(out,
+			  FLAG_REPLY | FLAG_AUTHORITATIVE | FLAG_RECURSION_AVAILABLE | kept_flags |
+				  (fits ? 0 : FLAG_TRUNCATED) | code,
+			  2);
+	buffer_add_number(out, length > DNS_HEADER_BYTES, 2);
+	buffer_add_number(out, fits && record_bytes ? records->count : 0, 2);
+	buffer_add_number(out, 0, 4);
+	buffer_add(out, packet + DNS_HEADER_BYTES, length - DNS_HEADER_BYTES);
+	buffer_add(out, buffer_front(&records->wire), fits ? record_bytes : 0);
 }

@@ -20,7 +20,8 @@ enum { MAX_SWAPPED_HEAD_BYTES = 256 << 10 };
 static void write_request_line(struct session *session, struct buffer *out)
 {
 	const struct exchange *exchange = &session->exchange;
-	const char *credentials = session->gateway->request->proxy->credentials;
+	const char *credentials =
+		session->gateway->request->proxy->servers[PROXY_FOR_HTTP].credentials;
 	uint16_t port = session->connection.port;
 	bool is_usual = port == (session->client.ssl ? 443 : 80) && !strchr(session->host, ':');
 	char authority[ENDPOINT_SIZE];
@@ -98,8 +99,8 @@ static void send_to_host(struct session *session)
 	AUTO_BUFFER struct buffer head = { 0 };
 
 	session->asks_the_proxy = !session->client.ssl &&
-				  proxy_serves(session->gateway->request->proxy, session->host,
-					       session->connection.port);
+				  proxy_takes_urls(session->gateway->request->proxy, session->host,
+						   session->connection.port);
 	write_head(session, &head);
 	if (buffer_length(&head) > MAX_SWAPPED_HEAD_BYTES) {
 		answer_refusal(session, 431, CAUSE_UNREADABLE, NULL,

@@ -105,7 +105,8 @@ static bool hides_proxy_page(struct session *session, struct arena *arena,
 	const char *type = head_get(arena, &response->head, "content-type");
 	struct decision decision;
 
-	if (!session->asks_the_proxy || !session->gateway->request->proxy->credentials ||
+	if (!session->asks_the_proxy ||
+	    !session->gateway->request->proxy->servers[PROXY_FOR_HTTP].credentials ||
 	    response->status < 400 || !type || !strcasestr(type, "html"))
 		return false;
 	decision = answer_decision(session, CAUSE_NO_ANSWER, NULL,
@@ -121,7 +122,8 @@ static bool hides_proxy_page(struct session *session, struct arena *arena,
 static void blank_proxy_password(struct session *session, const struct response *response)
 {
 	struct exchange *exchange = &session->exchange;
-	const char *credentials = session->gateway->request->proxy->credentials;
+	const char *credentials =
+		session->gateway->request->proxy->servers[PROXY_FOR_HTTP].credentials;
 
 	if (session->asks_the_proxy && credentials && response->status >= 300 &&
 	    !exchange->blanks_password) {

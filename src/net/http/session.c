@@ -22,7 +22,7 @@ bool session_is_needed(const struct gateway *gateway, const char *host, uint16_t
 	struct terms terms = terms_for(gateway->policy, host, port);
 
 	if (port == HTTP_PORT)
-		return terms_bind(&terms) || proxy_serves(gateway->request->proxy, host, port);
+		return terms_bind(&terms) || proxy_takes_urls(gateway->request->proxy, host, port);
 	ARRAY_EACH(credential, &gateway->request->keyring->credentials)
 		if (secret_goes_to(credential->secret, host, port))
 			return true;
@@ -238,7 +238,8 @@ void session_dial(struct session *session)
 	dial_start(session->gateway,
 		   &(struct dial_request){ session->asks_the_proxy ? DIAL_PROXY_ALONE : DIAL_HOST,
 					   session->host, session->connection.port, session->reach,
-					   on_dialled, session });
+					   on_dialled, session,
+					   session->client.ssl ? PROXY_FOR_TLS : PROXY_FOR_HTTP });
 }
 
 void session_open(struct gateway *gateway, int client_fd, const char *host, uint16_t port,

@@ -26,7 +26,8 @@ struct attempt {
 struct dial {
 	struct gateway *gateway;
 	struct dial_request request;
-	bool is_proxied;
+	const struct proxy_server *proxy; /* or NULL */
+	char proxy_target[HOST_SIZE];	  /* the name or the address that it is asked for */
 	uint16_t peer_port;
 	struct lookup_waiter waiter;
 	struct attempt attempts[LOOKUP_MAX_ADDRESSES];
@@ -72,12 +73,11 @@ static void on_connected(struct dial *dial, int fd, const struct address *addres
 
 	address_format(address, text);
 	stop_racing(dial);
-	if (dial->is_proxied && dial->request.kind == DIAL_HOST)
-		proxy_connect_open(dial->gateway, fd, dial->request.host, dial->request.port,
-				   on_proxy_connect, dial);
+	if (dial->proxy && dial->request.kind == DIAL_HOST)
+		proxy_connect_open(dial->gateway, dial->proxy, fd, dial->proxy_target,
+				   dial->request.port, on_proxy_connect, dial);
 	else
-		finish(dial, fd, CAUSE_ALLOWED, dial->request.reach.rule,
-		       dial->is_proxied ? "" : text);
+		finish(dial, fd, CAUSE_ALLOWED, dial->request.reach.rule, dial->proxy ? "" : text);
 }
 
 static void advance(struct dial *dial);
@@ -138,7 +138,7 @@ static void advance(struct dial *dial)
 	       !start_attempt(dial, &dial->attempts[dial->started++]))
 		continue;
 	if (dial->running == 0)
-		finish(dial, -1, dial->is_proxied ? CAUSE_PROXY : CAUSE_UNREACHABLE,
+		finish(dial, -1, dial->proxy ? CAUSE_PROXY : CAUSE_UNREACHABLE,
 		       dial->request.reach.rule, strerrordesc_np(dial->error));
 	else if (dial->started < dial->count && dial->running < MAX_AT_ONCE)
 		dial->timer = gateway_watch(dial->gateway, -1, 0, HEAD_START_MS, on_timer, dial);
@@ -168,7 +168,7 @@ static void on_proxy_answer(void *context, const struct lookup_answer *answer)
 	struct dial *dial = context;
 
 	dial->count = 0;
-	dial->peer_port = dial->gateway->request->proxy->port;
+	dial->peer_port = dial->proxy->port;
 	for (size_t i = 0; i < answer->count; i++)
 		add_attempt(dial, answer->found[i].address);
 	interleave(dial);
@@ -178,16 +178,35 @@ static void on_proxy_answer(void *context, const struct lookup_answer *answer)
 		finish(dial, -1, CAUSE_PROXY, dial->request.reach.rule, answer->failure);
 }
 
+static bool goes_by_name(const struct dial *dial)
+{
+	return dial->proxy && !dial->proxy->wants_address;
+}
+
 static void look_up(struct dial *dial, const char *host,
 		    void (*answered)(void *context, const struct lookup_answer *answer))
 {
-	dial->waiter = (struct lookup_waiter){ answered, dial, NULL };
-	if (!lookup_start(dial->gateway, host, answered == on_proxy_answer || !dial->is_proxied,
+	dial->waiter = (struct lookup_waiter){ .answered = answered, .context = dial };
+	if (!lookup_start(dial->gateway, host, answered == on_proxy_answer || !goes_by_name(dial),
 			  &dial->waiter))
 		finish(dial, -1, CAUSE_TOO_MANY, NULL, "");
 }
 
-/* A proxy picks any address, so all must pass. It may also know names that do not resolve here. */
+/* A proxy that wants an address gets one of those that have passed; IPv4 is the likelier to work.
+ */
+static void dial_proxy(struct dial *dial)
+{
+	size_t chosen = dial->count > 1 && !address_is_v4(&dial->attempts[0].address);
+
+	if (goes_by_name(dial))
+		text_copy(dial->proxy_target, HOST_SIZE, dial->request.host);
+	else
+		address_format(&dial->attempts[chosen].address, dial->proxy_target);
+	look_up(dial, dial->proxy->host, on_proxy_answer);
+}
+
+/* Given a name, a proxy picks any address, so all must pass. It may also know names that we do not.
+ */
 static void on_answer(void *context, const struct lookup_answer *answer)
 {
 	struct dial *dial = context;
@@ -197,8 +216,6 @@ static void on_answer(void *context, const struct lookup_answer *answer)
 
 	for (size_t i = 0; i < answer->count; i++) {
 		const struct address *address = &answer->found[i].address;
-		bool is_public = address_classify(address) == ADDRESS_PUBLIC &&
-				 !answer->found[i].is_own;
 		char text[INET6_ADDRSTRLEN];
 
 		address_format(address, text);
@@ -207,15 +224,15 @@ static void on_answer(void *context, const struct lookup_answer *answer)
 							       request->port);
 
 		denial = rule ? rule : denial;
-		if (!rule && (is_public || request->reach.private))
+		if (!rule && (lookup_is_public(answer, i) || request->reach.private))
 			add_attempt(dial, *address);
 		else
 			text_copy(refused, sizeof(refused), text);
 	}
 	interleave(dial);
-	if (dial->is_proxied && !*refused)
-		look_up(dial, dial->gateway->request->proxy->host, on_proxy_answer);
-	else if (dial->count && !dial->is_proxied)
+	if (goes_by_name(dial) ? !*refused : dial->proxy && dial->count)
+		dial_proxy(dial);
+	else if (dial->count && !dial->proxy)
 		advance(dial);
 	else if (answer->count == 0)
 		finish(dial, -1, CAUSE_UNRESOLVED, request->reach.rule, answer->failure);
@@ -233,8 +250,8 @@ void dial_start(struct gateway *gateway, const struct dial_request *request)
 			       .request = *request,
 			       .peer_port = request->port };
 	if (request->kind == DIAL_HOST || request->kind == DIAL_PROXY_ALONE) {
-		dial->is_proxied = proxy_serves(gateway->request->proxy, request->host,
-						request->port);
+		dial->proxy = proxy_for(gateway->request->proxy, request->use, request->host,
+					request->port);
 		look_up(dial, request->host, on_answer);
 		return;
 	}

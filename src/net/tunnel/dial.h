@@ -21,6 +21,7 @@ struct dial_request {
 	struct reach reach;
 	dial_done *done;
 	void *context;
+	enum proxy_use use; /* what the client speaks */
 };
 
 /* May call `done` before it returns. */

@@ -1,4 +1,4 @@
-/* Sends CONNECT to a proxy and reads its answer, in the gateway. The box never sees the answer. */
+/* Asks a proxy for a connection and reads its answers, in the gateway. The box never sees them. */
 #include "net/tunnel/proxy_connect.h"
 
 #include <sys/socket.h>
@@ -6,6 +6,7 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "net/http/head.h"
+#include "net/tunnel/socks.h"
 
 enum { PATIENCE_MS = 120000, MAX_ANSWER_BYTES = 16384 };
 
@@ -14,6 +15,7 @@ struct proxy_connect {
 	int fd;
 	struct event *event;
 	struct buffer answer;
+	struct socks socks;
 	proxy_connect_done *done;
 	void *context;
 };
@@ -69,25 +71,73 @@ static void on_answer(int fd, short what, void *context)
 		judge_answer(pending);
 }
 
-void proxy_connect_open(struct gateway *gateway, int fd, const char *host, uint16_t port,
-			proxy_connect_done *done, void *context)
+/* Each request is far smaller than a new socket's buffer. */
+static bool send_request(int fd, const struct buffer *request)
 {
-	struct proxy_connect *pending = must_have(malloc(sizeof(*pending)));
-	const char *credentials = gateway->request->proxy->credentials;
+	return send(fd, buffer_front(request), buffer_length(request), MSG_NOSIGNAL) ==
+	       (ssize_t)buffer_length(request);
+}
+
+static void on_socks_answer(int fd, short what, void *context)
+{
+	struct proxy_connect *pending = context;
+	struct buffer *answer = &pending->answer;
+	size_t missing = socks_missing(&pending->socks, buffer_bytes(answer));
+	ssize_t got = recv(fd, buffer_room(answer, missing), missing, 0);
 	AUTO_BUFFER struct buffer request = { 0 };
+
+	if (got < 0 && errno == EAGAIN && !(what & EV_TIMEOUT))
+		return;
+	if (got <= 0) {
+		finish(pending,
+		       buffer_length(answer) ? "its answer is cut short" : "it gave no answer");
+		return;
+	}
+	answer->end += (size_t)got;
+	if (socks_missing(&pending->socks, buffer_bytes(answer)))
+		return;
+
+	const char *failure = socks_hear(&pending->socks, buffer_bytes(answer), &request);
+
+	buffer_free(answer);
+	if (failure || pending->socks.stage == SOCKS_CONNECTED)
+		finish(pending, failure);
+	else if (!send_request(fd, &request))
+		finish(pending, "it could not be asked");
+}
+
+static void write_connect(const struct proxy_server *server, const char *host, uint16_t port,
+			  struct buffer *request)
+{
 	char endpoint[ENDPOINT_SIZE];
 
-	*pending = (struct proxy_connect){
-		.gateway = gateway, .fd = fd, .done = done, .context = context
-	};
 	host_endpoint(host, port, endpoint);
-	buffer_printf(&request, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n", endpoint, endpoint);
-	if (credentials)
-		buffer_printf(&request, "Proxy-Authorization: Basic %s\r\n", credentials);
-	buffer_add_text(&request, "\r\n");
-	if (write(fd, buffer_front(&request), buffer_length(&request)) !=
-		    (ssize_t)buffer_length(&request) ||
+	buffer_printf(request, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n", endpoint, endpoint);
+	if (server->credentials)
+		buffer_printf(request, "Proxy-Authorization: Basic %s\r\n", server->credentials);
+	buffer_add_text(request, "\r\n");
+}
+
+void proxy_connect_open(struct gateway *gateway, const struct proxy_server *server, int fd,
+			const char *host, uint16_t port, proxy_connect_done *done, void *context)
+{
+	struct proxy_connect *pending = must_have(malloc(sizeof(*pending)));
+	bool is_http = server->protocol == PROXY_HTTP;
+	AUTO_BUFFER struct buffer request = { 0 };
+	const char *failure = NULL;
+
+	*pending =
+		(struct proxy_connect){ .gateway = gateway,
+					.fd = fd,
+					.socks = { .server = server, .host = host, .port = port },
+					.done = done,
+					.context = context };
+	if (is_http)
+		write_connect(server, host, port, &request);
+	else
+		failure = socks_begin(&pending->socks, &request);
+	if (failure || !send_request(fd, &request) ||
 	    !(pending->event = gateway_watch(gateway, fd, EV_READ | EV_PERSIST, PATIENCE_MS,
-					     on_answer, pending)))
-		finish(pending, "it could not be asked");
+					     is_http ? on_answer : on_socks_answer, pending)))
+		finish(pending, failure ? failure : "it could not be asked");
 }

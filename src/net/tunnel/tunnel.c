@@ -10,11 +10,13 @@
 #include <sys/socket.h>
 
 #include "base/cleanup.h"
+#include "net/http/session.h"
 #include "net/tunnel/flow.h"
 #include "net/tunnel/name_check.h"
 
 enum { OUT, IN }; /* the two directions: out of the box, and into it */
 enum { STEPS_PER_TURN = 64, FIRST_READ_BYTES = 4096 };
+enum { OPENING_WAIT_MS = 300, TLS_HANDSHAKE_RECORD = 22 };
 
 /* The client's bytes that have been read for the name check. */
 struct held {
@@ -34,6 +36,8 @@ struct tunnel {
 	bool done[2];
 	struct name_check check;
 	struct held held;
+	struct dial_request dial;
+	struct event *opening_event;
 	uint64_t allowance; /* bytes after the held ones that go on unchecked */
 	char host[];
 };
@@ -234,7 +238,47 @@ static void on_dialled(void *context, int fd, const struct decision *decision)
 		destroy(tunnel, connection_reset_socket);
 }
 
-/* Dials at once, since ssh servers and databases speak first. */
+/* Plain HTTP for an HTTP proxy becomes a session, since few proxies allow CONNECT to its ports. */
+static void on_opening(int fd, short what, void *context)
+{
+	struct tunnel *tunnel = context;
+	struct gateway *gateway = tunnel->gateway;
+	struct dial_request *dial = &tunnel->dial;
+	char opening[FIRST_READ_BYTES];
+	ssize_t got = recv(fd, opening, sizeof(opening), MSG_PEEK);
+
+	(void)what;
+	gateway_unwatch(gateway, &tunnel->opening_event);
+	dial->use = PROXY_FOR_OTHER;
+	if (got > 0 && opening[0] == TLS_HANDSHAKE_RECORD)
+		dial->use = PROXY_FOR_TLS;
+	else if (got > 0 && memmem(opening, (size_t)got, " HTTP/1.", strlen(" HTTP/1.")))
+		dial->use = PROXY_FOR_HTTP;
+	if (connection_is_cut(gateway, &tunnel->connection)) {
+		destroy(tunnel, connection_reset_socket);
+	} else if (dial->use == PROXY_FOR_HTTP && gateway->session_count < SESSION_MAX_OPEN &&
+		   proxy_takes_urls(gateway->request->proxy, dial->host, dial->port)) {
+		session_open(gateway, take_fd(&tunnel->flows[OUT].from_fd), dial->host, dial->port,
+			     dial->reach);
+		destroy(tunnel, close_fd);
+	} else {
+		dial_start(gateway, dial);
+	}
+}
+
+/* The proxy depends on the protocol, which on an unusual port only the client's first bytes show.
+ */
+static bool must_see_opening(const struct gateway *gateway, const struct dial_request *dial)
+{
+	if (dial->kind != DIAL_HOST || dial->port == 80 || dial->port == 443)
+		return false;
+	for (enum proxy_use use = 0; use < PROXY_USES; use++)
+		if (proxy_for(gateway->request->proxy, use, dial->host, dial->port))
+			return true;
+	return false;
+}
+
+/* Dials at once, or after a moment at most, since ssh servers and databases speak first. */
 void tunnel_open(struct gateway *gateway, int accepted_fd, enum dial_kind kind, const char *host,
 		 uint16_t port, struct reach reach)
 {
@@ -252,6 +296,16 @@ void tunnel_open(struct gateway *gateway, int accepted_fd, enum dial_kind kind, 
 	/* A loopback port has no other sites behind it. */
 	tunnel->allowance = kind == DIAL_HOST ? 0 : CHECK_EVERYTHING;
 	connection_open(gateway, &tunnel->connection, tunnel->host, port, &tunnel->events[OUT]);
-	dial_start(gateway,
-		   &(struct dial_request){ kind, tunnel->host, port, reach, on_dialled, tunnel });
+	tunnel->dial = (struct dial_request){ kind,
+					      tunnel->host,
+					      port,
+					      reach,
+					      on_dialled,
+					      tunnel,
+					      port == 80 ? PROXY_FOR_HTTP : PROXY_FOR_TLS };
+	if (!must_see_opening(gateway, &tunnel->dial))
+		dial_start(gateway, &tunnel->dial);
+	else if (!(tunnel->opening_event = gateway_watch(gateway, accepted_fd, EV_READ,
+							 OPENING_WAIT_MS, on_opening, tunnel)))
+		destroy(tunnel, connection_reset_socket);
 }

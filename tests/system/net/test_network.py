@@ -90,7 +90,7 @@ def test_a_name_that_leads_to_a_private_address_needs_private(box, internet, nam
 
 
 @pytest.mark.parametrize(
-    "host, env", [("private.test", {}), ("a.test", {"HTTPS_PROXY": "socks5://proxy.test"})]
+    "host, env", [("private.test", {}), ("a.test", {"HTTPS_PROXY": "ftp://proxy.test"})]
 )
 def test_advice_to_add_a_policy_keeps_the_preset_that_was_implied(user, internet, host, env):
     words = ["--allow", host, "--", "curl", "-sSfo", "page", f"http://{host}"]
@@ -209,7 +209,7 @@ def test_ssh_reaches_a_server_that_speaks_first(box, serve, port):
 def test_the_boxs_own_servers_can_use_allowed_ports(user, internet):
     program = """
         import socket
-        servers = [socket.create_server(("", port)) for port in (80, 443, 53)]
+        servers = [socket.create_server(("", port)) for port in (80, 443, 22)]
         socket.create_connection(("localhost", 80)).send(b"x")
         print(servers[0].accept()[0].recv(1))
     """

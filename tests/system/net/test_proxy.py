@@ -1,4 +1,4 @@
-"""Behind a company's proxy, which is squid with a password."""
+"""Behind a proxy: squid or microsocks, each with a password."""
 
 import base64
 import os
@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from harness import wait_until
+from servers import greet
 from world import PRIVATE, RAW, SYSTEM_PATH, WEB
 
 PASSWORD = "p@ss-of-the-proxy"
@@ -130,6 +131,102 @@ def test_a_refusal_by_the_proxy_is_explained_and_no_proxy_goes_round_it(user, in
 
 
 def test_a_proxy_of_another_kind_is_an_error_that_does_not_quote_it(user):
-    result = user(allow="a.test").run("true", env={"HTTPS_PROXY": "socks5://me:hush@host:1080"})
+    result = user(allow="a.test").run("true", env={"HTTPS_PROXY": "ftp://me:hush@host:1080"})
     assert result.refused("is not a plain HTTP proxy") and "hush" not in result.err
-    assert user().run("true", env={"HTTPS_PROXY": "socks5://host"}).ok
+    assert user().run("true", env={"HTTPS_PROXY": "ftp://host"}).ok
+
+
+def test_plain_http_on_another_port_needs_no_connect(user, internet, squid):
+    assert user(allow="inner.test:8080").sh("curl -s inner.test:8080", env={"http_proxy": PROXY}).ok
+    wait_until(lambda: "GET http://inner.test:8080/ me" in squid())
+
+
+def test_the_variables_choose_the_proxy_that_curl_would(user, serve):
+    def refuse(peer):
+        peer.recv(4096)
+
+    names = ["http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"]
+    proxies = {name: serve(refuse) for name in names}
+    box = user(allow=["a.test", "a.test:8080"])
+
+    def used_by(run, url, env):
+        before = {name: proxy.accepted for name, proxy in proxies.items()}
+        run("curl", "-s", url, env=env)
+        return [name for name, proxy in proxies.items() if proxy.accepted > before[name]]
+
+    seen = set()
+    for first in range(len(names)):
+        env = {name: f"{RAW}:{proxies[name].port}" for name in names[first:]}
+        env |= {name: "" for name in names[:first]} | {"no_proxy": "b.test", "NO_PROXY": "*"}
+        for url in ("http://a.test", "https://a.test", "http://a.test:8080", "https://a.test:8080"):
+            used = used_by(box.run, url, env)
+            assert used == used_by(user.host, url, env), (url, env)
+            seen.update(used)
+    assert seen == set(names) - {"HTTP_PROXY"}
+    assert f"{RAW}:1080" in box.check(env={"https_proxy": RAW}).out
+
+
+@pytest.fixture(scope="module")
+def socks(world, servers):
+    """On the machine's loopback, as `ssh -D` would be."""
+    words = ["microsocks", "-i", "127.0.0.1", "-p", "1080", "-u", "me", "-P", PASSWORD]
+
+    def listens():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", 1080)) == 0
+
+    with subprocess.Popen(words, stderr=subprocess.DEVNULL, **world.user.become()) as process:
+        try:
+            wait_until(listens)
+            yield "me:p%40ss-of-the-proxy@127.0.0.1"
+        finally:
+            process.kill()
+
+
+@pytest.mark.parametrize("scheme", ["socks5", "SOCKS5H"])
+def test_every_kind_of_connection_goes_through_socks(user, internet, serve, socks, scheme):
+    port = serve(greet).port
+    allow = ["a.test", "b.test", "six.test", "private.test", f"raw.test:{port}"]
+    box = user(allow=allow, secrets={"TERM": {"hosts": "b.test"}})
+    script = f"curl -s a.test https://{{a,b,six,private}}.test; cat < /dev/tcp/raw.test/{port}"
+    result = box.sh(script, env={"ALL_PROXY": f"{scheme}://{socks}"})
+    assert result.out.count("site ") == 4 and result.out.endswith("hello\n"), result
+    assert "private.test" not in internet.hosts_asked()
+    for login, said in (("me:wrong@", "refused the login"), ("", "wants a login")):
+        refused = box.sh(script, env={"ALL_PROXY": f"{scheme}://{login}127.0.0.1"})
+        assert "site " not in refused.out and "hello" not in refused.out and said in refused.err
+    shown = user(allow="a.test", proxy=f"{scheme}://{socks}").check().out
+    assert "127.0.0.1:1080" in shown and "of-the-proxy" not in shown
+
+
+BOUND = b"\5\0\0\1" + bytes(6)
+
+
+@pytest.mark.parametrize(
+    "scheme, answers, asked, said",
+    [
+        ("socks5", [b"\5\0", BOUND], b"\5\1\0\1" + socket.inet_aton(WEB), None),
+        ("socks5h", [b"\5\0", b"\5\0\0\3\1x\0\0"], b"\5\1\0\3\6a.test", None),
+        ("socks4", [b"\0\x5a" + bytes(6)], socket.inet_aton(WEB) + b"\0", None),
+        ("socks4a", [b"\0\x5a" + bytes(6)], b"\0\0\0\1\0a.test\0", None),
+        ("socks4", [b"\0\x5b" + bytes(6)], b"", "it refused the request"),
+        ("socks5h", [b"HTTP/1.1 400 No\r\n\r\n"], b"", "its answer is not SOCKS"),
+        ("socks5h", [b"\5\0", b"\5\0\0\7"], b"", "its answer is not SOCKS"),
+        ("socks5h", [b"\5\0", b"\5\0\0\3\xff"], b"", "its answer is cut short"),
+        ("socks5h", [b"\5\0", b"\5\2"], b"", "its rules do not allow"),
+    ],
+)
+def test_only_a_socks_proxys_yes_opens_a_tunnel(user, serve, scheme, answers, asked, said):
+    heard = []
+
+    def proxy(peer):
+        for left, answer in zip(reversed(range(len(answers))), answers):
+            heard.append(peer.recv(512))
+            peer.sendall(answer if left else answer + b"hello\n")
+
+    env = {"all_proxy": f"{scheme}://{RAW}:{serve(proxy).port}", "no_proxy": "b.test"}
+    result = user(allow=["a.test", "b.test"]).sh(
+        "cat < /dev/tcp/a.test/443; curl -s b.test", env=env
+    )
+    assert result.out == ("" if said else "hello\n") + "site b.test got 0\n"
+    assert asked in heard[-1] and (said or "") in user.events("connect")[0].get("reason", "")
