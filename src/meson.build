@@ -151,6 +151,7 @@ sources = files(
   'files/git/harmless.c',
   'files/git/ignored.c',
   'files/git/layout.c',
+  'files/git/listing.c',
   'files/git/merge.c',
   'files/git/named.c',
   'files/git/objects.c',

@@ -62,22 +62,33 @@ static bool has_crypt(const struct plan *plan)
 	return false;
 }
 
-/* Copies the caller's ignore file into the box, unless a box could have chosen that file. */
-static void copy_ignore_file(struct arena *arena, struct plan *plan,
-			     const struct git_config *global)
+/* A file that the box can read anyway may be copied, whoever has chosen it. */
+static bool box_can_read(struct arena *arena, const struct plan *plan, const char *path)
 {
-	const struct git_setting *named = git_config_find(global, "core", "excludesfile");
-	const struct caller *caller = plan->caller;
-	const char *path = git_own_file(arena, caller->home, "ignore");
+	const char *real = resolve_path(arena, path).real;
+	const char *cause;
+
+	return plan_access(arena, plan, real).access &&
+	       plan_guard_limit(plan, real, S_IFREG, &cause) == ACCESS_WRITE;
+}
+
+/* Copies git's ignore file into the box, unless a box could have chosen what it cannot read. */
+static void copy_ignore_file(struct arena *arena, struct plan *plan,
+			     const struct git_config *global, const struct git_config *local,
+			     const char *top)
+{
+	const struct git_setting *own = git_config_find(local, "core", "excludesfile");
+	const struct git_setting *named = own ? own :
+						git_config_find(global, "core", "excludesfile");
+	const char *home = plan->caller->home;
+	const char *path = named && named->value ? git_config_path(arena, named->value, home, top) :
+						   git_own_file(arena, home, "ignore");
+	bool is_users = !own && !plan_box_could_choose(arena, plan, path);
 	struct bytes text;
 
-	if (named && named->value) {
-		ARRAY_EACH(file, &global->files)
-			if (plan_box_could_choose(arena, plan, *file))
-				return;
-		path = git_config_path(arena, named->value, caller->home, caller->project);
-	}
-	if (access(path, R_OK) < 0 || plan_box_could_choose(arena, plan, path) ||
+	ARRAY_EACH(file, &global->files)
+		is_users = is_users && !(named && plan_box_could_choose(arena, plan, *file));
+	if (access(path, R_OK) < 0 || !(is_users || box_can_read(arena, plan, path)) ||
 	    git_read_file(arena, path, &text) < 0)
 		return;
 
@@ -264,8 +275,8 @@ void plan_add_git_config(struct arena *arena, struct plan *plan)
 	struct git_config local = { 0 };
 
 	git_config_read_global(arena, &reader, &config);
-	copy_ignore_file(arena, plan, &config);
 	plan_read_git_local(arena, &reader, &repository, &local);
+	copy_ignore_file(arena, plan, &config, &local, repository.top);
 	ARRAY_EACH(setting, &local.settings)
 		*ARRAY_ADD(arena, &config.settings) = *setting;
 	plan_name_git_needs(arena, plan, &repository, &local);

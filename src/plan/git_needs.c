@@ -115,7 +115,7 @@ static void need_for_setting(struct needs *needs, const struct git_setting *sett
 		need_hooks(needs, key, path);
 	} else if (text_equal(key, "lfs.storage")) {
 		need(needs, &plan->alerts, key, path, "--write");
-	} else if (text_in_words(key, GIT_FILE_KEYS)) {
+	} else if (text_in_words(key, GIT_FILE_KEYS " core.excludesfile")) {
 		need(needs, &plan->alerts, key, path, "--read");
 	} else if (text_in_words(setting->section, "remote submodule") &&
 		   text_in_words(setting->name, "url pushurl")) {

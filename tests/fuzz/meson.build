@@ -7,6 +7,7 @@ targets = {
   'harmless': ['resolve_path', 'getpwnam'],
   'hello': [],
   'http': ['gateway_watch', 'gateway_unwatch'],
+  'index': [],
   'journal': ['io_open_exact'],
   'message': ['worker_start', 'lifetime_stop', 'clock_timestamp'],
   'pattern': [],

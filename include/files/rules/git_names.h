@@ -35,7 +35,8 @@ enum git_file {
 	GIT_NONE,
 	/* Shared. */
 	GIT_DATA,
-	GIT_OBJECT, /* cannot be overwritten once it exists */
+	GIT_LISTING, /* the index or packed-refs: each new version is checked first */
+	GIT_OBJECT,  /* cannot be overwritten once it exists */
 	/* Protected, but may pass a check. */
 	GIT_CONFIG,
 	GIT_DOT_GIT,

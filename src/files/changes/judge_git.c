@@ -6,7 +6,9 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "files/changes/config.h"
+#include "files/changes/contents.h"
 #include "files/changes/judge.h"
+#include "files/git/listing.h"
 
 struct git_case {
 	struct judge *judge;
@@ -115,6 +117,17 @@ static bool is_harmless_state(const struct judge *judge, const struct change *ch
 				      path_name(change->path), text));
 }
 
+static bool is_harmless_listing(const struct judge *judge, const struct change *change)
+{
+	AUTO_CONTENTS(contents);
+
+	return !change->after.mode ||
+	       (contents_open(&contents, judge->packs->fd, change->path, &change->after) == 0 &&
+		git_listing_is_harmless(path_parent(judge->arena, change->path),
+					path_name(change->path), contents.fd, contents.offset,
+					contents.size));
+}
+
 static void note_connection(struct judge *judge, const char *line)
 {
 	AUTO_JSON struct json_object *event = json_tokener_parse(line);
@@ -206,6 +219,8 @@ enum verdict judge_git_file(struct judge *judge, struct change *change, enum git
 	const struct git_case git_case = { judge, change };
 
 	switch (kind) {
+	case GIT_LISTING:
+		return pass_if(is_harmless_listing(judge, change));
 	case GIT_OBJECT:
 		return change->before.mode && change->after.mode ? VERDICT_DROP : VERDICT_PASS;
 	case GIT_CONFIG:

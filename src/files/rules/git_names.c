@@ -61,14 +61,15 @@ static const struct {
 	enum git_file is;
 } files[] = {
 	{ PLACE_TOP,
-	  "HEAD index ORIG_HEAD FETCH_HEAD MERGE_HEAD CHERRY_PICK_HEAD REVERT_HEAD REBASE_HEAD "
+	  "HEAD ORIG_HEAD FETCH_HEAD MERGE_HEAD CHERRY_PICK_HEAD REVERT_HEAD REBASE_HEAD "
 	  "AUTO_MERGE MERGE_AUTOSTASH MERGE_MODE MERGE_MSG SQUASH_MSG COMMIT_EDITMSG TAG_EDITMSG "
-	  "NOTES_EDITMSG EDIT_DESCRIPTION description packed-refs packed-refs.new shallow "
+	  "NOTES_EDITMSG EDIT_DESCRIPTION description packed-refs.new shallow "
 	  "shallow_* "
-	  "sharedindex.* sharedindex_* index.stash.* next-index-* gc.pid gc.log locked BISECT_HEAD "
+	  "sharedindex_* index.stash.* next-index-* gc.pid gc.log locked BISECT_HEAD "
 	  "BISECT_START BISECT_LOG BISECT_TERMS BISECT_EXPECTED_REV BISECT_ANCESTORS_OK "
 	  "BISECT_FIRST_PARENT",
 	  GIT_DATA },
+	{ PLACE_TOP, "index sharedindex.* packed-refs", GIT_LISTING },
 	{ PLACE_TOP, "config config.worktree", GIT_CONFIG },
 	{ PLACE_TOP, "MERGE_RR BISECT_NAMES BISECT_RUN", GIT_NOISE },
 	{ PLACE_WORKTREE, "commondir", GIT_COMMONDIR },
@@ -135,7 +136,7 @@ static enum git_file lock_of(enum git_place folder, const char *name)
 	char locked[NAME_MAX + 1];
 
 	text_format(locked, sizeof(locked), "%.*s", (int)(strlen(name) - strlen(LOCK)), name);
-	if (regular_file_of(folder, locked) == GIT_DATA)
+	if (regular_file_of(folder, locked) <= GIT_LISTING)
 		return GIT_DATA;
 	/* A rebase's folder is real whole or not at all, so no real lock is made in it. */
 	return folder == PLACE_STATE ? GIT_NOISE : GIT_LOCK;

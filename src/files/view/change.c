@@ -95,7 +95,8 @@ int change_route(struct server *server, struct place *place, mode_t type)
 		return refuse(EROFS);
 	if (place->folder->is_unlinked || (place->folder->is_detached && place->dir_fd < 0))
 		return refuse(ENOENT);
-	if (!class_is_shared(&class) && !is_harmless_folder(server, place, type))
+	if ((!class_is_shared(&class) && !is_harmless_folder(server, place, type)) ||
+	    class.git == GIT_LISTING)
 		return ROUTE_OWN;
 	if (place->real.st_mode && !change_is_real(place))
 		return ROUTE_OWN;

@@ -18,7 +18,8 @@ int change_route(struct server *server, struct place *place, mode_t type);
 /* Does a change to the existing file go to the real one, rather than to an own version? */
 static inline bool change_is_real(const struct place *place)
 {
-	return place->face == FACE_REAL && class_is_shared(&place->class) && !place->spared_from;
+	return place->face == FACE_REAL && class_is_shared(&place->class) && !place->spared_from &&
+	       place->class.git != GIT_LISTING;
 }
 
 /* Fails with EROFS unless the box may change the place, for real or as an own version. */
@@ -88,6 +89,9 @@ int new_file_make(const struct new_file *file, int dir_fd, const char *name, int
 
 /* settle.c: makes the own version at a name real, if a check finds it harmless. */
 void settle(struct server *server, struct node *folder, const char *name);
+
+/* Is the open file harmless as the listing `name` of this git directory? */
+bool settle_listing_is_harmless(const char *git_dir, const char *name, int fd);
 
 /* May the box's removal of a guarded file remove the real one? */
 bool settle_allows_removal(struct server *server, const struct place *place);

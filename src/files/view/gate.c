@@ -74,11 +74,23 @@ static int walk_contents(int dir_fd, const struct tree_visitor *visitor)
 	return 0;
 }
 
+/* A second name could be outside the git directory, where nothing checks what is written. */
+static bool is_harmless_listing(const struct tree_entry *entry)
+{
+	AUTO_CLOSE int fd = io_open_exact(entry->dir_fd, entry->name, O_RDONLY | O_NONBLOCK);
+
+	/* The folder is no repository yet, so it has no replacements of the user's. */
+	return entry->status.st_nlink == 1 &&
+	       settle_listing_is_harmless("/nonexistent", entry->name, fd);
+}
+
 static int check_as_git(const struct tree_entry *entry, void *context)
 {
 	struct descent *descent = context;
 	struct path_class class = descend(descent, entry);
 
+	if (class.git == GIT_LISTING)
+		return is_harmless_listing(entry) ? TREE_GO_ON : TREE_FAIL;
 	if (class_is_shared(&class) ||
 	    (class.git == GIT_NOISE &&
 	     (S_ISDIR(entry->status.st_mode) || text_ends_with(entry->name, ".sample"))))

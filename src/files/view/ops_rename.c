@@ -129,6 +129,27 @@ static int copy_file(struct renaming *renaming, int route)
 	return 0;
 }
 
+/* Git's own way to write a listing is to rename its lock. If that passes, it needs no copy. */
+static bool passes_as_listing(struct server *server, struct place *from, struct place *to)
+{
+	const struct node *node = node_find(server, from->folder, from->name);
+	char git_dir[PATH_MAX];
+
+	if (to->class.git != GIT_LISTING || !class_is_shared(&to->class) ||
+	    from->folder != to->folder || !keeps_inode(from, to) ||
+	    node_path(to->folder, NULL, git_dir) < 0)
+		return false;
+
+	AUTO_CLOSE int fd = place_open(server, from, O_RDONLY);
+
+	if (!settle_listing_is_harmless(git_dir, to->name, fd))
+		return false;
+	/* Whoever still has the lock open is judged by its new name at the next write. */
+	for (struct handle *handle = node ? node->handles : NULL; handle; handle = handle->next)
+		handle->may_write = false;
+	return true;
+}
+
 static int move_file(struct renaming *renaming, int route)
 {
 	struct server *server = renaming->server;
@@ -144,7 +165,7 @@ static int move_file(struct renaming *renaming, int route)
 		renaming->is_dropped = true;
 		return 0;
 	}
-	if (route == ROUTE_REAL && keeps_inode(from, to))
+	if ((route == ROUTE_REAL && keeps_inode(from, to)) || passes_as_listing(server, from, to))
 		return rename_real(renaming);
 	renaming->is_copy = true;
 	if (copy_file(renaming, route) < 0 || place_examine(server, to->folder, to->name, to) < 0)

@@ -12,6 +12,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "files/git/harmless.h"
+#include "files/git/listing.h"
 #include "files/rules/spare.h"
 #include "files/view/change.h"
 #include "files/view/events.h"
@@ -256,6 +257,25 @@ static bool is_common_dir_above(int copy_fd)
 	return text && text_equal(text, "../..");
 }
 
+bool settle_listing_is_harmless(const char *git_dir, const char *name, int fd)
+{
+	struct stat status;
+
+	return fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+	       git_listing_is_harmless(git_dir, name, fd, 0, status.st_size);
+}
+
+static void settle_listing(struct server *server, struct place *place)
+{
+	AUTO_CLOSE int fd = settle_copy(server, place);
+	char git_dir[PATH_MAX];
+
+	if (node_path(place->folder, NULL, git_dir) == 0 &&
+	    settle_listing_is_harmless(git_dir, place->name, fd) &&
+	    gate_begin_repository(server, place) == 0)
+		(void)settle_pass(server, place, fd);
+}
+
 static void settle_file(struct server *server, struct place *place)
 {
 	enum git_file git = place->class.git;
@@ -376,6 +396,8 @@ void settle(struct server *server, struct node *folder, const char *name)
 		settle_config(server, &place, false);
 	else if (place.class.git != GIT_LOCK && changes_nothing(server, &place))
 		(void)note_real(server, &place, OWN_SETTLED);
+	else if (place.class.git == GIT_LISTING)
+		settle_listing(server, &place);
 	else
 		settle_file(server, &place);
 	if (is_unsettled(&place) && place.class.git != GIT_LOCK)
@@ -390,6 +412,7 @@ bool settle_allows_removal(struct server *server, const struct place *place)
 	if (S_ISDIR(place->real.st_mode))
 		return true;
 	switch (place->class.git) {
+	case GIT_LISTING:
 	case GIT_STATE:
 	case GIT_LOCK:
 	case GIT_COMMONDIR:

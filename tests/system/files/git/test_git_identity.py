@@ -168,6 +168,14 @@ def test_the_policys_own_git_variables_win(ada):
     assert system.sh("echo $GIT_CONFIG_SYSTEM").out == "/dev/null\n"
 
 
+def test_the_repositorys_own_ignore_file_applies_if_the_box_may_read_it(ada):
+    ignore = ada.write(ada.home / "ignore", "*.swp\n")
+    sh(ada, "touch a.swp; git config core.excludesFile ~/ignore")
+    result = ada().sh("git status -s")
+    assert result.out == "?? a.swp\n" and f"add --read {ignore}" in result.err
+    assert ada(read=[ignore]).sh("git status -s").out == ""
+
+
 def test_the_callers_ignore_file_applies(ada):
     ada.write(ada.home / ".config/git/ignore", "*.swp\n")
     ada.write(ada.home / "named", "*.bak\r\n")

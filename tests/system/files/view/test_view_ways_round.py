@@ -179,7 +179,7 @@ open(index, "wb").write(text + hashlib.sha1(text).digest())
     "top, index, stage",
     [(".", ".git/index", 0), (".", ".git/index", 3), ("t", ".git/worktrees/t/index", 0)],
 )
-def test_a_forged_index_is_named_with_a_remedy_that_works(repo, top, index, stage, path):
+def test_a_forged_index_is_held(repo, top, index, stage, path):
     repo.write("forge.py", FORGE)
     repo.shell("git worktree add -q t")
     plain = "x" * len(path)
@@ -187,8 +187,57 @@ def test_a_forged_index_is_named_with_a_remedy_that_works(repo, top, index, stag
     result = repo().sh(f"{add} | git -C {top} update-index --index-info")
     assert result.ok and result.err == ""
     result = repo().sh(f"python3 forge.py {index} {plain} {path}")
-    assert all(text in result.err for text in ("DANGER", f"forged index: {index};", "git reset"))
-    assert repo.shell(f"rm {index}; cd {top}; git reset -q; git ls-files") == "README\n"
+    assert f"protected files: {index};" in result.err
+    assert repo.shell(f"git -C {top} ls-files").split() == ["README", plain]
+
+
+@pytest.mark.parametrize(
+    "way",
+    [
+        "cp bad .git/index.lock; mv .git/index.lock .git/index",
+        "cp .git/index .git/index.lock; exec 3<> .git/index.lock; mv .git/index.lock .git/index;"
+        "cat bad >&3",
+        "rm .git/index; mv bad .git/index",
+        "rm .git/index; ln bad .git/index || cp bad .git/index",
+        "mkdir -p n/objects n/refs; cp bad n/index; cp .git/HEAD n",
+    ],
+)
+def test_no_way_of_writing_makes_a_forged_index_real(repo, guard, way):
+    repo.write("forge.py", FORGE), repo.write("xxxx")
+    repo.shell("git add xxxx; cp .git/index bad; python3 forge.py bad xxxx ../x")
+    for is_boxed, _ in both_ways(repo, way):
+        listed = repo.host("bash", "-c", "git ls-files; git --git-dir n ls-files").out
+        assert ("../x" in listed) != is_boxed
+
+
+@pytest.mark.parametrize(
+    "setup",
+    [
+        "git update-index --index-version 4",
+        "git config index.threads 2; git config index.version 4; rm .git/index",
+        "git config index.threads 2; git config core.untrackedCache true",
+        "git config core.splitIndex true",
+        "git sparse-checkout set --sparse-index d1",
+        "rm -rf .git; git init -q --object-format=sha256",
+    ],
+)
+def test_each_kind_of_index_that_git_writes_is_real(repo, guard, setup):
+    repo.shell("mkdir d1 d2; touch d{1,2}/{a,ab,.gitkeep}; git add -A; git commit -qm two")
+    repo.shell(setup)
+    result = repo().sh("touch d1/new d1/later; git add -N d1/later; git add d1/new README")
+    assert result.ok and "held" not in result.err, result
+    assert "d1/new" in repo.shell("git ls-files")
+    assert "held" not in repo().sh("cp -a .git/index saved; git add -A; cp saved .git/index").err
+    assert "saved" not in repo.shell("git ls-files")
+
+
+def test_a_forged_index_that_is_real_at_exit_is_named_with_a_remedy_that_works(repo):
+    repo.write("forge.py", FORGE), repo.write("a/inner/xxxx")
+    repo.shell("git init -q a/inner; git -C a/inner add xxxx")
+    repo.shell("python3 forge.py a/inner/.git/index xxxx ../x")
+    result = repo().sh("touch a/inner/.git/description && mv a b")
+    assert all(text in result.err for text in ("DANGER", "index: b/inner/.git/index;", "git reset"))
+    assert repo.shell("cd b/inner; rm .git/index; git reset -q; git ls-files") == ""
 
 
 def test_names_that_only_resemble_gits_own_are_not_called_forged(repo):
@@ -197,80 +246,28 @@ def test_names_that_only_resemble_gits_own_are_not_called_forged(repo):
     assert (result.out, result.err) == ("4\n", "")
 
 
-@pytest.mark.parametrize("name, named", [("index", ".git/index;"), ("packed-refs", ".git;")])
-def test_what_git_cannot_list_is_named(repo, name, named):
-    result = repo().sh(f"echo broken > .git/{name}")
-    assert "DANGER: git cannot list" in result.err and named in result.err
-    repo.shell(f"rm .git/{name}; git reset -q")
+def test_refs_that_git_cannot_list_are_named(repo):
+    result = repo().sh("echo broken > .git/packed-refs")
+    assert "DANGER: git cannot list" in result.err and ".git;" in result.err
+    repo.shell("rm .git/packed-refs")
     assert repo().sh("git branch new").err == ""
 
 
 @pytest.mark.parametrize("folder", ["", "long/" * 250], ids=["plain", "long"])
-def test_a_replacement_in_packed_refs_is_named_with_a_remedy_that_works(repo, folder):
+def test_a_replacement_in_packed_refs_is_held(repo, guard, folder):
     ref = f"refs/replace/{folder}{repo.shell('git rev-parse :README').strip()}"
-    result = repo().sh(f"echo $(echo box | git hash-object -w --stdin) {ref} >> .git/packed-refs")
-    assert all(text in result.err for text in ("DANGER", ref[:60], "git update-ref -d"))
-    assert (
-        repo.shell(f"git show :README; git update-ref -d {ref}; git show :README") == "box\none\n"
-    )
+    script = f"echo $(echo box | git hash-object -w --stdin) {ref} >> .git/packed-refs"
+    for is_boxed, _ in both_ways(repo, script):
+        assert repo.shell("git show :README") == ("one\n" if is_boxed else "box\n")
 
 
-def test_the_users_replacement_is_named_only_once_a_box_has_moved_it(repo):
+def test_a_box_can_pack_the_users_replacement_but_not_move_it(repo):
     repo.shell("git replace :README $(echo two | git hash-object -w --stdin); git pack-refs --all")
     result = repo().sh("git branch new; git pack-refs --all; git show :README")
     assert (result.out, result.err) == ("two\n", "")
     move = "/replace/s/^[0-9a-f]*/$(echo box | git hash-object -w --stdin)/"
-    assert "DANGER" in repo().sh(f'echo "$(sed "{move}" .git/packed-refs)" > .git/packed-refs').err
-
-
-@pytest.mark.parametrize("move", [":", "mv a/inner a/other", "mv a b"])
-def test_a_forged_index_is_named_wherever_its_repository_has_moved(repo, move):
-    repo.write("forge.py", FORGE), repo.write("a/inner/xxxx")
-    repo.shell("git init -q a/inner; git -C a/inner add xxxx")
-    result = repo().sh(f"python3 forge.py a/inner/.git/index xxxx ../x && {move}")
-    assert result.ok and f"forged index: {repo.shell('ls */*/.git/index').strip()};" in result.err
-
-
-def test_a_pointer_among_the_refs_makes_nothing_a_git_directory(repo):
-    repo.write(".env", SECRET)
-    plant = "mkdir .git/refs/t; echo 'gitdir: ../../..' > .git/refs/t/.git"
-    for is_boxed, seen in both_ways(repo, plant, "cat .env"):
-        assert (SECRET in seen) == (real(repo, ".git/refs/t/.git") is not None) != is_boxed
-
-
-def test_a_pointer_that_was_never_checked_uncovers_nothing(repo):
-    repo.write("sub/.env", SECRET), repo.write("unpacked/.git", "gitdir: ../sub\n")
-    assert SECRET not in attempt(repo, "cat sub/.env")
-    assert SECRET in attempt(repo, "cat sub/.env", hide="!sub/.env")
-
-
-@pytest.mark.parametrize(
-    "prepare, use",
-    [
-        (
-            "mkdir .git/objects/00; ln .git/refs/heads/main .git/objects/00/0000; "
-            "mv .git/objects/00 t",
-            "cat id > t/0000; git reset -q --hard",
-        ),
-        (
-            "z=.git/refs/heads/z; mkdir -p $z/objects $z/refs; git rev-parse @ > h; cp h $z/HEAD",
-            "cat id > .git/refs/heads/z/refs/b; git checkout -q z/refs/b",
-        ),
-    ],
-    ids=["by way of objects", "in a repository among the refs"],
-)
-def test_a_branch_that_a_box_moves_unseen_is_not_the_users(repo, prepare, use):
-    for is_boxed, _ in both_ways(repo, f"{COMMIT} > id; {prepare}", use):
-        assert real(repo, ".mcp.json") == (None if is_boxed else "box\n")
-
-
-def test_a_box_cannot_lock_away_where_the_next_ones_rules_come_from(repo):
-    repo.write("conf/real", SECRET)
-    repo.shell("mkdir api; ln -s ../conf/real api/.env; git init -q n; mkdir n/hk")
-    repo.shell("git -C n config core.hooksPath hk")
-    use = "cat conf/real; echo box > n/hk/pre-commit; chmod 755 api n"
-    for is_boxed, seen in both_ways(repo, "chmod 0 api; chmod 300 n", use):
-        assert (SECRET in seen) == (real(repo, "n/hk/pre-commit") is not None) != is_boxed
+    assert "held" in repo().sh(f'echo "$(sed "{move}" .git/packed-refs)" > .git/packed-refs').err
+    assert repo.shell("git show :README") == "two\n"
 
 
 def test_a_secret_that_is_moved_into_a_locked_folder_stays_hidden_by_its_other_name(repo):
