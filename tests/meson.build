@@ -1,6 +1,6 @@
 if get_option('tests')
   cmocka = dependency('cmocka')
-  foreach name : ['base', 'pattern', 'hosts', 'merge', 'wire', 'requests', 'channels', 'class', 'git', 'git_harmless', 'git_ask', 'git_merge', 'journal', 'loop', 'plan']
+  foreach name : ['base', 'pattern', 'hosts', 'merge', 'wire', 'requests', 'channels', 'class', 'git', 'git_harmless', 'git_ask', 'git_merge', 'journal', 'loop', 'plan', 'terminal']
     executable('test_' + name, 'unit' / 'test_' + name + '.c', dependencies: [core, cmocka])
   endforeach
   executable('test_filters', 'unit/test_filters.c', dependencies: [core, cmocka], link_args: '-Wl,--wrap=program_compact')

@@ -281,6 +281,17 @@ cgroup here, or by sampling, which lets the box overshoot for a moment.
 *limits.scratch*
 	The room in its /tmp and its other folders in memory.
 
+## terminal
+
+*terminal.key*
+	The key that opens the panel: Ctrl with ], a backslash, or a letter other
+	than C, D, H, I, J, M and Z. By default "Ctrl-]"; null for none.
+
+*terminal.clipboard*
+	"after-key", the default, lets the box set the clipboard for two seconds
+	after a key or a click of yours. "none" never does, and "write" always.
+	"read-write" lets it read the clipboard too.
+
 ## syscalls
 
 *syscalls.allow*

@@ -13,6 +13,7 @@ extern const struct sock_fprog stock_filter_nesting;
 extern const struct sock_fprog stock_filter_gateway;
 extern const struct sock_fprog stock_filter_relay;
 extern const struct sock_fprog stock_filter_signer;
+extern const struct sock_fprog stock_filter_terminal;
 extern const struct sock_fprog stock_filter_view;
 extern const struct sock_fprog stock_filter_files;
 extern const struct sock_fprog stock_filter_serial;

@@ -11,6 +11,7 @@ extern const struct syscall_group syscalls_for_box[];
 extern const struct syscall_group syscalls_for_gateway[];
 extern const struct syscall_group syscalls_for_relay[];
 extern const struct syscall_group syscalls_for_signer[];
+extern const struct syscall_group syscalls_for_terminal[];
 extern const struct syscall_group syscalls_for_view[];
 extern const struct syscall_group syscalls_for_files[];
 

@@ -5,7 +5,9 @@
 #include "files/changes/resume.h"
 #include "monitor/outcome.h"
 #include "plan/plan.h"
+#include "policy/terminal.h"
 #include "store/store.h"
+#include "terminal/panel_entry.h"
 
 struct run_request {
 	const struct plan *plan;
@@ -18,6 +20,7 @@ struct run_request {
 	struct box_filters filters;
 	const struct resumption *resumption; /* may be NULL */
 	struct table *used_hosts; /* may be NULL; gets each host that was reached, with its rule */
+	struct panel_entry panel;
 	bool quiet, verbose, fail_on_denied;
 };
 
@@ -30,6 +33,8 @@ struct exec_request {
 	const struct strings *command; /* with a NULL after the last */
 	const struct strings *variables;
 	struct setting timeout;
+	struct terminal_terms terminal;
+	struct panel_entry panel;
 };
 
 /* Like run_box(), for one more command in a running box. */

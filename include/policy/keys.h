@@ -54,6 +54,7 @@ struct key {
 	const struct named_objects *objects;
 	bool only_adds; /* no "!" */
 	bool takes_numbers;
+	bool takes_null;    /* which is read as "none" */
 	bool takes_objects; /* a map whose values may be JSON objects, which are kept as text */
 	bool is_one_choice; /* a section whose settings replace all earlier ones */
 };

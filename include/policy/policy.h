@@ -126,6 +126,7 @@ struct policy {
 	struct rules programs; /* `base` is NULL for a name */
 	struct rules syscalls_allow, syscalls_deny;
 	struct setting nesting;
+	struct setting terminal_key, clipboard;
 	struct rules never_read, never_write, never_delete, never_reach;
 };
 

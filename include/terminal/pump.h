@@ -11,9 +11,6 @@ struct pump {
 	size_t start, end;
 	size_t total; /* read so far */
 	size_t most;  /* what comes after this many bytes is dropped; 0 for none */
-	/* Optional. Sees what was read, may shorten it, and returns the new length. */
-	size_t (*filter)(void *context, char *data, size_t length);
-	void *context;
 };
 
 #define PUMP_IDLE ((struct pump){ .from_fd = -1, .to_fd = -1 })
@@ -28,9 +25,6 @@ static inline bool pump_is_open(const struct pump *pump)
 }
 
 void pump_watch(struct loop *loop, struct pump *pump, bool may_read);
-
-/* Moves what the source has now, outside the loop. It waits only briefly for the reader. */
-void pump_catch_up(struct pump *pump);
 
 /* Once a non-blocking source will get no more: moves what it can, and closes if it is empty. */
 void pump_drain(struct pump *pump);

@@ -8,12 +8,18 @@
 struct streams {
 	struct feed input;
 	struct pump outputs[2];
+	struct display
+		other_terminals[2]; /* for an output that is a terminal, but not `terminal` */
 	struct terminal terminal;
 	int box_end_fds[2]; /* of `outputs`, until init has them */
 };
 
-#define STREAMS_NONE \
-	((struct streams){ FEED_IDLE, { PUMP_IDLE, PUMP_IDLE }, TERMINAL_NONE, { -1, -1 } })
+#define STREAMS_NONE                                       \
+	((struct streams){ FEED_IDLE,                      \
+			   { PUMP_IDLE, PUMP_IDLE },       \
+			   { DISPLAY_NONE, DISPLAY_NONE }, \
+			   TERMINAL_NONE,                  \
+			   { -1, -1 } })
 
 /* Fills in the box's ends. */
 int streams_open(struct streams *streams, struct box_stdio *stdio, struct error *err);

@@ -5,29 +5,34 @@
 #include <sys/ioctl.h>
 #include <termios.h>
 
-#include "terminal/pump.h"
-#include "worker/worker.h"
+#include "terminal/keyboard.h"
 
 struct terminal {
+	struct terminal_terms terms;
 	int host_fd; /* -1 if there is no terminal */
-	int slave_fd;
-	struct pump input, output;
+	int master_fd, slave_fd;
+	struct display display;
+	struct keyboard keyboard;
+	struct overlay overlay;
 	bool is_stdin;
-	bool is_wanted;	  /* the box is to get the keys whenever we are in the foreground */
-	bool is_alone;	  /* no other stage of a pipeline is likely to use the terminal */
-	bool is_raw;	  /* we have made it raw, and read it */
-	bool interrupted; /* the latest keys included Ctrl-C */
+	bool is_wanted; /* the box is to get the keys whenever we are in the foreground */
+	bool is_alone;	/* no other stage of a pipeline is likely to use the terminal */
+	bool is_raw;	/* we have made it raw, and read it */
+	bool is_held;	/* we have turned its echo off, and leave the keys in it */
+	bool is_suspended, is_ending;
 	int idle_line_ticks;
+	int64_t hold_until_ms;
 	struct termios saved, raw;
 	struct termios box_at_start;
-	struct worker restorer; /* runs while the terminal is raw */
+	struct worker restorer; /* runs while the terminal is raw or held */
 };
 
-#define TERMINAL_NONE                            \
-	((struct terminal){ .host_fd = -1,       \
-			    .slave_fd = -1,      \
-			    .input = PUMP_IDLE,  \
-			    .output = PUMP_IDLE, \
+#define TERMINAL_NONE                                \
+	((struct terminal){ .host_fd = -1,           \
+			    .master_fd = -1,         \
+			    .slave_fd = -1,          \
+			    .display = DISPLAY_NONE, \
+			    .overlay = OVERLAY_NONE, \
 			    .restorer = WORKER_NONE })
 
 /* `is_terminal` is indexed by stdin, stdout and stderr. Both return 0, or -1 with errno. */
@@ -45,12 +50,19 @@ void terminal_refuse_read(const struct terminal *terminal);
 
 void terminal_watch(struct loop *loop, struct terminal *terminal);
 
-/* Does a program in the box draw the screen itself? */
+/* Does the panel, or a program in the box, draw the screen itself? */
 bool terminal_is_full_screen(const struct terminal *terminal);
 
-void terminal_resize(const struct terminal *terminal);
+void terminal_resize(struct terminal *terminal);
 
-/* Shows what the box has written so far, and gives the terminal back as it was. */
+/* Shows what the box has written so far, and gives the terminal its settings back. */
 void terminal_release(struct terminal *terminal);
+
+/* For a stop: also resets the box's screen and modes, until we are in the foreground again. */
+void terminal_suspend(struct terminal *terminal);
+void terminal_resume(struct terminal *terminal);
+
+/* Once the box has ended. Returns whether all its output has been shown. */
+bool terminal_drain(struct terminal *terminal);
 
 void terminal_close(struct terminal *terminal);

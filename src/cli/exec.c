@@ -50,6 +50,22 @@ static int read_flags(struct invocation *call, struct strings *variables,
 	return 0;
 }
 
+/* The box's policy holds for this terminal too. The start of its log has what that sets. */
+static int read_terminal_terms(const struct invocation *call, const struct live_box *box,
+			       struct terminal_terms *out)
+{
+	AUTO_JSON struct json_object *start = json_tokener_parse(box->start);
+	const struct value_context context = { call->arena, &call->policy.context, call->err };
+	struct policy set = { .terminal_key.text = json_get_text(start, "terminal_key"),
+			      .clipboard.text = json_get_text(start, "clipboard") };
+
+	if ((set.terminal_key.text && terminal_value_key(&context, &set.terminal_key) < 0) ||
+	    (set.clipboard.text && terminal_value_clipboard(&context, &set.clipboard) < 0))
+		return -1;
+	*out = terminal_terms_of(&set);
+	return 0;
+}
+
 int cli_exec(struct invocation *call, struct outcome *outcome)
 {
 	const struct strings *operands = &call->arguments.operands;
@@ -57,6 +73,7 @@ int cli_exec(struct invocation *call, struct outcome *outcome)
 	AUTO_LINK struct control_link link = { -1, -1 };
 	struct control_request request = { 0 };
 	struct strings variables = { 0 };
+	struct terminal_terms terms;
 	struct live_box box;
 
 	if (operands->count < 2)
@@ -68,10 +85,12 @@ int cli_exec(struct invocation *call, struct outcome *outcome)
 	text_copy(request.text, sizeof(request.text),
 		  text_shell_words(call->arena, command.items, command.count));
 	if (read_flags(call, &variables, &request) < 0 || cli_find_box(call, &store, &box) < 0 ||
+	    read_terminal_terms(call, &box, &terms) < 0 ||
 	    control_ask(&store, box.id, CONTROL_EXEC, &request, &link, call->err) < 0)
 		return -1;
 	*outcome = exec_in_box(call->arena,
 			       &(struct exec_request){ box.id, take_fd(&link.fd), &command,
-						       &variables, call->policy.timeout });
+						       &variables, call->policy.timeout, terms,
+						       cli_panel_entry(call, box.id) });
 	return 0;
 }

@@ -102,6 +102,7 @@ static int plan_and_run(struct invocation *call, struct table *used_hosts, struc
 		ARRAY_EACH(warning, &call->plan.warnings)
 			say("warning: %s", *warning);
 	}
+	request.panel = cli_panel_entry(call, run_id);
 	*outcome = run_box(call->arena, &request);
 	return 0;
 }

@@ -47,6 +47,7 @@ int main(void)
 	struct sock_fprog gateway;
 	struct sock_fprog relay;
 	struct sock_fprog signer;
+	struct sock_fprog terminal;
 	struct sock_fprog view;
 	struct sock_fprog files;
 	struct sock_fprog serial;
@@ -59,6 +60,7 @@ int main(void)
 	    filter_compile_worker(&arena, syscalls_for_gateway, &gateway, &err) < 0 ||
 	    filter_compile_worker(&arena, syscalls_for_relay, &relay, &err) < 0 ||
 	    filter_compile_worker(&arena, syscalls_for_signer, &signer, &err) < 0 ||
+	    filter_compile_worker(&arena, syscalls_for_terminal, &terminal, &err) < 0 ||
 	    filter_compile_worker(&arena, syscalls_for_view, &view, &err) < 0 ||
 	    filter_compile_worker(&arena, syscalls_for_files, &files, &err) < 0 ||
 	    filter_compile_serial(&arena, &serial, &err) < 0 ||
@@ -74,6 +76,7 @@ int main(void)
 	print_filter("gateway", &gateway);
 	print_filter("relay", &relay);
 	print_filter("signer", &signer);
+	print_filter("terminal", &terminal);
 	print_filter("view", &view);
 	print_filter("files", &files);
 	print_filter("serial", &serial);

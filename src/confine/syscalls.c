@@ -133,6 +133,13 @@ const struct syscall_group syscalls_for_relay[] = {
 	{ 0 },
 };
 
+/* The terminal worker has no ioctl(), so it can only write to the terminal. */
+const struct syscall_group syscalls_for_terminal[] = {
+	{ "the pty, the terminal and the monitor", "read write sendmsg recvmsg" },
+	{ "waiting and memory", WORKER_CALLS " mremap" },
+	{ 0 },
+};
+
 /* The signer can accept the box's connections, and make none. */
 const struct syscall_group syscalls_for_signer[] = {
 	{ "the box, the agent and the monitor", "accept4 read write close sendmsg" },

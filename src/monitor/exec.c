@@ -65,7 +65,7 @@ struct outcome exec_in_box(struct arena *arena, const struct exec_request *reque
 	struct runner runner;
 	struct error err;
 
-	runner_open(&runner, arena);
+	runner_open(&runner, arena, request->terminal, &request->panel);
 	runner.lifetime.init_fd = request->channel_fd;
 	text_copy(outcome.run_id, RUN_ID_SIZE, request->run_id);
 	if (enter(&runner, request, &err) < 0)

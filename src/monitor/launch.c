@@ -74,6 +74,10 @@ static int record_start(struct monitor *monitor, struct error *err)
 	json_set_bool(line, "undo", plan_records_changes(plan));
 	if (request->name)
 		json_set_text(line, "name", request->name);
+	if (plan->policy->terminal_key.text)
+		json_set_text(line, "terminal_key", plan->policy->terminal_key.text);
+	if (plan->policy->clipboard.text)
+		json_set_text(line, "clipboard", plan->policy->clipboard.text);
 	event_record_line(log, line);
 	if (control_listen(&monitor->control, err) < 0 ||
 	    outside_note_grants(request->store, plan, err) < 0 ||

@@ -44,7 +44,7 @@ static void join_parts(struct monitor *monitor, const struct run_request *reques
 	struct event_log *log = &runner->log;
 	struct lifetime *lifetime = &runner->lifetime;
 
-	runner_open(runner, monitor->arena);
+	runner_open(runner, monitor->arena, terminal_terms_of(plan->policy), &request->panel);
 	runner->signals.gateway_pid = &monitor->traffic.gateway.pid;
 	runner->signals.next_grant_ms = &monitor->grants.next_ms;
 	join_file_parts(monitor, request);

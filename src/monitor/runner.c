@@ -10,7 +10,8 @@
 #include "base/io.h"
 #include "base/message.h"
 
-void runner_open(struct runner *runner, struct arena *arena)
+void runner_open(struct runner *runner, struct arena *arena, struct terminal_terms terms,
+		 const struct panel_entry *panel)
 {
 	(void)signal(SIGPIPE, SIG_IGN);
 	(void)signal(SIGXFSZ, SIG_IGN);
@@ -22,7 +23,11 @@ void runner_open(struct runner *runner, struct arena *arena)
 			     .terminal = &runner->streams.terminal,
 			     .fd = -1 },
 		.unprinted = "",
+		.notice_fd = -1,
 	};
+	terms.key = panel->run ? terms.key : 0;
+	runner->streams.terminal.terms = terms;
+	runner->streams.terminal.overlay.entry = *panel;
 }
 
 static bool has_notices(const struct runner *runner)
@@ -30,7 +35,7 @@ static bool has_notices(const struct runner *runner)
 	return *runner->unprinted || runner->printed_count < runner->log.notices.count;
 }
 
-/* A pipe with any room takes PIPE_BUF bytes at once. */
+/* A pipe with any room takes PIPE_BUF bytes at once. A terminal may take only one. */
 static void print_part_of_notice(struct runner *runner)
 {
 	const struct event_log *log = &runner->log;
@@ -38,12 +43,16 @@ static void print_part_of_notice(struct runner *runner)
 	if (!*runner->unprinted)
 		runner->unprinted = error_line(log->arena,
 					       log->notices.items[runner->printed_count++]);
+	if (runner->notice_fd < 0 && isatty(STDERR_FILENO))
+		runner->notice_fd = display_reopen(STDERR_FILENO, O_WRONLY);
 
 	size_t length = MIN(strlen(runner->unprinted), PIPE_BUF);
+	ssize_t written = write(isatty(STDERR_FILENO) ? runner->notice_fd : STDERR_FILENO,
+				runner->unprinted, length);
 
 	/* There is nowhere left to report a broken stderr. */
-	(void)io_write_all(STDERR_FILENO, runner->unprinted, length);
-	runner->unprinted += length;
+	if (written >= 0 || !io_should_retry())
+		runner->unprinted += written > 0 ? (size_t)written : length;
 }
 
 /* The box can fill stderr, so we write only while it has room. Returns whether to await room. */
@@ -52,29 +61,66 @@ static bool print_notices(struct runner *runner)
 	struct terminal *terminal = &runner->streams.terminal;
 
 	while (has_notices(runner)) {
-		if (terminal->is_raw &&
+		bool is_taken = terminal->is_raw || terminal->is_held;
+
+		if (is_taken &&
 		    (!runner->log.has_urgent_notice || terminal_is_full_screen(terminal)))
 			return false;
-		/* terminal_watch() makes the terminal raw again. */
-		if (terminal->is_raw && io_is_ready(STDERR_FILENO, POLLOUT))
-			terminal_release(terminal);
-		if (terminal->is_raw || !io_is_ready(STDERR_FILENO, POLLOUT))
+		if (!io_is_ready(STDERR_FILENO, POLLOUT))
 			return true;
+		/* terminal_watch() takes the terminal again. */
+		if (is_taken) {
+			terminal_release(terminal);
+			continue;
+		}
+
+		const char *before = runner->unprinted;
+
 		print_part_of_notice(runner);
+		if (runner->unprinted == before)
+			return true;
 	}
 	runner->log.has_urgent_notice = false;
 	return false;
+}
+
+/* Without its filter, a box has no way to its terminal. */
+static void report_failures(struct runner *runner)
+{
+	struct streams *streams = &runner->streams;
+	struct error *failures[] = { &streams->terminal.overlay.failure,
+				     &streams->terminal.display.failure,
+				     &streams->other_terminals[0].failure,
+				     &streams->other_terminals[1].failure };
+
+	for (size_t i = 0; i < COUNT_OF(failures); i++) {
+		if (!failures[i]->text[0])
+			continue;
+		event_notify(&runner->log, failures[i]->text);
+		failures[i]->text[0] = '\0';
+		if (i > 0)
+			lifetime_end(&runner->lifetime, NULL);
+	}
 }
 
 void runner_watch(struct loop *loop, void *context)
 {
 	static const int stderr_fd = STDERR_FILENO;
 	struct runner *runner = context;
+	bool had_terminal = runner_has_terminal(runner);
+	bool was_over = lifetime_is_over(&runner->lifetime);
+	bool had_panel = overlay_has_screen(&runner->streams.terminal.overlay);
 
+	report_failures(runner);
 	signals_mirror_stops(&runner->signals);
 	if (print_notices(runner))
 		loop_watch(loop, &stderr_fd, POLLOUT, NULL, NULL);
 	streams_watch(loop, &runner->streams);
+	/* What has just ended may be what others were waiting for. */
+	if (was_over != lifetime_is_over(&runner->lifetime) ||
+	    had_panel != overlay_has_screen(&runner->streams.terminal.overlay) ||
+	    had_terminal != runner_has_terminal(runner))
+		loop_at(loop, 1, NULL, NULL);
 	signals_watch(loop, &runner->signals);
 	lifetime_watch(loop, &runner->lifetime);
 }
@@ -105,13 +151,17 @@ bool runner_is_finished(void *context)
 	return runner->lifetime.abandoned_by || is_drained;
 }
 
-/* If we are being stopped, a stalled reader of stderr must not hold us up for our notices. */
+/* A stalled reader of stderr must not hold us up for our notices, past a stop or the time limit. */
 static void give_up_on_stalled_stderr(const struct lifetime *lifetime)
 {
 	struct pollfd room = { STDERR_FILENO, POLLOUT, 0 };
+	int64_t patience_ms = MAX(lifetime->deadline_ms - clock_steady_ms(), LIFETIME_GRACE_MS);
 
-	if ((!lifetime->abandoned_by && !lifetime->is_stopping) ||
-	    poll(&room, 1, lifetime->abandoned_by ? 0 : LIFETIME_GRACE_MS) != 0)
+	if (lifetime->abandoned_by)
+		patience_ms = 0;
+	else if (!lifetime->deadline_ms)
+		return;
+	if (poll(&room, 1, (int)MIN(patience_ms, INT_MAX)) != 0)
 		return;
 
 	AUTO_CLOSE int null_fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
@@ -124,9 +174,14 @@ void runner_close(struct runner *runner)
 	close_fd(&runner->lifetime.init_fd);
 	close_fd(&runner->signals.fd);
 	runner->output_error = streams_close(&runner->streams);
+	report_failures(runner);
 	give_up_on_stalled_stderr(&runner->lifetime);
-	while (has_notices(runner))
+	while (has_notices(runner)) {
+		(void)poll(&(struct pollfd){ STDERR_FILENO, POLLOUT, 0 }, 1, -1);
 		print_part_of_notice(runner);
+		give_up_on_stalled_stderr(&runner->lifetime);
+	}
+	close_fd(&runner->notice_fd);
 	loop_close(&runner->loop);
 }
 
@@ -165,7 +220,7 @@ void runner_judge(const struct runner *runner, const char *program, bool has_pro
 	outcome->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 	outcome->exit_code = outcome->signal ? 128 + outcome->signal : WEXITSTATUS(status);
 	outcome->reason = outcome->signal ? END_SIGNAL : END_EXIT;
-	if (outcome->signal == SIGINT && runner->streams.terminal.interrupted)
+	if (outcome->signal == SIGINT && runner->streams.terminal.keyboard.interrupted)
 		outcome->interrupt = INTERRUPT_BOX_ALONE;
 	else if (outcome->signal == SIGINT && runner->signals.has_interrupted_job)
 		outcome->interrupt = INTERRUPT_WHOLE_JOB;

@@ -141,9 +141,9 @@ static void stop_with_command(struct signals *signals, int number)
 	/* With the terminal raw, Ctrl-Z has not reached the script that called us. */
 	bool whole_job = terminal->is_raw;
 
-	terminal_release(terminal);
+	terminal_suspend(terminal);
 	stop_ourselves(signals, number == SIGSTOP && !whole_job ? SIGSTOP : SIGTSTP, whole_job);
-	terminal_resize(terminal);
+	terminal_resume(terminal);
 	lifetime_signal(signals->lifetime, SIGCONT, TO_FOREGROUND);
 }
 
@@ -151,6 +151,9 @@ void signals_mirror_stops(struct signals *signals)
 {
 	int number = signals->lifetime->stopped_by;
 
+	/* Or a box could drop the user from the panel into the shell, between two keys. */
+	if (overlay_has_screen(&signals->terminal->overlay))
+		return;
 	signals->lifetime->stopped_by = 0;
 	if (number)
 		stop_with_command(signals, number);

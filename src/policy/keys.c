@@ -8,6 +8,7 @@
 #include "policy/devices.h"
 #include "policy/proxy.h"
 #include "policy/secrets.h"
+#include "policy/terminal.h"
 #include "policy/values.h"
 
 #define IN_RULE(member) offsetof(struct rule, member)
@@ -188,6 +189,14 @@ const struct key policy_keys[] = {
 	{ "limits.scratch", KEY_LIMIT,
 	  "The room in its /tmp and other folders in memory, like \"1G\".", AT(scratch),
 	  .parse_setting = value_size },
+
+	{ "terminal", KEY_SECTION, .help = "What passes between the box and your terminal." },
+	{ "terminal.key", KEY_TEXT, "The key that opens the panel, like \"Ctrl-]\"; null for none.",
+	  AT(terminal_key), .parse_setting = terminal_value_key, .takes_null = true },
+	{ "terminal.clipboard", KEY_TEXT,
+	  "\"none\", \"write\", \"read-write\", or \"after-key\": write just after a key or a "
+	  "click.",
+	  AT(clipboard), .parse_setting = terminal_value_clipboard },
 
 	{ "syscalls", KEY_SECTION, .help = "Changes to the list of allowed system calls." },
 	{ "syscalls.allow", KEY_LIST, "System calls to allow as well.", AT(syscalls_allow),

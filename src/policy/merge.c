@@ -198,6 +198,8 @@ static int merge_setting(const struct merger *merger, const struct key *key,
 			return -1;
 		setting.text = flag ? "true" : "false";
 		setting.number = flag;
+	} else if (key->takes_null && !node->value) {
+		setting.text = "none";
 	} else if (key->shape == KEY_LIMIT && is_number) {
 		setting.text = arena_printf(merger->context.arena, "%.15g",
 					    json_object_get_double(node->value));

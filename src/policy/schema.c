@@ -96,7 +96,7 @@ static struct json_object *key_schema(const struct key *keys, const struct key *
 	case KEY_LIMIT:
 		return either(typed("string"), typed("number"));
 	default:
-		return typed("string");
+		return key->takes_null ? either(typed("string"), typed("null")) : typed("string");
 	}
 }
 

@@ -80,8 +80,7 @@ static bool fill(struct pump *pump)
 	pump->total += (size_t)got;
 	got = (ssize_t)MIN((size_t)got, room);
 	pump->start = 0;
-	pump->end = pump->filter ? pump->filter(pump->context, pump->buffer, (size_t)got) :
-				   (size_t)got;
+	pump->end = (size_t)got;
 	return true;
 }
 
@@ -106,20 +105,6 @@ void pump_watch(struct loop *loop, struct pump *pump, bool may_read)
 	loop_watch(loop, &pump->to_fd, 0, on_reader_gone, pump);
 	if (may_read)
 		loop_watch(loop, &pump->from_fd, POLLIN, on_input, pump);
-}
-
-/* Bounded, since the box may go on writing. */
-void pump_catch_up(struct pump *pump)
-{
-	for (int turns = 0; turns < 64 && pump_is_open(pump); turns++) {
-		if (!holds_data(pump) && io_is_ready(pump->from_fd, POLLIN))
-			on_input(pump);
-		else if (holds_data(pump) &&
-			 poll(&(struct pollfd){ pump->to_fd, POLLOUT, 0 }, 1, 100) == 1)
-			flush(pump);
-		else
-			return;
-	}
 }
 
 void pump_drain(struct pump *pump)

@@ -16,7 +16,7 @@ static bool is_null(const struct stat *status)
 	return S_ISCHR(status->st_mode) && status->st_rdev == makedev(1, 3);
 }
 
-/* /dev/tty is another file for the same terminal. A second terminal is treated as a file. */
+/* /dev/tty is another file for the same terminal. A second terminal gets a filtered pipe. */
 static bool find_terminal(bool is_terminal[3])
 {
 	unsigned int first = 0;
@@ -41,6 +41,14 @@ static int open_output(struct streams *streams, int fd)
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		return -1;
 	streams->box_end_fds[fd - 1] = ends[1];
+	if (isatty(fd)) {
+		AUTO_CLOSE int from_fd = ends[0];
+
+		return io_set_nonblocking(from_fd) < 0 ?
+			       -1 :
+			       display_start(&streams->other_terminals[fd - 1], from_fd, fd,
+					     &streams->terminal.terms, false);
+	}
 	streams->outputs[fd - 1] = pump_open(ends[0], fcntl(fd, F_DUPFD_CLOEXEC, 0));
 	return !pump_is_open(&streams->outputs[fd - 1]) ? -1 : io_set_nonblocking(ends[0]);
 }
@@ -98,22 +106,25 @@ void streams_hand_over(struct streams *streams)
 void streams_watch(struct loop *loop, struct streams *streams)
 {
 	feed_watch(loop, &streams->input);
-	for (size_t i = 0; i < COUNT_OF(streams->outputs); i++)
-		pump_watch(loop, &streams->outputs[i], true);
 	terminal_watch(loop, &streams->terminal);
+	for (size_t i = 0; i < COUNT_OF(streams->outputs); i++) {
+		/* A pipe may lead to the same terminal, where it would draw over the panel. */
+		pump_watch(loop, &streams->outputs[i],
+			   !overlay_has_screen(&streams->terminal.overlay));
+		display_watch(loop, &streams->other_terminals[i]);
+	}
 }
 
 bool streams_drain(struct streams *streams)
 {
-	struct pump *pumps[] = { &streams->outputs[0], &streams->outputs[1],
-				 &streams->terminal.output };
-	bool drained = true;
+	bool drained = terminal_drain(&streams->terminal);
 
 	feed_close(&streams->input);
-	pump_close(&streams->terminal.input);
-	for (size_t i = 0; i < COUNT_OF(pumps); i++) {
-		pump_drain(pumps[i]);
-		drained &= !pump_is_open(pumps[i]);
+	for (size_t i = 0; i < COUNT_OF(streams->outputs); i++) {
+		if (!overlay_has_screen(&streams->terminal.overlay))
+			pump_drain(&streams->outputs[i]);
+		drained &= display_drain(&streams->other_terminals[i]) &&
+			   !pump_is_open(&streams->outputs[i]);
 	}
 	return drained;
 }
@@ -131,6 +142,7 @@ int streams_close(struct streams *streams)
 		if (error && error != EPIPE && error != ECONNRESET)
 			lost = error;
 		pump_close(&streams->outputs[i]);
+		display_close(&streams->other_terminals[i]);
 		close_fd(&streams->box_end_fds[i]);
 	}
 	return lost;

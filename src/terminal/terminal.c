@@ -4,6 +4,9 @@
  * To pass keys on, we "take" the terminal: put it in raw mode and read it, so that the pty does
  * the echoing and the signals. When the box has both stdin and stdout, we take it at once. In a
  * pipeline a pager may need it, so we wait until the box reads its pty or changes its modes.
+ *
+ * Keys that the box leaves unread go back into the terminal's queue at the end. Where the kernel
+ * forbids that, a run starts by only "holding" the terminal, so that a short one takes no keys.
  */
 #include "terminal/terminal.h"
 
@@ -13,21 +16,7 @@
 #include "base/clock.h"
 #include "base/io.h"
 
-enum { TICK_MS = 25, IDLE_LINE_TICKS = 8 };
-
-/* Our own open file description can be non-blocking without upsetting the shell. */
-static int reopen(int fd)
-{
-	const char *path = tcgetsid(fd) == getsid(0) ? "/dev/tty" : FD_PATH(fd);
-	unsigned int pty_number;
-
-	/* Opening a pty's master again would make a new pty. */
-	int own_fd = ioctl(fd, TIOCGPTN, &pty_number) == 0 ?
-			     -1 :
-			     open(path, O_RDWR | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-
-	return own_fd >= 0 ? own_fd : fcntl(fd, F_DUPFD_CLOEXEC, 0);
-}
+enum { TICK_MS = 25, HELD_TICK_MS = 5, HOLD_MS = 2000, IDLE_LINE_TICKS = 8 };
 
 static bool in_foreground(const struct terminal *terminal)
 {
@@ -41,7 +30,7 @@ int terminal_open(struct terminal *terminal, const bool is_terminal[3], struct w
 {
 	int fd = is_terminal[STDERR_FILENO] ? STDERR_FILENO : STDIN_FILENO;
 
-	terminal->host_fd = reopen(is_terminal[STDOUT_FILENO] ? STDOUT_FILENO : fd);
+	terminal->host_fd = display_reopen(is_terminal[STDOUT_FILENO] ? STDOUT_FILENO : fd, O_RDWR);
 	terminal->is_stdin = is_terminal[STDIN_FILENO];
 	terminal->is_wanted = terminal->is_alone = terminal->is_stdin && is_terminal[STDOUT_FILENO];
 	if (terminal->host_fd < 0 || tcgetattr(terminal->host_fd, &terminal->saved) < 0)
@@ -54,51 +43,40 @@ int terminal_open(struct terminal *terminal, const bool is_terminal[3], struct w
 	return ioctl(terminal->host_fd, TIOCGWINSZ, size);
 }
 
-static size_t note_interrupt(void *context, char *keys, size_t length)
+static void tell_display(const struct terminal *terminal)
 {
-	struct terminal *terminal = context;
-	struct termios box;
+	const struct termios *host = terminal->is_raw || terminal->is_held ? &terminal->raw :
+									     &terminal->saved;
+	struct display_facts *facts = terminal->display.facts;
 
-	terminal->interrupted = tcgetattr(terminal->slave_fd, &box) == 0 && box.c_lflag & ISIG &&
-				memchr(keys, box.c_cc[VINTR], length);
-	return length;
-}
-
-/* The pty has put a return before each newline, and the terminal may be about to do the same. */
-static size_t drop_second_return(void *context, char *text, size_t length)
-{
-	const struct terminal *terminal = context;
-	const struct termios *host = terminal->is_raw ? &terminal->raw : &terminal->saved;
-	size_t kept = 0;
-
-	if (!(host->c_oflag & OPOST) || !(host->c_oflag & ONLCR))
-		return length;
-	for (size_t i = 0; i < length; i++)
-		if (text[i] != '\r' || i + 1 == length || text[i + 1] != '\n')
-			text[kept++] = text[i];
-	return kept;
-}
-
-static int copy_fd(int fd)
-{
-	return fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	if (!facts)
+		return;
+	facts->adds_returns = host->c_oflag & OPOST && host->c_oflag & ONLCR;
+	facts->is_read = terminal->is_raw;
 }
 
 int terminal_attach(struct terminal *terminal, int master_fd)
 {
-	int result = io_set_nonblocking(master_fd);
-
+	terminal->master_fd = master_fd;
 	terminal->slave_fd = ioctl(master_fd, TIOCGPTPEER,
 				   O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
-	terminal->input = pump_open(copy_fd(terminal->host_fd), copy_fd(master_fd));
-	terminal->output = pump_open(master_fd, copy_fd(terminal->host_fd));
-	terminal->input.filter = note_interrupt;
-	terminal->output.filter = drop_second_return;
-	terminal->input.context = terminal->output.context = terminal;
-	if (result < 0 || terminal->input.from_fd < 0 || terminal->input.to_fd < 0 ||
-	    terminal->output.to_fd < 0)
+	terminal->overlay.display = &terminal->display;
+	terminal->overlay.key = terminal->terms.key;
+	terminal->keyboard = (struct keyboard){ terminal->host_fd,  master_fd,
+						terminal->slave_fd, terminal->terms,
+						&terminal->display, .overlay = &terminal->overlay };
+	keyboard_open(&terminal->keyboard);
+	if (io_set_nonblocking(master_fd) < 0 ||
+	    tcgetattr(terminal->slave_fd, &terminal->box_at_start) < 0 ||
+	    display_start(&terminal->display, master_fd, terminal->host_fd, &terminal->terms,
+			  true) < 0)
 		return -1;
-	return tcgetattr(terminal->slave_fd, &terminal->box_at_start);
+	if (terminal->is_alone && terminal->saved.c_lflag & ICANON &&
+	    !typeahead_can_return(terminal->host_fd))
+		terminal->hold_until_ms = clock_steady_ms() + HOLD_MS;
+	tell_display(terminal);
+	terminal_resize(terminal);
+	return 0;
 }
 
 /* A read of nothing fails with EAGAIN exactly while another read is waiting. */
@@ -115,12 +93,17 @@ static bool modes_are_same(const struct termios *left, const struct termios *rig
 	       left->c_lflag == right->c_lflag;
 }
 
-static bool box_is_asking(const struct terminal *terminal)
+static bool box_has_set_modes(const struct terminal *terminal)
 {
 	struct termios box;
 
-	return box_is_reading(terminal) || (tcgetattr(terminal->slave_fd, &box) == 0 &&
-					    !modes_are_same(&box, &terminal->box_at_start));
+	return tcgetattr(terminal->slave_fd, &box) == 0 &&
+	       !modes_are_same(&box, &terminal->box_at_start);
+}
+
+static bool box_is_asking(const struct terminal *terminal)
+{
+	return box_is_reading(terminal) || box_has_set_modes(terminal);
 }
 
 /* A program waiting in poll() cannot be seen, but a line that no one else reads is for it. */
@@ -133,22 +116,20 @@ static bool line_is_unclaimed(struct terminal *terminal)
 }
 
 /* Raw mode would turn a Ctrl-D that was typed ahead into a zero byte. */
-static void pass_finished_lines(const struct terminal *terminal)
+static bool pass_finished_line(struct terminal *terminal)
 {
 	char line[4096];
+	ssize_t length = terminal->saved.c_lflag & ICANON &&
+					 io_is_ready(terminal->host_fd, POLLIN) ?
+				 read(terminal->host_fd, line, sizeof(line) - 1) :
+				 -1;
 
-	for (int lines = 0; lines < 64 && terminal->saved.c_lflag & ICANON &&
-			    io_is_ready(terminal->host_fd, POLLIN);
-	     lines++) {
-		ssize_t length = read(terminal->host_fd, line, sizeof(line) - 1);
-
-		if (length < 0)
-			return;
-		if (length == 0 || line[length - 1] != '\n')
-			line[length++] = (char)terminal->saved.c_cc[VEOF];
-		if (write(terminal->input.to_fd, line, (size_t)length) < 0)
-			return;
-	}
+	if (length < 0)
+		return false;
+	if (length == 0 || line[length - 1] != '\n')
+		line[length++] = (char)terminal->saved.c_cc[VEOF];
+	keyboard_take(&terminal->keyboard, line, (size_t)length);
+	return true;
 }
 
 /* If someone else has set the modes since we made them raw, `saved` is out of date. */
@@ -175,44 +156,76 @@ static int be_restorer(int channel_fd, void *terminal, struct error *err)
 	return 0;
 }
 
-static void take(struct terminal *terminal)
+static bool set_modes(struct terminal *terminal)
 {
 	const struct worker_job restorer = { ROLE_RESTORER, be_restorer, terminal,
 					     WORKER_KEEPS(terminal->host_fd) };
-	struct termios box;
 	struct error ignored;
 
-	if (tcgetattr(terminal->host_fd, &terminal->saved) < 0 ||
+	/* The restorer is no wall, so a run goes on without it. */
+	worker_end(&terminal->restorer);
+	(void)worker_start(&restorer, &terminal->restorer, &ignored);
+	if (tcsetattr(terminal->host_fd, TCSANOW, &terminal->raw) == 0)
+		return true;
+	worker_end(&terminal->restorer);
+	return false;
+}
+
+static void take(struct terminal *terminal)
+{
+	struct termios box;
+
+	if ((!terminal->is_held && tcgetattr(terminal->host_fd, &terminal->saved) < 0) ||
 	    tcgetattr(terminal->slave_fd, &box) < 0)
 		return;
-	pass_finished_lines(terminal);
+	for (int lines = 0; lines < 64 && pass_finished_line(terminal); lines++)
+		continue;
 	terminal->raw = terminal->saved;
 	cfmakeraw(&terminal->raw);
 	terminal->raw.c_cflag = terminal->saved.c_cflag;
 	/* Other stages of a pipeline still write plain newlines. */
 	if (!terminal->is_alone && box.c_oflag & OPOST)
 		terminal->raw.c_oflag = terminal->saved.c_oflag;
-	/* The restorer is no wall, so a run goes on without it. */
-	(void)worker_start(&restorer, &terminal->restorer, &ignored);
-	terminal->is_raw = tcsetattr(terminal->host_fd, TCSANOW, &terminal->raw) == 0;
-	if (!terminal->is_raw)
-		worker_end(&terminal->restorer);
-	terminal_resize(terminal);
+	terminal->is_raw = set_modes(terminal);
+	terminal->is_held = false;
+	terminal->hold_until_ms = 0;
+	terminal_resume(terminal);
+}
+
+/* Returns whether to go on holding. A line that was typed ahead is passed once it is asked for. */
+static bool hold(struct terminal *terminal)
+{
+	if (clock_steady_ms() >= terminal->hold_until_ms || box_has_set_modes(terminal))
+		return false;
+	if (!terminal->is_held && tcgetattr(terminal->host_fd, &terminal->saved) == 0) {
+		terminal->raw = terminal->saved;
+		terminal->raw.c_lflag &= ~(tcflag_t)ECHO;
+		terminal->raw.c_oflag &= ~(tcflag_t)OPOST;
+		terminal->is_held = set_modes(terminal);
+	}
+	/* The reader of the last line needs a moment to wake. */
+	return !box_is_reading(terminal) ||
+	       clock_steady_ms() < terminal->keyboard.read_ms + TICK_MS ||
+	       pass_finished_line(terminal);
 }
 
 void terminal_take_if_wanted(struct terminal *terminal)
 {
-	if (terminal->is_raw || !pump_is_open(&terminal->input) || !in_foreground(terminal))
+	if (terminal->is_raw || terminal->is_ending || !display_is_running(&terminal->display))
 		return;
-	terminal->is_wanted = terminal->is_wanted || box_is_asking(terminal) ||
-			      line_is_unclaimed(terminal);
-	if (terminal->is_wanted)
-		take(terminal);
+	if (in_foreground(terminal)) {
+		terminal->is_wanted = terminal->is_wanted || box_is_asking(terminal) ||
+				      line_is_unclaimed(terminal);
+		if (terminal->is_wanted && !hold(terminal))
+			take(terminal);
+	}
+	tell_display(terminal);
+	terminal->display.facts->look_count++;
 }
 
 bool terminal_is_awaited(const struct terminal *terminal)
 {
-	return !terminal->is_raw && pump_is_open(&terminal->input) &&
+	return !terminal->is_raw && !terminal->is_ending && terminal->master_fd >= 0 &&
 	       tcgetpgrp(terminal->host_fd) >= 0 && !in_foreground(terminal) &&
 	       box_is_asking(terminal);
 }
@@ -224,51 +237,116 @@ void terminal_refuse_read(const struct terminal *terminal)
 
 	if (box_is_reading(terminal) && tcgetattr(terminal->slave_fd, &box) == 0 &&
 	    box.c_lflag & ICANON)
-		(void)!write(terminal->input.to_fd, &box.c_cc[VEOF], 1);
+		(void)!write(terminal->master_fd, &box.c_cc[VEOF], 1);
 }
 
 void terminal_watch(struct loop *loop, struct terminal *terminal)
 {
-	/* The terminal has gone. Closing both copies of the master hangs the box's up too. */
-	if (!pump_is_open(&terminal->output))
-		pump_close(&terminal->input);
+	/* The terminal has gone. Closing the master hangs the box's up too. */
+	if (terminal->master_fd >= 0 && !display_is_running(&terminal->display) &&
+	    !terminal->is_ending)
+		terminal_close(terminal);
+	if (terminal->master_fd < 0)
+		return;
 	terminal_take_if_wanted(terminal);
-	if (!terminal->is_raw && pump_is_open(&terminal->input))
-		loop_at(loop, clock_steady_ms() + TICK_MS, NULL, NULL);
-	pump_watch(loop, &terminal->input, terminal->is_raw);
-	pump_watch(loop, &terminal->output, true);
+	if (!terminal->is_raw && !terminal->is_ending)
+		loop_at(loop, clock_steady_ms() + (terminal->is_held ? HELD_TICK_MS : TICK_MS),
+			NULL, NULL);
+	if (terminal->is_ending)
+		loop_at(loop, keyboard_awaits_replies(&terminal->keyboard), NULL, NULL);
+
+	bool was_covering = terminal->overlay.is_covering;
+
+	overlay_watch(loop, &terminal->overlay);
+	if (was_covering && !terminal->overlay.is_covering)
+		terminal_resize(terminal);
+	keyboard_watch(loop, &terminal->keyboard, terminal->is_raw);
+	display_watch(loop, &terminal->display);
 }
 
 bool terminal_is_full_screen(const struct terminal *terminal)
 {
 	struct termios box;
 
-	return terminal->is_raw &&
-	       (tcgetattr(terminal->slave_fd, &box) < 0 || !(box.c_lflag & ICANON));
+	return overlay_has_screen(&terminal->overlay) ||
+	       (terminal->is_raw &&
+		(tcgetattr(terminal->slave_fd, &box) < 0 || !(box.c_lflag & ICANON)));
 }
 
-void terminal_resize(const struct terminal *terminal)
+/* Behind the panel, a program's redrawing would wait for answers that cannot come. */
+void terminal_resize(struct terminal *terminal)
 {
+	struct display_facts *facts = terminal->display.facts;
 	struct winsize size;
 
-	if (terminal->slave_fd >= 0 && ioctl(terminal->host_fd, TIOCGWINSZ, &size) == 0)
+	if (!facts || ioctl(terminal->host_fd, TIOCGWINSZ, &size) < 0)
+		return;
+	facts->row_count = size.ws_row;
+	facts->column_count = size.ws_col;
+	if (!terminal->overlay.is_covering)
 		(void)ioctl(terminal->slave_fd, TIOCSWINSZ, &size);
+}
+
+static void give_settings_back(struct terminal *terminal)
+{
+	if ((terminal->is_raw || terminal->is_held) && in_foreground(terminal))
+		restore_modes(terminal);
+	worker_end(&terminal->restorer);
+	terminal->is_raw = terminal->is_held = false;
+	tell_display(terminal);
 }
 
 void terminal_release(struct terminal *terminal)
 {
-	pump_catch_up(&terminal->output);
-	if (terminal->is_raw && in_foreground(terminal))
-		restore_modes(terminal);
-	worker_end(&terminal->restorer);
-	terminal->is_raw = false;
+	display_order_now(&terminal->display, DISPLAY_CATCH_UP);
+	give_settings_back(terminal);
+}
+
+void terminal_suspend(struct terminal *terminal)
+{
+	display_order_now(&terminal->display, DISPLAY_SUSPEND);
+	terminal->is_suspended = true;
+	give_settings_back(terminal);
+}
+
+void terminal_resume(struct terminal *terminal)
+{
+	terminal_resize(terminal);
+	if (!terminal->is_suspended || !in_foreground(terminal))
+		return;
+	terminal->is_suspended = false;
+	display_order(&terminal->display, DISPLAY_RESUME, NULL);
+}
+
+bool terminal_drain(struct terminal *terminal)
+{
+	if (terminal->master_fd < 0)
+		return true;
+	terminal->is_ending = true;
+	terminal->keyboard.reader.panel_key = 0;
+	overlay_dismiss(&terminal->overlay);
+	if (terminal->overlay.is_covering || !display_drain(&terminal->display) ||
+	    (terminal->is_raw && keyboard_awaits_replies(&terminal->keyboard)))
+		return false;
+	terminal_close(terminal);
+	return true;
 }
 
 void terminal_close(struct terminal *terminal)
 {
-	terminal_release(terminal);
-	pump_close(&terminal->input);
-	pump_close(&terminal->output);
+	bool returns_keys = terminal->is_raw && in_foreground(terminal) &&
+			    typeahead_can_return(terminal->host_fd);
+
+	terminal->keyboard.reader.panel_key = 0;
+	overlay_close(&terminal->overlay);
+	if (returns_keys)
+		typeahead_collect(&terminal->keyboard);
+	display_close(&terminal->display);
+	give_settings_back(terminal);
+	if (returns_keys)
+		typeahead_return(&terminal->keyboard);
+	keyboard_close(&terminal->keyboard);
+	close_fd(&terminal->master_fd);
 	close_fd(&terminal->slave_fd);
 	close_fd(&terminal->host_fd);
 }

@@ -50,6 +50,14 @@ static const struct role_terms roles[] = {
 	/* Enters a running box to add, cover or watch a mount. It follows no link there. */
 	[ROLE_MOUNTER] = { "agentbox-mounter", .keeps_all_fds = true },
 
+	/* Reads all that the box prints on a terminal. It resets the modes after a killed monitor.
+	 */
+	[ROLE_TERMINAL] = { "agentbox-terminal", .outlives_parent = true,
+			    .filter = &stock_filter_terminal },
+
+	/* Is `agentbox watch` on the box's own terminal. It reads the user's keys. */
+	[ROLE_PANEL] = { "agentbox-panel", CALLERS_JOB, .keeps_environment = true },
+
 	/* Puts the terminal's modes back if the monitor is killed. */
 	[ROLE_RESTORER] = { "agentbox-restorer", OWN_GROUP, .outlives_parent = true },
 

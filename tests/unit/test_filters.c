@@ -130,6 +130,7 @@ TEST(each_stock_filter_answers_as_it_would_without_compaction)
 		{ &stock_filter_gateway, syscalls_for_gateway },
 		{ &stock_filter_relay, syscalls_for_relay },
 		{ &stock_filter_signer, syscalls_for_signer },
+		{ &stock_filter_terminal, syscalls_for_terminal },
 		{ &stock_filter_view, syscalls_for_view },
 		{ &stock_filter_files, syscalls_for_files },
 	};

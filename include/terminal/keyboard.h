@@ -1,0 +1,41 @@
+/* Takes what the user's terminal sends to the box's pty, or to the panel. */
+#pragma once
+
+#include "terminal/key_reader.h"
+#include "terminal/overlay.h"
+#include "terminal/sink.h"
+
+struct keyboard {
+	int host_fd, master_fd, slave_fd; /* borrowed */
+	struct terminal_terms terms;
+	struct display *display;
+	struct overlay *overlay;
+
+	struct key_reader reader;
+	struct sink unsent; /* for the pty, which has no room */
+	struct sink typed;  /* the latest keys for the box, in case it never reads them */
+	int64_t read_ms, opened_ms, reply_ms;
+	unsigned int reply_count;
+	bool has_just_opened; /* the panel, by a key in the same read */
+	bool interrupted;     /* the latest keys included Ctrl-C */
+	bool has_hung_up;
+};
+
+/* Once the members in the first group are set. */
+void keyboard_open(struct keyboard *keyboard);
+void keyboard_take(struct keyboard *keyboard, const char *data, size_t length);
+void keyboard_watch(struct loop *loop, struct keyboard *keyboard, bool may_read);
+
+/* Until when to wait for replies to the box's last queries, which the shell would get; or 0. */
+int64_t keyboard_awaits_replies(const struct keyboard *keyboard);
+
+void keyboard_close(struct keyboard *keyboard);
+
+/* typeahead.c. Can keys that we have read be put back into the terminal's queue? */
+bool typeahead_can_return(int host_fd);
+
+/* Once the box has ended, with the terminal raw: leaves in `typed` the keys that it never read. */
+void typeahead_collect(struct keyboard *keyboard);
+
+/* Once the terminal has its modes back. */
+void typeahead_return(const struct keyboard *keyboard);
