@@ -18,7 +18,7 @@ vm_packages=(apparmor crun podman
 test_packages=(libcmocka-dev python3-pytest python3-jsonschema python3-pexpect python3-pyte
 	bubblewrap ca-certificates curl gdb git iproute2 keyutils locales man-db openssh-client openssl
 	openssh-server procps python3-serial strace tmux tzdata
-	busybox-static fish zsh debootstrap default-jdk-headless gh golang-go squid
+	busybox-static fish zsh debootstrap default-jdk-headless golang-go squid
 	bind9-dnsutils microsocks
 	cargo git-crypt git-lfs make pre-commit
 	python3-markdown-it python3-yaml scdoc systemd)
@@ -146,6 +146,20 @@ install_from_npm() {
 	cp "$1" "$2/installed.json"
 }
 
+# Debian's gh is too old to send what today's does.
+install_gh() {
+	local version=2.102.0
+	[[ $(build/gh/bin/gh --version 2>/dev/null) != *" $version "* ]] || return 0
+	if ! command -v micromamba >/dev/null; then
+		say "the tests of gh will fail: they need micromamba, to install gh $version"
+		[ -z "${CI:-}" ]
+		return
+	fi
+	say "installing gh $version"
+	rm -rf build/gh
+	(umask 022 && quietly micromamba create -y -p "$top/build/gh" -c conda-forge "gh=$version")
+}
+
 install_agents() {
 	install_from_npm tests/system/agents.json build/agents
 }
@@ -167,6 +181,7 @@ prepare_tests() {
 	need_test_packages
 	compile checked -Dwerror=true -Dtests=true
 	install_agents
+	install_gh
 	make_image
 }
 

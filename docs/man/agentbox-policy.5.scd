@@ -131,16 +131,30 @@ grants the more specific path wins, and for the same path the later.
 	one of this machine's own.
 
 *network.allow[].requests*
-	Methods with patterns for the path, like "GET /repos/\*\*".
+	Methods with patterns for the path, like "GET /repos/\*\*". A list can follow
+	of the only keys of the JSON body, like "POST /issues (title, body)".
 
 *network.allow[].mutations*
-	Allows GraphQL queries, and only these mutations.
+	Allows GraphQL queries, and only these mutations. A list of the only
+	arguments can follow, like "updateIssue(id=own, title)", where "=own" asks
+	for the id of something that a box has opened.
 
 *network.allow[].push*
 	Allows git to fetch, and to push to these refs; never to delete one.
 
 *network.allow[].repos*
 	Narrows *push* to these repositories, like "me/\*".
+
+*network.allow[].own_branches*
+	true narrows the *push* beside it to branches that are new, are as a box left
+	them, or that you had checked out at launch; never the default branch.
+
+*network.allow[].other_credentials*
+	true lets requests carry credentials other than the run's own. Otherwise they
+	are refused, at each host for which the run has one.
+
+*network.allow[].exchanges*
+	Requests that trade a secret for a token, which then counts as the run's own.
 
 *network.allow[].max_requests*
 	How many requests a run may make there. The next one ends the box.
@@ -277,6 +291,10 @@ cgroup here, or by sampling, which lets the box overshoot for a moment.
 
 *limits.processes*
 	How many processes and threads it may have at once.
+
+*limits.tokens*
+	How many tokens models may use for it, cached ones included, like "2M". Then
+	it exits 124.
 
 *limits.scratch*
 	The room in its /tmp and its other folders in memory.

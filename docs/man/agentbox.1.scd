@@ -65,7 +65,7 @@ _DURATION_ is written like 90s, 30m or 1h30m.
 	on stdin, the project as *review*, and an empty folder, $AGENTBOX_OUT.
 
 	A request may start with "key: value" lines between two "---" lines, which
-	can lower the policy's timeout, memory, cpu_time and max_requests.
+	can lower the policy's timeout, memory, cpu_time, tokens and max_requests.
 
 	For req1.md, the folder req1 in _DELIVERABLES_ gets what was left in
 	$AGENTBOX_OUT, stdout, stderr, changes.patch, audit.jsonl, report.md and,
@@ -251,7 +251,7 @@ Other commands exit 0, 1 for a "no", or 125 for an error.
 	See *--fail-on-denied*.
 
 *124*
-	The time limit was reached.
+	The time limit or the token limit was reached.
 
 *125*
 	agentbox failed, and the command was not started.
@@ -271,14 +271,18 @@ Other commands exit 0, 1 for a "no", or 125 for an error.
 	agentbox's own exit status; the signal that ended the command, or null.
 
 *reason*
-	exit, signal, timeout, memory, cpu_time, processes, requests, stopped, or
-	setup if the command did not start.
+	exit, signal, timeout, memory, cpu_time, processes, requests, tokens,
+	stopped, or setup if the command did not start.
 
 *wall_seconds*, *cpu_seconds*
 	For the whole box.
 
 *peak_memory_bytes*
 	Of the whole box if it has a memory limit, else of its largest process.
+
+*tokens*
+	How many models have used. If some are an estimate, a further field,
+	estimated_tokens, says how many.
 
 *denied*
 	How many lookups, connections, requests and signatures were refused.
@@ -326,6 +330,7 @@ in the kernel, and is not logged.
 
 *limit*
 	The limit that was reached: timeout, memory, cpu_time, processes, requests,
+	tokens,
 	or log once the log has 32 MiB of decisions.
 
 # ENVIRONMENT

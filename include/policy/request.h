@@ -9,6 +9,7 @@ enum request_kind {
 	REQUEST_GIT_FETCH,
 	REQUEST_GIT_PUSH, /* its refs are still to be judged */
 	REQUEST_GRAPHQL,  /* its mutations are still to be judged */
+	REQUEST_JSON,	  /* the fields of its body are still to be judged */
 };
 
 struct request_verdict {
@@ -18,6 +19,7 @@ struct request_verdict {
 	const char *target; /* the one to send on */
 	const char *query;  /* "" if there is none */
 	struct readings repo;
+	struct rules field_rules; /* with REQUEST_JSON */
 };
 
 /* `target` is a path with its query. */

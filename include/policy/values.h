@@ -29,6 +29,7 @@ int value_key_file(const struct value_context *context, struct setting *setting)
 int value_duration(const struct value_context *context, struct setting *setting);
 int value_size(const struct value_context *context, struct setting *setting);
 int value_cpus(const struct value_context *context, struct setting *setting);
+int value_tokens(const struct value_context *context, struct setting *setting);
 int value_processes(const struct value_context *context, struct setting *setting);
 
 /* For homes and presets: safe as one component of a path. */

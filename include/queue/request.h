@@ -8,7 +8,7 @@
 
 struct queued_request {
 	struct bytes text; /* UTF-8, with plain line feeds */
-	struct setting timeout, memory, cpu_time, max_requests;
+	struct setting timeout, memory, cpu_time, tokens, max_requests;
 };
 
 /* `name` is for errors. */

@@ -2,11 +2,15 @@
 #include <ctype.h>
 
 #include "base/address.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "cli/why.h"
+#include "net/ownership.h"
 #include "policy/reach.h"
 #include "policy/request.h"
 #include "policy/values.h"
+
+enum { MAX_PACKED_REFS_BYTES = 256 << 20 };
 
 /* `*` covers no private address, and does not give the box IPv6. */
 static bool needs_own_rule(const struct plan *plan, const char *host, const struct reach *reach)
@@ -124,6 +128,7 @@ int why_request(struct invocation *call, const char *const *words)
 		[REQUEST_GIT_FETCH] = "",
 		[REQUEST_GIT_PUSH] = ", for the refs that \"push\" lists",
 		[REQUEST_GRAPHQL] = ", with queries and the listed mutations",
+		[REQUEST_JSON] = ", with the listed fields",
 	};
 	struct arena *arena = call->arena;
 	char *method = arena_text(arena, words[0]);
@@ -169,6 +174,58 @@ static const char *as_https(struct arena *arena, const char *remote)
 				      remote;
 }
 
+/* The text of a ref's file, or its id in packed-refs; NULL if there is no such ref. */
+static const char *read_ref(struct arena *arena, const char *common_dir, const char *ref)
+{
+	const char *loose = git_read_pointer(arena, AT_FDCWD, path_join(arena, common_dir, ref));
+	struct bytes packed;
+
+	if (loose || io_read_file(arena, AT_FDCWD, path_join(arena, common_dir, "packed-refs"),
+				  MAX_PACKED_REFS_BYTES, &packed) < 0)
+		return loose;
+
+	const char *end = strstr(packed.data, arena_printf(arena, " %s\n", ref));
+	const char *start = end;
+
+	while (start && start > packed.data && start[-1] != '\n')
+		start--;
+	return end ? arena_copy(arena, start, (size_t)(end - start)) : NULL;
+}
+
+/* The gateway asks the server. Here, what the project last fetched from it stands in for that. */
+static const char *ownership_fault(struct invocation *call, const char *host, const char *repo,
+				   const char *ref)
+{
+	struct arena *arena = call->arena;
+	AUTO_CLOSE int folder_fd = open(path_join(arena, call->caller.state_dir, CHECKOUT_FOLDER),
+					O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct checkout checkout = checkout_find(arena, folder_fd, call->caller.project);
+	const char *branch = text_after(ref, "refs/heads/");
+	struct bytes made = { (char *)"", 0 };
+
+	checkout_read_remotes(arena, call->caller.home, &checkout);
+
+	const struct remote *remote = checkout_remote(&checkout, repo);
+
+	if (!remote || !branch)
+		return NULL;
+
+	const char *folder = arena_printf(arena, "refs/remotes/%s", remote->name);
+	const char *tracking = arena_printf(arena, "%s/%s", folder, branch);
+	const char *head = read_ref(arena, checkout.layout.common_dir,
+				    arena_printf(arena, "%s/HEAD", folder));
+	const char *tip = read_ref(arena, checkout.layout.common_dir, tracking);
+
+	if (head && strcasecmp(head, arena_printf(arena, "ref: %s", tracking)) == 0)
+		return OWNERSHIP_DEFAULT;
+	(void)io_read_file(arena, folder_fd, OWNERSHIP_FILE, 4 * OWNERSHIP_MAX_BYTES, &made);
+	return !tip || checkout_is_of(&checkout, repo, ref) ||
+			       strstr(made.data, arena_printf(arena, OWNED_BRANCH "\n", host, repo,
+							      ref, tip)) ?
+		       NULL :
+		       OWNERSHIP_FOREIGN;
+}
+
 int why_push(struct invocation *call, const char *const *words)
 {
 	struct arena *arena = call->arena;
@@ -187,10 +244,18 @@ int why_push(struct invocation *call, const char *const *words)
 	if (verdict.ruling.allowed && verdict.kind == REQUEST_GIT_PUSH)
 		verdict.reason = request_judge_ref(arena, &terms, verdict.repo, ref,
 						   &verdict.ruling);
+
+	bool must_own = verdict.ruling.allowed && verdict.kind == REQUEST_GIT_PUSH &&
+			!terms_name_ref(&terms, verdict.repo, ref);
+
+	if (must_own && (verdict.reason = ownership_fault(call, url.host, verdict.repo.loose, ref)))
+		verdict.ruling.allowed = false;
 	if (!verdict.ruling.rule)
 		verdict.ruling.rule = reach.rule;
 	return answer(call, arena_printf(arena, "push %s to %s%s", ref, url.host, url.target),
 		      verdict.ruling,
-		      verdict.ruling.allowed ? "" :
-					       advice(arena, &url, verdict.reason, "push", ref));
+		      !verdict.ruling.allowed ? advice(arena, &url, verdict.reason, "push", ref) :
+		      must_own ? ", unless the server then has it as the default branch, or as "
+				 "someone else's" :
+				 "");
 }

@@ -8,6 +8,7 @@
 #include "monitor/handover.h"
 #include "monitor/monitor.h"
 #include "monitor/outside.h"
+#include "monitor/ownership.h"
 #include "monitor/root_caller.h"
 #include "monitor/secrets.h"
 #include "monitor/sensitive.h"
@@ -81,6 +82,8 @@ static int record_start(struct monitor *monitor, struct error *err)
 	event_record_line(log, line);
 	if (control_listen(&monitor->control, err) < 0 ||
 	    outside_note_grants(request->store, plan, err) < 0 ||
+	    ownership_open(monitor->arena, request->store, plan, &monitor->traffic.ownership, err) <
+		    0 ||
 	    direct_record(monitor->run.fd, plan->policy, err) < 0)
 		return -1;
 	return recording_begin(&monitor->recording, err);

@@ -92,6 +92,8 @@ const char *limits_describe(const struct limits *limits, const struct plan *plan
 	if (limit == &policy->cpu_time)
 		return limits->cgroup.fd < 0 ? "sampled, so it can overshoot for a moment" :
 					       "a cgroup's count, read every 25 ms near the end";
+	if (limit == &policy->tokens)
+		return "as the APIs report them, so the last answer can overshoot";
 	if (limit == &policy->timeout || limit == &policy->scratch)
 		return "exact";
 	return "a cgroup, exact";

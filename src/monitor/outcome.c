@@ -31,6 +31,7 @@ void outcome_note_usage(struct outcome *outcome, const struct rusage *usage)
 void outcome_explain_limit(const char *subject, enum end_reason reason, const struct setting *limit)
 {
 	static const char *const names[] = { [END_TIMEOUT] = "time",
+					     [END_TOKENS] = "token",
 					     [END_MEMORY] = "memory",
 					     [END_CPU_TIME] = "processor time",
 					     [END_PROCESSES] = "process" };
@@ -53,6 +54,9 @@ void outcome_to_json(const struct outcome *outcome, struct json_object *object)
 	json_set_seconds(object, "wall_seconds", outcome->wall_ms);
 	json_set_seconds(object, "cpu_seconds", outcome->cpu_ms);
 	json_set_number(object, "peak_memory_bytes", outcome->peak_memory_bytes);
+	json_set_number(object, "tokens", outcome->tokens);
+	if (outcome->estimated_tokens)
+		json_set_number(object, "estimated_tokens", outcome->estimated_tokens);
 	json_set_number(object, "denied", (int64_t)outcome->denied);
 	json_set_number(object, "changed", (int64_t)outcome->changed);
 	json_set_number(object, "held", (int64_t)outcome->held);

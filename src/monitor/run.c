@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "files/changes/tidy.h"
 #include "monitor/monitor.h"
+#include "monitor/ownership.h"
 
 static void join_file_parts(struct monitor *monitor, const struct run_request *request)
 {
@@ -165,12 +166,15 @@ static void clear_up(struct monitor *monitor, struct outcome *outcome)
 	view_news_sum_up(&monitor->views.news, monitor->plan.caller->project,
 			 &monitor->recording.ending.news);
 	recording_finish(&monitor->recording, monitor->views.count > 0, lifetime->has_started);
+	ownership_close(monitor->traffic.ownership);
 	lifetime_reap_init(lifetime);
 	views_end(&monitor->views);
 	outcome_note_usage(outcome, &lifetime->usage);
 	limits_finish(&monitor->limits, outcome);
 	home_close(&monitor->home);
 	runner_close(&monitor->runner);
+	outcome->tokens = monitor->traffic.tokens.total;
+	outcome->estimated_tokens = monitor->traffic.tokens.estimated;
 	outcome->changed = monitor->recording.ending.changed;
 	outcome->held = monitor->recording.ending.held;
 }
@@ -178,6 +182,7 @@ static void clear_up(struct monitor *monitor, struct outcome *outcome)
 static void explain_limit(const struct policy *policy, enum end_reason reason)
 {
 	const struct setting *const limits[] = { [END_TIMEOUT] = &policy->timeout,
+						 [END_TOKENS] = &policy->tokens,
 						 [END_MEMORY] = &policy->memory,
 						 [END_CPU_TIME] = &policy->cpu_time,
 						 [END_PROCESSES] = &policy->processes };

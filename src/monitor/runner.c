@@ -203,7 +203,7 @@ static void explain_not_started(const struct box_not_started *report, const char
 static void judge_stop(enum end_reason reason, struct outcome *outcome)
 {
 	outcome->reason = reason;
-	if (reason == END_TIMEOUT)
+	if (reason == END_TIMEOUT || reason == END_TOKENS)
 		outcome->exit_code = EXIT_TIMEOUT;
 	else if (reason >= END_MEMORY)
 		outcome->exit_code = 128 + SIGKILL;

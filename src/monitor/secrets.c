@@ -118,6 +118,13 @@ static struct rules inspected_hosts(struct arena *arena, const struct policy *po
 	ARRAY_EACH(rule, &policy->allow)
 		if (terms_are_in(rule))
 			*ARRAY_ADD(arena, &hosts) = *rule;
+	for (const char *const *name = model_hosts; policy->tokens.text && *name; name++) {
+		struct rule rule = { .text = *name };
+		struct error ignored;
+
+		if (host_pattern_parse(arena, *name, BARE_IS_WEB, &rule.host, &ignored) == 0)
+			*ARRAY_ADD(arena, &hosts) = rule;
+	}
 	ARRAY_EACH(credential, &keyring->credentials)
 		ARRAY_EACH(rule, &credential->secret->hosts)
 			if (!rule->negated)
@@ -153,7 +160,7 @@ int secrets_prepare(struct arena *arena, struct plan *plan, struct keyring *keyr
 {
 	size_t secret_count = plan->policy->secrets.count;
 
-	if (!secret_count && !plan->ports.count)
+	if (!secret_count && !plan->ports.count && !plan->policy->tokens.text)
 		return 0;
 	if (vault_open(&keyring->vault, secret_count * SECRET_ROOM_BYTES + KEYRING_CA_KEY_BYTES) <
 	    0)

@@ -20,6 +20,7 @@ enum { MESSAGES_PER_TURN = 64, MAX_LEARNED_HOSTS = 10000 };
 static const struct message_shape from_gateway[] = {
 	{ GATEWAY_DECISION, sizeof(struct decision), false },
 	{ GATEWAY_LOOKUP, sizeof(struct lookup_request), false },
+	{ GATEWAY_TOKENS, sizeof(struct token_count), false },
 	{ GATEWAY_APPLIED, 0, false },
 	{ GATEWAY_URL, sizeof(struct url_request), false },
 	{ GATEWAY_FAILED, sizeof(struct error), false },
@@ -78,6 +79,7 @@ void traffic_start(struct traffic *traffic)
 					   .proxy = traffic->proxy,
 					   .hosts_file = traffic->hosts_file,
 					   .keyring = &traffic->keyring,
+					   .ownership = traffic->ownership,
 					   .sockets = traffic->sockets,
 					   .box_sockets_fd = traffic->box_sockets_fd,
 					   .refusals_fd = traffic->refusals_fd };
@@ -212,6 +214,22 @@ static void log_decision(struct traffic *traffic, const struct decision *decisio
 	event_record(traffic->log, &event);
 }
 
+static bool add_tokens(struct traffic *traffic, const struct message *message)
+{
+	const struct setting *budget = &traffic->policy->tokens;
+	struct token_count count;
+
+	memcpy(&count, message->body, sizeof(count));
+	if (count.estimated < 0 || count.estimated > count.total ||
+	    count.total > INT64_MAX - traffic->tokens.total)
+		return false;
+	traffic->tokens.total += count.total;
+	traffic->tokens.estimated += count.estimated;
+	if (budget->text && traffic->tokens.total >= budget->number)
+		lifetime_stop(traffic->lifetime, END_TOKENS);
+	return true;
+}
+
 /* Returns false once the gateway has gone, or has broken the protocol. */
 static bool hear_gateway(struct traffic *traffic)
 {
@@ -223,6 +241,8 @@ static bool hear_gateway(struct traffic *traffic)
 		return false;
 	if (message.type == GATEWAY_LOOKUP)
 		return start_lookup(traffic, &message);
+	if (message.type == GATEWAY_TOKENS)
+		return add_tokens(traffic, &message);
 	if (message.type == GATEWAY_APPLIED)
 		return traffic->has_applied = true;
 	if (message.type == GATEWAY_URL) {

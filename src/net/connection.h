@@ -9,6 +9,7 @@ struct connection {
 	uint16_t port;
 	struct event **event; /* wakes the owner to call connection_is_cut(); may hold NULL */
 	bool is_all_sent, is_cut;
+	bool awaits_tokens; /* its next request waits for room in limits.tokens */
 };
 
 void connection_open(struct gateway *gateway, struct connection *connection, const char *host,

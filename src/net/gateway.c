@@ -12,6 +12,7 @@
 #include "confine/confine.h"
 #include "net/connection.h"
 #include "net/dns/lookup.h"
+#include "net/ownership.h"
 #include "net/state.h"
 #include "net/tls/tls.h"
 #include "policy/late.h"
@@ -183,16 +184,13 @@ static int prepare_inspection(struct gateway *gateway, struct error *err)
 {
 	static const char *const names[] = { INFLATE_FUNCTIONS(LIBRARY_NAME) NULL };
 	const struct keyring *keyring = gateway->request->keyring;
-	bool reads_pushes = false;
 
 	if (!keyring->ca_key.length)
 		return 0;
-	ARRAY_EACH(rule, &gateway->policy->allow)
-		reads_pushes |= rule->push != NULL;
 	gateway->request_counts =
 		must_have(calloc(gateway->policy->allow.count + 1, sizeof(int64_t)));
 	gateway->tls = must_have(calloc(1, sizeof(*gateway->tls)));
-	if (reads_pushes && library_load(LIBRARY_ZLIB, names, &gateway->inflater, err) < 0)
+	if (library_load(LIBRARY_ZLIB, names, &gateway->inflater, err) < 0)
 		return -1;
 	return tls_open(gateway->tls, keyring, err);
 }
@@ -236,10 +234,12 @@ static int run_gateway(int channel_fd, void *context, struct error *err)
 int gateway_start(struct gateway_request *request, struct worker *out, struct error *err)
 {
 	size_t count = 0;
-	AUTO_FREE int *kept = must_have(calloc(request->sockets.count + 2, sizeof(int)));
+	AUTO_FREE int *kept = must_have(calloc(request->sockets.count + 4, sizeof(int)));
 
 	kept[count++] = request->refusals_fd;
 	kept[count++] = request->box_sockets_fd;
+	kept[count++] = request->ownership->read_fd;
+	kept[count++] = request->ownership->append_fd;
 	ARRAY_EACH(socket, &request->sockets)
 		kept[count++] = socket->fd;
 	return worker_start(&(struct worker_job){ ROLE_GATEWAY, run_gateway, request, kept, count },

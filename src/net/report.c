@@ -38,3 +38,10 @@ void gateway_report(struct gateway *gateway, struct decision decision)
 	if (decision_refuses(&decision))
 		list_refusal(gateway, &decision);
 }
+
+void gateway_report_tokens(struct gateway *gateway, struct token_count count)
+{
+	if (message_send(gateway->request->channel_fd, GATEWAY_TOKENS, &count, sizeof(count), -1) <
+	    0)
+		_exit(EXIT_AGENTBOX);
+}

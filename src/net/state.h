@@ -9,6 +9,7 @@
 #include "net/dns/names.h"
 #include "net/gateway.h"
 #include "net/http/push.h"
+#include "net/protocol.h"
 #include "policy/values.h"
 
 #define LIBEVENT_FUNCTIONS(F)            \
@@ -85,6 +86,8 @@ bool gateway_come_back(struct gateway *gateway, struct event *event);
 
 /* Sends a decision to the monitor, and lists a refusal for the box, before the client sees it. */
 void gateway_report(struct gateway *gateway, struct decision decision);
+
+void gateway_report_tokens(struct gateway *gateway, struct token_count count);
 
 /* Each handles one thing that waits on its socket, and returns false if there was none. */
 bool dns_serve_datagram(struct gateway *gateway, struct served_socket *served);

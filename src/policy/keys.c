@@ -35,6 +35,12 @@ static const struct field allow_fields[] = {
 	  value_ref },
 	{ "repos", FIELD_LIST, IN_RULE(repos), "The only repositories for \"push\", like \"me/*\".",
 	  value_repo },
+	{ "own_branches", FIELD_FLAG, IN_RULE(own_branches),
+	  .help = "Narrows \"push\" to branches that are new, a box's, or checked out by you." },
+	{ "other_credentials", FIELD_FLAG, IN_RULE(other_credentials),
+	  .help = "Let requests carry credentials other than the run's own." },
+	{ "exchanges", FIELD_LIST, IN_RULE(exchanges),
+	  "Requests that trade a secret for a token, which is then the run's own.", value_request },
 	{ "max_requests", FIELD_COUNT, IN_RULE(max_requests),
 	  .help = "The box is ended when it makes more requests than this." },
 	{ 0 },
@@ -186,6 +192,8 @@ const struct key policy_keys[] = {
 	  .parse_setting = value_duration },
 	{ "limits.processes", KEY_LIMIT, "How many processes and threads it may have at once.",
 	  AT(processes), .parse_setting = value_processes },
+	{ "limits.tokens", KEY_LIMIT, "It is ended once models have used this many, like \"2M\".",
+	  AT(tokens), .parse_setting = value_tokens },
 	{ "limits.scratch", KEY_LIMIT,
 	  "The room in its /tmp and other folders in memory, like \"1G\".", AT(scratch),
 	  .parse_setting = value_size },
@@ -243,6 +251,9 @@ struct strings key_describe_fields(struct arena *arena, const struct rule *rule)
 					    arena_printf(arena, "%s: %s", field->name,
 							 rules_describe(arena,
 									*field_list(field, rule))));
+			if (field->shape == FIELD_FLAG && *field_flag(field, rule) &&
+			    field->offset != IN_RULE(private))
+				strings_add(arena, &lines, field->name);
 			if (field->shape == FIELD_COUNT && *field_count(field, rule))
 				strings_add(arena, &lines,
 					    arena_printf(arena, "%s: %" PRId64, field->name,

@@ -5,9 +5,46 @@
 #include "base/text.h"
 #include "policy/values.h"
 
+/* Takes "(a, b=own)" off the end of an entry. Returns what is left, or NULL with the error. */
+static const char *take_fields(const struct value_context *context, struct rule *rule,
+			       const char *opening)
+{
+	const char *start = strstr(rule->text, opening);
+
+	if (!start)
+		return rule->text;
+
+	const char *inner = start + strlen(opening);
+	size_t length = strcspn(inner, ")");
+	struct strings names = text_split(context->arena, arena_copy(context->arena, inner, length),
+					  ", \t");
+	bool is_valid = text_equal(inner + length, ")") && !rule->negated;
+
+	ARRAY_EACH(name, &names) {
+		const char *rest = *name + strspn(*name, TEXT_LETTERS TEXT_DIGITS "_-");
+
+		is_valid &= rest != *name && (!*rest || text_equal(rest, "=own"));
+	}
+	if (!is_valid) {
+		error_set(
+			context->err,
+			"\"%s\" needs a list of fields like \"(id=own, title)\" at its end, and no "
+			"\"!\"",
+			rule->text);
+		return NULL;
+	}
+	rule->fields = strings_join(context->arena, &names, " ");
+	return text_trimmed(context->arena, rule->text, (size_t)(start - rule->text), " ");
+}
+
 int value_request(const struct value_context *context, struct rule *rule)
 {
-	struct strings words = text_split(context->arena, rule->text, " \t");
+	const char *text = take_fields(context, rule, " (");
+
+	if (!text)
+		return -1;
+
+	struct strings words = text_split(context->arena, text, " \t");
 
 	if (words.count != 2 || words.items[1][0] != '/' ||
 	    !(text_equal(words.items[0], "*") || text_made_of(words.items[0], TEXT_LETTERS "-")))
@@ -30,11 +67,15 @@ int value_request(const struct value_context *context, struct rule *rule)
 
 int value_mutation(const struct value_context *context, struct rule *rule)
 {
-	if (!text_made_of(rule->text, TEXT_LETTERS TEXT_DIGITS "_*?[]"))
+	const char *name = take_fields(context, rule, "(");
+
+	if (!name)
+		return -1;
+	if (!text_made_of(name, TEXT_LETTERS TEXT_DIGITS "_*?[]"))
 		return fail(context->err, "\"%s\" is not a mutation's name, like \"createIssue\"",
 			    rule->text);
-	rule->readings = url_read_name(context->arena, rule->text);
-	return value_check_pattern(context, rule, rule->text);
+	rule->readings = url_read_name(context->arena, name);
+	return value_check_pattern(context, rule, name);
 }
 
 const char *ref_in_full(struct arena *arena, const char *ref)

@@ -163,6 +163,19 @@ static void judge_graphql(const struct terms *terms, const char *method, struct 
 		take_ruling(verdict, terms_request(terms, method, path));
 }
 
+static void judge_plain(struct arena *arena, const struct terms *terms, const char *method,
+			struct readings path, struct request_verdict *verdict)
+{
+	take_ruling(verdict, terms_request(terms, method, path));
+	if (!verdict->ruling.allowed)
+		return;
+	verdict->field_rules = terms_fields(arena, terms, method, path);
+	if (verdict->field_rules.count && *verdict->query)
+		refuse(terms, verdict, "its query could have fields that the rule does not list");
+	else if (verdict->field_rules.count)
+		verdict->kind = REQUEST_JSON;
+}
+
 struct request_verdict request_judge(struct arena *arena, const struct terms *terms,
 				     const char *method, const char *target)
 {
@@ -192,7 +205,7 @@ struct request_verdict request_judge(struct arena *arena, const struct terms *te
 	if (terms->has_mutations && could_be_graphql(path.loose))
 		judge_graphql(terms, method, path, &verdict);
 	else
-		take_ruling(&verdict, terms_request(terms, method, path));
+		judge_plain(arena, terms, method, path, &verdict);
 	return verdict;
 }
 

@@ -11,6 +11,26 @@
 
 enum { SSH_PORT = 22 };
 
+const char *const model_hosts[] = { "api.anthropic.com",
+				    "api.openai.com",
+				    "chatgpt.com",
+				    "*.openai.azure.com",
+				    "generativelanguage.googleapis.com",
+				    "cloudcode-pa.googleapis.com",
+				    "aiplatform.googleapis.com",
+				    "*.githubcopilot.com",
+				    "opencode.ai",
+				    "openrouter.ai",
+				    NULL };
+
+bool host_serves_models(const char *host)
+{
+	for (const char *const *name = model_hosts; *name; name++)
+		if (**name == '*' ? text_ends_with(host, *name + 1) : text_equal(host, *name))
+			return true;
+	return false;
+}
+
 static bool restricts(const struct rule *rule)
 {
 	return rule->requests || rule->mutations || rule->push;
@@ -40,7 +60,10 @@ struct terms terms_for(const struct policy *policy, const char *host, uint16_t p
 		terms.budget = later_budget(terms.budget, rule);
 		terms.has_mutations |= rule->mutations != NULL;
 		terms.has_push |= rule->push != NULL;
+		terms.has_own_branches |= rule->own_branches;
+		terms.allows_other_credentials |= rule->other_credentials;
 	}
+	terms.counts_tokens = policy->tokens.text && host_serves_models(host);
 	return terms;
 }
 
@@ -109,6 +132,40 @@ struct ruling terms_mutation(const struct terms *terms, const char *name)
 	return conclude(terms, hits);
 }
 
+bool terms_exchange(const struct terms *terms, const char *method, struct readings path)
+{
+	struct hits hits = { 0 };
+
+	for (const struct rule *rule = NULL; (rule = next_rule(terms, rule));)
+		scan(rule->exchanges, method, path, &hits);
+	return conclude(terms, hits).allowed;
+}
+
+struct rules terms_fields(struct arena *arena, const struct terms *terms, const char *method,
+			  struct readings asked)
+{
+	struct rules found = { 0 };
+	bool allows_any = false;
+
+	for (const struct rule *rule = NULL; (rule = next_rule(terms, rule));) {
+		const struct rules *entries = method ? rule->requests : rule->mutations;
+
+		for (size_t i = 0; entries && i < entries->count; i++) {
+			struct rule *entry = &entries->items[i];
+			struct hits hits = { 0 };
+
+			scan(&(struct rules){ entry, 1, 1 }, method ? method : "", asked, &hits);
+			if (hits.strict && entry->negated)
+				found.count = allows_any = false;
+			else if (hits.strict && !entry->fields)
+				allows_any = true;
+			else if (entry->fields && (hits.strict || hits.loose))
+				*ARRAY_ADD(arena, &found) = *entry;
+		}
+	}
+	return allows_any ? (struct rules){ 0 } : found;
+}
+
 static bool covers_repo(const struct terms *terms, const struct rule *rule, struct readings repo)
 {
 	struct hits hits = { 0 };
@@ -154,6 +211,21 @@ struct ruling terms_push(const struct terms *terms, struct readings repo, struct
 	return conclude(terms, hits);
 }
 
+bool terms_name_ref(const struct terms *terms, struct readings repo, const char *ref)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	struct readings asked = url_read_name(&arena, ref);
+	struct hits hits = { 0 };
+
+	for (const struct rule *rule = NULL; (rule = next_rule(terms, rule));)
+		for (size_t i = 0; rule->push && i < rule->push->count; i++)
+			if ((!rule->own_branches || rule->push->items[i].negated) &&
+			    covers_repo(terms, rule, repo))
+				scan(&(struct rules){ &rule->push->items[i], 1, 1 }, "", asked,
+				     &hits);
+	return conclude(terms, hits).allowed;
+}
+
 bool terms_are_in(const struct rule *rule)
 {
 	return restricts(rule) || rule->max_requests;
@@ -177,7 +249,8 @@ static int check_ports(struct arena *arena, const struct policy *policy, const s
 		for (unsigned int port = range->first; port <= range->last; port++) {
 			struct terms terms = terms_for(policy, host, (uint16_t)port);
 
-			if (!terms_bind(&terms) || can_be_inspected(&terms, (uint16_t)port) ||
+			if (!(terms.restriction || terms.budget) ||
+			    can_be_inspected(&terms, (uint16_t)port) ||
 			    reach_endpoint(policy, host, (uint16_t)port).verdict != REACH_ALLOWED)
 				continue;
 			return fail_at(err, &opener->origin,
@@ -203,6 +276,10 @@ static int check_rule(struct arena *arena, const struct policy *policy, const st
 			       "\"repos\" narrows \"push\", and %s has none; for fetching alone, "
 			       "add \"push\": []",
 			       rule->text);
+	if (rule->own_branches && !rule->push)
+		return fail_at(err, &rule->origin,
+			       "\"own_branches\" narrows the \"push\" beside it; add one, like "
+			       "[\"refs/heads/**\"]");
 	if (!terms_are_in(rule))
 		return 0;
 	/* Host patterns are nested or disjoint, so a conflict shows on the narrower of two. */
@@ -222,7 +299,8 @@ static int check_rule(struct arena *arena, const struct policy *policy, const st
 int terms_check(struct arena *arena, const struct policy *policy, struct error *err)
 {
 	ARRAY_EACH(rule, &policy->allow)
-		if ((terms_are_in(rule) || rule->repos) && check_rule(arena, policy, rule, err) < 0)
+		if ((terms_are_in(rule) || rule->repos || rule->own_branches) &&
+		    check_rule(arena, policy, rule, err) < 0)
 			return -1;
 	return 0;
 }

@@ -281,6 +281,26 @@ int value_cpus(const struct value_context *context, struct setting *setting)
 	return 0;
 }
 
+/* Tokens are priced by the million, so these units are decimal. */
+int value_tokens(const struct value_context *context, struct setting *setting)
+{
+	const char *unit;
+	double amount = read_amount(setting->text, &unit);
+	const char *letter = text_lower(context->arena, unit);
+
+	amount *= !*letter		       ? 1 :
+		  text_equal(letter, "k")      ? 1e3 :
+		  text_equal(letter, "m")      ? 1e6 :
+		  text_in_words(letter, "g b") ? 1e9 :
+						 0;
+	if (amount < 1 || amount > 1e15 || (!*letter && strchr(setting->text, '.')))
+		return fail(context->err,
+			    "\"%s\" is not a number of tokens, like 50000, 500k or 2M",
+			    setting->text);
+	setting->number = (int64_t)(amount + 0.5);
+	return 0;
+}
+
 int value_processes(const struct value_context *context, struct setting *setting)
 {
 	const char *rest;

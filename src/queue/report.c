@@ -40,6 +40,8 @@ const char *report_ending(struct arena *arena, const struct report *report)
 		return limit_words(arena, "processor time", &policy->cpu_time);
 	case END_PROCESSES:
 		return limit_words(arena, "process", &policy->processes);
+	case END_TOKENS:
+		return limit_words(arena, "token", &policy->tokens);
 	case END_REQUESTS:
 		return "it was stopped when it had used up its max_requests";
 	default:
@@ -105,6 +107,16 @@ static void add_use(struct arena *arena, struct strings *parts, const struct out
 				 (double)outcome->wall_ms / 1000, (double)outcome->cpu_ms / 1000,
 				 text_size(arena, (uint64_t)outcome->peak_memory_bytes),
 				 digest->requests));
+	if (outcome->tokens)
+		strings_add(
+			arena, parts,
+			arena_printf(arena, "Models used %" PRId64 " tokens for it%s.",
+				     outcome->tokens,
+				     outcome->estimated_tokens ?
+					     arena_printf(arena,
+							  ", of which %" PRId64 " are an estimate",
+							  outcome->estimated_tokens) :
+					     ""));
 	strings_add(
 		arena, parts,
 		outcome->held ?

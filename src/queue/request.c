@@ -31,6 +31,7 @@ static const struct budget {
 	{ "timeout", value_duration, IN_REQUEST(timeout), IN_POLICY(timeout) },
 	{ "memory", value_size, IN_REQUEST(memory), IN_POLICY(memory) },
 	{ "cpu_time", value_duration, IN_REQUEST(cpu_time), IN_POLICY(cpu_time) },
+	{ "tokens", value_tokens, IN_REQUEST(tokens), IN_POLICY(tokens) },
 	{ "max_requests", value_count, IN_REQUEST(max_requests), 0 },
 };
 
@@ -67,9 +68,10 @@ static int read_line(struct arena *arena, const char *line, struct origin origin
 		error_locate(err, &origin);
 		return -1;
 	}
-	return fail_at(
-		err, &origin,
-		"unknown key \"%s\"; the keys are timeout, memory, cpu_time and max_requests", key);
+	return fail_at(err, &origin,
+		       "unknown key \"%s\"; the keys are timeout, memory, cpu_time, tokens and "
+		       "max_requests",
+		       key);
 }
 
 /* Steps past the header, if there is one. */

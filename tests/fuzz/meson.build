@@ -9,6 +9,7 @@ targets = {
   'http': ['gateway_watch', 'gateway_unwatch'],
   'index': [],
   'journal': ['io_open_exact'],
+  'listing': [],
   'message': ['worker_start', 'lifetime_stop', 'clock_timestamp'],
   'pattern': [],
   'policy': ['io_read_file'],
@@ -16,9 +17,10 @@ targets = {
   'records': [],
   'repository': ['io_follow_to_regular', 'resolve_path', 'getpwnam'],
   'request': [],
-  'session': ['gateway_report', 'session_dial'],
+  'session': ['gateway_report', 'gateway_report_tokens', 'session_dial'],
   'socks': [],
   'url': [],
+  'usage': [],
 }
 
 shared = static_library('fuzz', 'fuzz.c', dependencies: core)

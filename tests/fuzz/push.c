@@ -3,7 +3,7 @@
 
 #include "net/http/push.h"
 
-static const struct inflater zlib = { inflateInit2_, inflate, inflateEnd };
+static const struct inflater zlib = { inflateInit2_, inflate, inflateReset, inflateEnd };
 
 /* Each line of git's answer must be as long as it says. */
 static void check_report(const struct push *push)

@@ -14,11 +14,19 @@
 #define SECRET "REAL-SECRET"
 #define PLACEHOLDER "stand-in"
 
-static struct gateway gateway = { .inflater = { inflateInit2_, inflate, inflateEnd } };
+static struct gateway gateway = { .inflater = { inflateInit2_, inflate, inflateReset,
+						inflateEnd } };
 static struct buffer decisions;
 
 STAND_IN(gateway_report);
+STAND_IN(gateway_report_tokens);
 STAND_IN(session_dial);
+
+void __wrap_gateway_report_tokens(struct gateway *from, struct token_count count)
+{
+	(void)from;
+	REQUIRE(count.total > 0 && count.estimated >= 0 && count.estimated <= count.total);
+}
 
 void __wrap_gateway_report(struct gateway *from, struct decision decision)
 {
@@ -62,6 +70,9 @@ static void check_sent(struct arena *arena, struct buffer *sent)
 		REQUIRE(text_equal(framing.host, "a.test"));
 		REQUIRE(!framing.target_host[0] || text_equal(framing.target_host, "a.test"));
 		check_request(arena, &framing.head);
+		ARRAY_EACH(header, &framing.head.headers)
+			REQUIRE(!header_is(header, "authorization x-api-key") ||
+				!text_in_words(header->value, "stranger"));
 		if (framing.upgrades)
 			return;
 		buffer_drop(sent, framing.head.length);

@@ -1,9 +1,7 @@
-"""Stands in for GitHub: `git http-backend`, and as much of the API as gh asks for."""
+"""Stands in for GitHub's git server, with `git http-backend`."""
 
 import base64
-import json
 import os
-import re
 import subprocess
 
 TOKEN = "github_pat_the_real_one_0123456789"
@@ -46,39 +44,3 @@ class Forge:
         head, _, body = output.partition(b"\r\n\r\n")
         headers = dict(line.split(": ", 1) for line in head.decode().split("\r\n"))
         return int(headers.pop("Status", "200")[:3]), headers, body
-
-
-PULL = {
-    "id": "PR_1",
-    "number": 1,
-    "state": "OPEN",
-    "title": "t",
-    "url": "https://github.com/me/app/pull/1",
-    "mergeStateStatus": "CLEAN",
-    "headRefName": "agent/x",
-    "baseRefName": "main",
-}
-REPOSITORY = {
-    "id": "R_1",
-    "name": "app",
-    "owner": {"login": "me"},
-    "viewerPermission": "WRITE",
-    "defaultBranchRef": {"name": "main"},
-}
-
-
-def answer_graphql(query):
-    if mutation := re.match(r"\s*mutation[^{]*{\s*(\w+)", query):
-        return {mutation[1]: {"pullRequest": PULL} if mutation[1] == "createPullRequest" else {}}
-    if "__type" in query:
-        return {}
-    if "pullRequests(" in query:
-        return {"repository": {"pullRequests": {"nodes": []}}}
-    if "pullRequest(" in query:
-        return {"repository": {"pullRequest": PULL}}
-    return {"repo_000" if "repo_000" in query else "repository": REPOSITORY}
-
-
-def serve_api(seen):
-    data = answer_graphql(json.loads(seen.body)["query"]) if seen.path == "/graphql" else {}
-    return 200, {"Content-Type": "application/json"}, json.dumps({"data": data}).encode()

@@ -31,6 +31,11 @@ NAMES = {
             "cdn.test",
             "github.com",
             "api.github.com",
+            "api.githubcopilot.com",
+            "generativelanguage.googleapis.com",
+            "cloudcode-pa.googleapis.com",
+            "results-receiver.actions.githubusercontent.com",
+            "productionresultssa7.blob.core.windows.net",
             "uncertified.test",
             *API_HOSTS,
         ]

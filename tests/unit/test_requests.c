@@ -17,14 +17,18 @@
 	"0061" OLD " " ZERO " refs/tags/v"                     \
 	"0000PACK"
 #define PLAIN (&(struct push_reader){ 0 })
-#define CHUNKS "3;a=b\r\none\r\n5\r\n, two\r\n0\r\nSum: 1\r\n\r\n"
+#define CHUNKS "3 ; a = \"b;\\\"\"\r\none\r\n5\t\r\n, two\r\n0;a=b\r\nSum: 1\r\n\r\n"
 
 static const char *mutations_of(struct arena *arena, const char *document)
 {
+	struct graphql_request request = { 0 };
 	struct strings names = { 0 };
 
-	return graphql_read_document(arena, document, &names) ? "refused" :
-								strings_join(arena, &names, " ");
+	if (graphql_read_document(arena, document, NULL, &request))
+		return "refused";
+	ARRAY_EACH(call, &request.mutations)
+		strings_add(arena, &names, call->name);
+	return strings_join(arena, &names, " ");
 }
 
 TEST(mutations_are_found_however_they_are_written)
@@ -108,7 +112,8 @@ TEST(a_gzip_push_that_trickles_in_is_inflated_once)
 
 	assert_int_equal(library_load(LIBRARY_ZLIB, names, &zlib, &err), 0);
 
-	struct inflater counting = { zlib.inflateInit2_, inflate_and_count, zlib.inflateEnd };
+	struct inflater counting = { zlib.inflateInit2_, inflate_and_count, zlib.inflateReset,
+				     zlib.inflateEnd };
 	struct push_reader reader = { .inflater = &counting };
 
 	for (size_t length = 0; result == PARSE_INCOMPLETE && length < sizeof(packed); length++)
@@ -318,7 +323,7 @@ TEST(damaged_input_is_read_safely)
 		struct bytes text = { exact, sample.length };
 		struct buffer in = { exact, 0, text.length, text.length };
 		struct body body = { BODY_CHUNK_SIZE, 0 };
-		struct strings names = { 0 };
+		struct graphql_request names = { 0 };
 		struct bytes piece;
 		struct push push;
 		struct head head;

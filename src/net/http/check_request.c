@@ -4,8 +4,8 @@
  * could make a server read them otherwise, such as a header that overrides the method. The body of
  * a GraphQL request, and the commands of a push, are held back until they have been judged too.
  */
+#include "base/pattern.h"
 #include "base/text.h"
-#include "net/http/graphql.h"
 #include "net/http/session.h"
 
 #define METHOD_HEADERS "x-http-method-override x-http-method x-method-override"
@@ -20,8 +20,7 @@ static const char *header_or_empty(struct exchange *exchange, const char *name)
 	return value ? value : "";
 }
 
-/* Is the body of this type? With a charset other than UTF-8, the server would read other text. */
-static bool has_type(struct exchange *exchange, const char *type)
+bool check_has_type(struct exchange *exchange, const char *type)
 {
 	struct strings parts = text_split(&exchange->arena,
 					  header_or_empty(exchange, "content-type"), "; ");
@@ -45,18 +44,19 @@ static const char *body_fault(struct exchange *exchange)
 	/* A server that expects no body would read one as the next request. */
 	if (text_in_words(exchange->request.words[0], "GET HEAD"))
 		return exchange->request_body.state == BODY_ENDED ? NULL : "it has a body";
-	if (is_encoded && (kind == REQUEST_GRAPHQL || exchange->form.as_parts ||
-			   (kind == REQUEST_GIT_PUSH && !is_gzip(exchange))))
+	if (is_encoded &&
+	    (kind == REQUEST_GRAPHQL || kind == REQUEST_JSON || exchange->form.as_parts ||
+	     (kind == REQUEST_GIT_PUSH && !is_gzip(exchange))))
 		return "its body is encoded in a way that cannot be read";
 	if ((kind == REQUEST_GIT_PUSH &&
-	     !has_type(exchange, "application/x-git-receive-pack-request")) ||
+	     !check_has_type(exchange, "application/x-git-receive-pack-request")) ||
 	    (kind == REQUEST_GIT_FETCH &&
-	     !has_type(exchange, "application/x-git-upload-pack-request")))
+	     !check_has_type(exchange, "application/x-git-upload-pack-request")))
 		return "its Content-Type is not git's";
 	if (kind == REQUEST_GRAPHQL && *exchange->verdict.query)
 		return "it has GraphQL in a body, and a query string too";
-	if (kind == REQUEST_GRAPHQL && !has_type(exchange, "application/json") &&
-	    !has_type(exchange, "application/graphql"))
+	if (kind == REQUEST_GRAPHQL && !check_has_type(exchange, "application/json") &&
+	    !check_has_type(exchange, "application/graphql"))
 		return "its Content-Type is not application/json";
 	return NULL;
 }
@@ -89,6 +89,11 @@ static const char *head_fault(struct session *session)
 		return "a WebSocket there could not be judged";
 	if (text_equal(exchange->request.words[0], "POST"))
 		exchange->form = form_scan_start(header_or_empty(exchange, "content-type"));
+	exchange->creates = text_equal(exchange->request.words[0], "POST") &&
+			    exchange->verdict.kind != REQUEST_GRAPHQL && !overrides.count &&
+			    (pattern_match("**/repos/*/*/pulls", exchange->verdict.target + 1) ||
+			     pattern_match("**/repos/*/*/issues", exchange->verdict.target + 1)) &&
+			    !strpbrk(exchange->verdict.target, "?%;\\");
 	if (is_gzip(exchange))
 		exchange->push.inflater = &session->gateway->inflater;
 	return body_fault(exchange);
@@ -129,94 +134,11 @@ bool check_request_head(struct session *session)
 	return true;
 }
 
-static enum parse_result refuse_body(struct session *session, int status, const char *fault)
+enum parse_result check_refuse_body(struct session *session, int status, const char *fault)
 {
 	answer_refusal(session, status, CAUSE_RULED, session->terms.restriction,
 		       arena_printf(&session->exchange.arena, "it has %s", fault));
 	return PARSE_BAD;
-}
-
-static const char *find_mutations(struct arena *arena, struct exchange *exchange, struct bytes body,
-				  struct strings *mutations)
-{
-	struct strings documents = url_query_values(arena, exchange->verdict.query, "query");
-	const char *fault = NULL;
-
-	if (memchr(body.data, 0, body.length))
-		return "a zero byte in its body";
-	if (body.length && has_type(exchange, "application/json"))
-		return graphql_read_json(arena, body, mutations);
-	if (body.length)
-		strings_add(arena, &documents, arena_copy(arena, body.data, body.length));
-	ARRAY_EACH(document, &documents)
-		fault = fault ? fault : graphql_read_document(arena, *document, mutations);
-	return fault;
-}
-
-static enum parse_result check_graphql(struct session *session, struct bytes body)
-{
-	struct exchange *exchange = &session->exchange;
-	/* Parsed, a body is many times its size, and an exchange may last. */
-	AUTO_ARENA struct arena scratch = { 0 };
-	struct strings mutations = { 0 };
-	const char *fault = find_mutations(&scratch, exchange, body, &mutations);
-
-	if (fault)
-		return refuse_body(session, 403, fault);
-	ARRAY_EACH(name, &mutations) {
-		exchange->verdict.ruling = terms_mutation(&session->terms, *name);
-		if (exchange->verdict.ruling.allowed)
-			continue;
-		answer_refusal(
-			session, 403, CAUSE_RULED, exchange->verdict.ruling.rule,
-			arena_printf(&exchange->arena, "no rule allows the mutation %s", *name));
-		return PARSE_BAD;
-	}
-	return PARSE_DONE;
-}
-
-static struct decision judge_update(struct session *session, const struct push_update *update)
-{
-	struct exchange *exchange = &session->exchange;
-	struct ruling ruling;
-	const char *fault = request_judge_ref(&exchange->arena, &session->terms,
-					      exchange->verdict.repo, update->ref, &ruling);
-
-	if (!fault && update->deletes) {
-		fault = "no rule can allow deleting a ref";
-		ruling.rule = session->terms.restriction;
-	}
-
-	struct decision decision = answer_decision(session, fault ? CAUSE_RULED : CAUSE_ALLOWED,
-						   ruling.rule, fault ? fault : "");
-
-	decision.subject = SUBJECT_PUSH;
-	text_copy(decision.ref, sizeof(decision.ref), update->ref);
-	return decision;
-}
-
-/* One refused ref stops the whole push, so the other refs are then not logged as allowed. */
-static enum parse_result check_push(struct session *session, struct push *push)
-{
-	bool is_refused = false;
-
-	ARRAY_EACH(update, push) {
-		struct decision decision = judge_update(session, update);
-
-		if (!decision_refuses(&decision))
-			continue;
-		is_refused = true;
-		update->refusal = decision_explain(&session->exchange.arena, session->terms.policy,
-						   &decision);
-		gateway_report(session->gateway, decision);
-	}
-	if (is_refused) {
-		answer_push(session, push);
-		return PARSE_BAD;
-	}
-	ARRAY_EACH(update, push)
-		gateway_report(session->gateway, judge_update(session, update));
-	return PARSE_DONE;
 }
 
 enum parse_result check_request_held(struct session *session, bool is_whole)
@@ -224,19 +146,21 @@ enum parse_result check_request_held(struct session *session, bool is_whole)
 	struct exchange *exchange = &session->exchange;
 	const struct bytes body = buffer_bytes(&exchange->held);
 	bool is_push = exchange->verdict.kind == REQUEST_GIT_PUSH;
-	struct push push;
+	struct push *push = &exchange->commands;
 	enum parse_result result = is_push ? push_parse(&exchange->arena, &exchange->push, body,
-							&push) :
+							push) :
 					     PARSE_INCOMPLETE;
 
 	if (result != PARSE_INCOMPLETE)
-		return result == PARSE_DONE ? check_push(session, &push) :
-					      refuse_body(session, 403, push.fault);
+		return result == PARSE_DONE ? check_push(session) :
+					      check_refuse_body(session, 403, push->fault);
 	if (body.length > SESSION_MAX_HELD_BYTES)
-		return refuse_body(session, 413,
-				   "more than the 1 MiB of a body that can be judged");
+		return check_refuse_body(session, 413,
+					 "more than the 1 MiB of a body that can be judged");
 	if (!is_whole)
 		return PARSE_INCOMPLETE;
-	return is_push ? refuse_body(session, 403, "commands that are cut short") :
-			 check_graphql(session, body);
+	if (is_push)
+		return check_refuse_body(session, 403, "commands that are cut short");
+	return (exchange->verdict.kind == REQUEST_JSON ? check_json_fields : check_graphql)(session,
+											    body);
 }

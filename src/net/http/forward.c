@@ -14,10 +14,13 @@
 	"host connection keep-alive upgrade http2-settings te trailer expect content-length " \
 	"transfer-encoding proxy-authorization proxy-connection"
 
+#define CODING_HEADERS "accept-encoding sec-websocket-extensions"
+
 /* The limit on a head with its secrets, each of which may be far longer than its placeholder. */
 enum { MAX_SWAPPED_HEAD_BYTES = 256 << 10 };
 
-static void write_request_line(struct session *session, struct buffer *out)
+static void write_request_line(struct session *session, const char *method, const char *target,
+			       struct buffer *out)
 {
 	const struct exchange *exchange = &session->exchange;
 	const char *credentials =
@@ -26,13 +29,49 @@ static void write_request_line(struct session *session, struct buffer *out)
 	bool is_usual = port == (session->client.ssl ? 443 : 80) && !strchr(session->host, ':');
 	char authority[ENDPOINT_SIZE];
 
+	session->asks_the_proxy = !session->client.ssl &&
+				  proxy_takes_urls(session->gateway->request->proxy, session->host,
+						   port);
 	host_endpoint(session->host, is_usual ? 0 : port, authority);
-	buffer_printf(out, "%s %s%s%s %s\r\nHost: %s\r\n", exchange->request.words[0],
+	buffer_printf(out, "%s %s%s%s %s\r\nHost: %s\r\n", method,
 		      session->asks_the_proxy ? "http://" : "",
-		      session->asks_the_proxy ? authority : "", exchange->verdict.target,
-		      exchange->request.words[2], authority);
+		      session->asks_the_proxy ? authority : "", target, exchange->request.words[2],
+		      authority);
 	if (session->asks_the_proxy && credentials)
 		buffer_printf(out, "Proxy-Authorization: Basic %s\r\n", credentials);
+}
+
+static void write_header(struct exchange *exchange, const struct header *header, struct buffer *out)
+{
+	buffer_add_text(out, header->name);
+	buffer_add_text(out, ": ");
+	swap_header(&exchange->arena, &exchange->swapper, header, out);
+	buffer_add_text(out, "\r\n");
+}
+
+void forward_write_own_head(struct session *session, const char *method, const char *target)
+{
+	struct buffer *out = &session->server.out;
+
+	write_request_line(session, method, target, out);
+	ARRAY_EACH(header, &session->exchange.request.headers)
+		if (header_is(header, "authorization user-agent") &&
+		    buffer_length(out) < MAX_SWAPPED_HEAD_BYTES)
+			write_header(&session->exchange, header, out);
+}
+
+/* An answer is asked for in plain if it may echo a secret, or has to be read. */
+static void write_codings(struct exchange *exchange, struct buffer *out)
+{
+	const char *plain_only = exchange->meter ? CODING_HEADERS : "accept-encoding";
+
+	exchange->reads_answer |= exchange->swapper.has_swapped;
+	ARRAY_EACH(header, &exchange->request.headers)
+		if (header_is(header, CODING_HEADERS) &&
+		    !(exchange->reads_answer && header_is(header, plain_only)))
+			buffer_printf(out, "%s: %s\r\n", header->name, header->value);
+	if (exchange->reads_answer)
+		buffer_add_text(out, "Accept-Encoding: identity\r\n");
 }
 
 static void write_head(struct session *session, struct buffer *out)
@@ -40,15 +79,11 @@ static void write_head(struct session *session, struct buffer *out)
 	struct exchange *exchange = &session->exchange;
 	const char *length = head_get(&exchange->arena, &exchange->request, "content-length");
 
-	write_request_line(session, out);
-	ARRAY_EACH(header, &exchange->request.headers) {
-		if (header_is(header, OWN_HEADERS))
-			continue;
-		buffer_add_text(out, header->name);
-		buffer_add_text(out, ": ");
-		swap_header(&exchange->arena, &exchange->swapper, header, out);
-		buffer_add_text(out, "\r\n");
-	}
+	write_request_line(session, exchange->request.words[0], exchange->verdict.target, out);
+	ARRAY_EACH(header, &exchange->request.headers)
+		if (!header_is(header, OWN_HEADERS " " CODING_HEADERS))
+			write_header(exchange, header, out);
+	write_codings(exchange, out);
 	if (length)
 		buffer_printf(out, "Content-Length: %llu\r\n", strtoull(length, NULL, 10));
 	if (exchange->sends_chunks)
@@ -65,6 +100,13 @@ static void write_head(struct session *session, struct buffer *out)
 static void write_piece(struct session *session, struct bytes piece)
 {
 	struct buffer *out = &session->server.out;
+
+	if (session->exchange.meter && !tokens_note_request(session->exchange.meter, piece)) {
+		session->state = SESSION_BROKEN;
+		return;
+	}
+	credentials_note_body(&session->exchange, piece);
+
 	size_t mark = session->exchange.sends_chunks ? chunk_begin(out) : 0;
 
 	buffer_add(out, piece.data, piece.length);
@@ -92,15 +134,13 @@ static bool take_from_budget(struct session *session)
 	return false;
 }
 
-static void send_to_host(struct session *session)
+void forward_send(struct session *session)
 {
 	struct exchange *exchange = &session->exchange;
 	const struct rule *rule = exchange->verdict.ruling.rule;
 	AUTO_BUFFER struct buffer head = { 0 };
 
-	session->asks_the_proxy = !session->client.ssl &&
-				  proxy_takes_urls(session->gateway->request->proxy, session->host,
-						   session->connection.port);
+	exchange->reads_answer |= exchange->creates;
 	write_head(session, &head);
 	if (buffer_length(&head) > MAX_SWAPPED_HEAD_BYTES) {
 		answer_refusal(session, 431, CAUSE_UNREADABLE, NULL,
@@ -171,9 +211,11 @@ static void begin_exchange(struct session *session, const struct request_head *p
 	exchange->swapper = swapper_for(&exchange->arena, session->gateway->request->keyring,
 					session->host, session->connection.port,
 					session->client.ssl != NULL);
-	if (exchange->verdict.kind != REQUEST_GRAPHQL &&
+	if (!credentials_check(session) || !tokens_admit(session))
+		return;
+	if (exchange->verdict.kind != REQUEST_GRAPHQL && exchange->verdict.kind != REQUEST_JSON &&
 	    exchange->verdict.kind != REQUEST_GIT_PUSH) {
-		send_to_host(session);
+		forward_send(session);
 		return;
 	}
 	exchange->sending = SEND_HELD;
@@ -211,9 +253,13 @@ static bool read_head(struct session *session)
 	enum parse_result result = request_head_parse(
 		&exchange->arena, (const uint8_t *)buffer_front(in), available, &parsed);
 
-	/* An incomplete head is parsed anew when more comes, and its copies must not pile up. */
-	if (result != PARSE_DONE)
+	session->connection.awaits_tokens = result == PARSE_DONE &&
+					    tokens_must_wait(session, &parsed.head);
+	/* A head that is incomplete or waits is parsed anew, and its copies must not pile up. */
+	if (result != PARSE_DONE || session->connection.awaits_tokens)
 		arena_free(&exchange->arena);
+	if (session->connection.awaits_tokens)
+		return false;
 	if (result == PARSE_INCOMPLETE && available < OPENING_MAX_BYTES)
 		return session->client.has_ended && close_for_ended_client(session);
 	if (result == PARSE_INCOMPLETE)
@@ -247,7 +293,7 @@ static void take_piece(struct session *session, struct bytes piece)
 	if (exchange->sending == SEND_HELD) {
 		buffer_add(&exchange->held, piece.data, piece.length);
 		if (check_request_held(session, piece.length == 0) == PARSE_DONE)
-			send_to_host(session);
+			forward_send(session);
 	} else if (piece.length == 0) {
 		finish_body(session);
 	} else if (form_scan_finds_method(&exchange->form, piece)) {
@@ -285,6 +331,7 @@ bool forward_step(struct session *session)
 	bool changed = false;
 
 	while (session->state == SESSION_OPEN && exchange->sending != SEND_DONE &&
+	       exchange->sending != SEND_PAUSED &&
 	       (exchange->sending == SEND_HEAD ? read_head(session) : read_body(session)))
 		changed = true;
 	if (exchange->is_upgraded && exchange->sending == SEND_DONE)

@@ -11,9 +11,12 @@
 #define NAME_CHARACTERS TEXT_LETTERS TEXT_DIGITS "_"
 #define MALFORMED "GraphQL that cannot be understood"
 
+enum { MAX_VALUE_BYTES = 256, MAX_EXPANDED_FIELDS = 10000 };
+
 /* What is selected at the top of the mutations, or of a fragment. */
 struct selection {
-	struct strings fields, spreads;
+	struct graphql_calls fields;
+	struct strings spreads;
 	bool is_followed;
 };
 
@@ -21,8 +24,12 @@ struct selection {
 struct parser {
 	struct arena *arena;
 	const char *at;
-	const char *token; /* for a string, just a quote */
+	const char *token;   /* for a string, just a quote */
+	const char *string;  /* the latest one as it is written, if it is short */
+	size_t indirections; /* how many ":" and "..." have been passed */
 	const char *fault;
+	struct json_object *variables;
+	struct graphql_request *request;
 	struct selection mutations;
 	struct table fragments;
 };
@@ -71,6 +78,7 @@ static void skip_string(struct parser *parser)
 
 static void advance(struct parser *parser)
 {
+	parser->indirections += text_in_words(parser->token, ": ...");
 	skip_ignored(parser);
 
 	const char *at = parser->at;
@@ -79,6 +87,10 @@ static void advance(struct parser *parser)
 	if (*at == '"') {
 		parser->token = "\"";
 		skip_string(parser);
+		length = parser->fault ? SIZE_MAX : (size_t)(parser->at - at) - 2;
+		parser->string = length <= MAX_VALUE_BYTES ?
+					 arena_copy(parser->arena, at + 1, length) :
+					 NULL;
 	} else if (length == 0 && *at && !strchr("!$&():=@[]{|}-+.", *at)) {
 		give_up(parser, MALFORMED);
 	} else {
@@ -139,16 +151,86 @@ static void skip_arguments_and_directives(struct parser *parser)
 	}
 }
 
+static void add_value(struct parser *parser, struct graphql_call *call, const char *name,
+		      struct json_object *value)
+{
+	bool is_short = json_object_is_type(value, json_type_string) &&
+			json_object_get_string_len(value) <= MAX_VALUE_BYTES;
+
+	*ARRAY_ADD(parser->arena, &call->arguments) = (struct graphql_argument){
+		arena_copy(parser->arena, name, strnlen(name, MAX_VALUE_BYTES)),
+		is_short ? arena_text(parser->arena, json_object_get_string(value)) : NULL
+	};
+}
+
+/* A variable that is not given takes a default, which is not read. So it has no known value. */
+static void read_variable(struct parser *parser, struct graphql_call *call, const char *name,
+			  bool is_input)
+{
+	struct json_object *value = json_get(parser->variables, take_name(parser));
+
+	if (!is_input || !json_object_is_type(value, json_type_object) ||
+	    (parser->request->expanded_count += (size_t)json_object_object_length(value)) >
+		    MAX_EXPANDED_FIELDS) {
+		add_value(parser, call, name, value);
+		return;
+	}
+	json_object_object_foreach(value, key, member)
+		add_value(parser, call, key, member);
+}
+
+static void skip_literal(struct parser *parser)
+{
+	if (text_in_words(parser->token, "[ {")) {
+		skip_group(parser, 0);
+		return;
+	}
+	if (!at_name(parser) && !strchr("\"-" TEXT_DIGITS, *parser->token))
+		give_up(parser, MALFORMED);
+	do
+		advance(parser);
+	while (*parser->token && strchr("+-." TEXT_DIGITS, *parser->token));
+}
+
+static void read_arguments(struct parser *parser, struct graphql_call *call, const char *closing)
+{
+	while (!parser->fault && !take(parser, closing)) {
+		const char *name = take_name(parser);
+		bool is_input = *closing == ')' && text_equal(name, "input");
+
+		if (!take(parser, ":")) {
+			give_up(parser, MALFORMED);
+		} else if (is_input && take(parser, "{")) {
+			read_arguments(parser, call, "}");
+		} else if (take(parser, "$")) {
+			read_variable(parser, call, name, is_input);
+		} else {
+			*ARRAY_ADD(parser->arena, &call->arguments) = (struct graphql_argument){
+				name, *parser->token == '"' ? parser->string : NULL
+			};
+			skip_literal(parser);
+		}
+	}
+}
+
 static void read_field(struct parser *parser, struct selection *selection)
 {
-	const char *name = take_name(parser);
+	struct graphql_call call = { .name = take_name(parser) };
 
 	if (take(parser, ":"))
-		name = take_name(parser);
-	strings_add(parser->arena, &selection->fields, name);
+		call.name = take_name(parser);
+	if (take(parser, "("))
+		read_arguments(parser, &call, ")");
+	if (text_equal(parser->token, "("))
+		give_up(parser, MALFORMED);
 	skip_arguments_and_directives(parser);
+
+	size_t indirections = parser->indirections;
+
 	if (text_equal(parser->token, "{"))
 		skip_group(parser, 0);
+	call.selects_plainly = parser->indirections == indirections;
+	*ARRAY_ADD(parser->arena, &selection->fields) = call;
 }
 
 static void read_selections(struct parser *parser, struct selection *selection, int depth)
@@ -191,6 +273,7 @@ static void read_definition(struct parser *parser)
 	struct selection of_query = { 0 };
 	struct selection *selection = &of_query;
 
+	parser->request->definition_count++;
 	if (take(parser, "fragment"))
 		selection = read_fragment_name(parser);
 	else if (take(parser, "mutation"))
@@ -202,23 +285,27 @@ static void read_definition(struct parser *parser)
 	read_selections(parser, selection, 0);
 }
 
-static void add_all(struct arena *arena, struct strings *to, const struct strings *from)
+static void add_all(struct arena *arena, struct graphql_request *to,
+		    const struct graphql_calls *from)
 {
-	ARRAY_EACH(name, from)
-		if (!text_equal(*name, "__typename"))
-			strings_add(arena, to, *name);
+	ARRAY_EACH(call, from)
+		if (!text_equal(call->name, "__typename"))
+			*ARRAY_ADD(arena, &to->mutations) = *call;
 }
 
-const char *graphql_read_document(struct arena *arena, const char *text, struct strings *mutations)
+const char *graphql_read_document(struct arena *arena, const char *text,
+				  struct json_object *variables, struct graphql_request *out)
 {
-	struct parser parser = { .arena = arena, .at = text };
+	struct parser parser = {
+		.arena = arena, .at = text, .token = "", .variables = variables, .request = out
+	};
 	struct strings *spreads = &parser.mutations.spreads;
 
 	advance(&parser);
 	do
 		read_definition(&parser);
 	while (*parser.token);
-	add_all(arena, mutations, &parser.mutations.fields);
+	add_all(arena, out, &parser.mutations.fields);
 	for (size_t i = 0; i < spreads->count && !parser.fault; i++) {
 		struct selection *fragment = table_get(&parser.fragments, spreads->items[i]);
 
@@ -227,7 +314,7 @@ const char *graphql_read_document(struct arena *arena, const char *text, struct 
 		if (fragment->is_followed)
 			continue;
 		fragment->is_followed = true;
-		add_all(arena, mutations, &fragment->fields);
+		add_all(arena, out, &fragment->fields);
 		ARRAY_EACH(name, &fragment->spreads)
 			strings_add(arena, spreads, *name);
 	}
@@ -236,7 +323,7 @@ const char *graphql_read_document(struct arena *arena, const char *text, struct 
 
 /* Refuses all but the usual three members: another might name a query stored on the server. */
 static const char *read_request(struct arena *arena, const struct node *request,
-				struct strings *mutations)
+				struct graphql_request *out)
 {
 	const char *query = json_get_text(request->value, "query");
 
@@ -245,10 +332,10 @@ static const char *read_request(struct arena *arena, const struct node *request,
 	NODE_EACH(member, request)
 		if (!text_in_words(member->key, "query variables operationName"))
 			return "JSON with more than \"query\", \"variables\" and \"operationName\"";
-	return graphql_read_document(arena, query, mutations);
+	return graphql_read_document(arena, query, json_get(request->value, "variables"), out);
 }
 
-const char *graphql_read_json(struct arena *arena, struct bytes body, struct strings *mutations)
+const char *graphql_read_json(struct arena *arena, struct bytes body, struct graphql_request *out)
 {
 	struct node root;
 	struct error err;
@@ -260,8 +347,8 @@ const char *graphql_read_json(struct arena *arena, struct bytes body, struct str
 	const char *fault = NULL;
 
 	if (!json_object_is_type(values, json_type_array))
-		return read_request(arena, &root, mutations);
+		return read_request(arena, &root, out);
 	NODE_EACH(request, &root)
-		fault = fault ? fault : read_request(arena, request, mutations);
+		fault = fault ? fault : read_request(arena, request, out);
 	return fault;
 }

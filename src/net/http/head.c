@@ -106,13 +106,27 @@ const char *head_get(struct arena *arena, const struct head *head, const char *n
 	return values.count ? strings_join(arena, &values, ",") : NULL;
 }
 
+/* Does each quoted string end on this line? Otherwise some servers would read on into the data. */
+static bool closes_quotes(const char *text)
+{
+	bool is_quoted = false;
+
+	for (; *text; text++) {
+		if (is_quoted && *text == '\\' && text[1])
+			text++;
+		else if (*text == '"')
+			is_quoted = !is_quoted;
+	}
+	return !is_quoted;
+}
+
 static enum parse_result read_chunk_size(struct body *body, const char *line)
 {
 	size_t digits = strspn(line, TEXT_HEX);
+	const char *extensions = line + digits + strspn(line + digits, " \t");
 
-	/* Servers differ on where a quoted extension ends. */
-	if (digits == 0 || digits > 15 || (line[digits] && line[digits] != ';') ||
-	    strchr(line, '"'))
+	if (digits == 0 || digits > (*line == '0' ? 16U : 15U) ||
+	    (*extensions && *extensions != ';') || !closes_quotes(extensions))
 		return PARSE_BAD;
 	body->left = strtoull(line, NULL, 16);
 	body->state = body->left ? BODY_CHUNK_DATA : BODY_TRAILER;

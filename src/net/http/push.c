@@ -8,7 +8,7 @@
 
 #define MALFORMED "commands that cannot be understood"
 
-enum { LENGTH_BYTES = 4, MAX_LINE_BYTES = 65520, SMALL_BAND_BYTES = 995 };
+enum { MAX_LINE_BYTES = 65520, SMALL_BAND_BYTES = 995 };
 enum { GZIP_WINDOW = 16 + 15, STEP_BYTES = 16 << 10 };
 
 static const char *read_capabilities(struct arena *arena, const char *text, struct push *push)
@@ -46,19 +46,19 @@ static const char *read_command(struct arena *arena, char *line, size_t length, 
 		return new_id && !line && git_is_id(new_id) ? NULL : MALFORMED;
 	if (!line || !git_is_id(old_id) || !git_is_id(new_id) || strlen(old_id) != strlen(new_id))
 		return MALFORMED;
-	*ARRAY_ADD(arena, push) = (struct push_update){ line, text_made_of(new_id, "0"), NULL };
+	*ARRAY_ADD(arena, push) = (struct push_update){ line, old_id, new_id,
+							text_made_of(new_id, "0"), NULL };
 	return NULL;
 }
 
-/* The length of the pkt-line at `text`, prefix included. 0 ends the commands; -1 is malformed. */
-static long line_length(const char *text)
+long pkt_line_length(const char *text)
 {
-	char digits[LENGTH_BYTES + 1] = "";
-	long length = strtol(memcpy(digits, text, LENGTH_BYTES), NULL, 16);
+	char digits[PKT_LENGTH_BYTES + 1] = "";
+	long length = strtol(memcpy(digits, text, PKT_LENGTH_BYTES), NULL, 16);
 
-	if (strspn(digits, TEXT_SMALL_HEX) != LENGTH_BYTES || length > MAX_LINE_BYTES)
+	if (strspn(digits, TEXT_SMALL_HEX) != PKT_LENGTH_BYTES || length > MAX_LINE_BYTES)
 		return -1;
-	return length && length <= LENGTH_BYTES ? -1 : length;
+	return length && length <= PKT_LENGTH_BYTES ? -1 : length;
 }
 
 static enum parse_result refuse(struct push *push, const char *fault)
@@ -70,9 +70,9 @@ static enum parse_result refuse(struct push *push, const char *fault)
 /* The caller has checked that the lines in `text` are whole, and end with a flush packet. */
 static enum parse_result read_commands(struct arena *arena, const char *text, struct push *push)
 {
-	for (size_t length; (length = (size_t)line_length(text)); text += length) {
-		char *line = arena_copy(arena, text + LENGTH_BYTES, length - LENGTH_BYTES);
-		const char *fault = read_command(arena, line, length - LENGTH_BYTES, push);
+	for (size_t length; (length = (size_t)pkt_line_length(text)); text += length) {
+		char *line = arena_copy(arena, text + PKT_LENGTH_BYTES, length - PKT_LENGTH_BYTES);
+		const char *fault = read_command(arena, line, length - PKT_LENGTH_BYTES, push);
 
 		if (fault)
 			return refuse(push, fault);
@@ -84,8 +84,8 @@ static enum parse_result read_lines(struct arena *arena, struct push_reader *rea
 				    struct bytes text, struct push *push)
 {
 	text.length = MIN(text.length, PUSH_MAX_BYTES);
-	while (text.length - reader->searched_bytes >= LENGTH_BYTES) {
-		long length = line_length(text.data + reader->searched_bytes);
+	while (text.length - reader->searched_bytes >= PKT_LENGTH_BYTES) {
+		long length = pkt_line_length(text.data + reader->searched_bytes);
 
 		if (length <= 0)
 			return length ? refuse(push, MALFORMED) :
@@ -155,14 +155,14 @@ void push_write_report(const struct push *push, struct buffer *out)
 			&arena, "ng %.4000s agentbox: %s\n", text_shown(&arena, update->ref),
 			update->refusal ? update->refusal : "another ref of this push is refused");
 
-		buffer_printf(&report, "%04zx%s", strlen(line) + LENGTH_BYTES, line);
+		buffer_printf(&report, "%04zx%s", strlen(line) + PKT_LENGTH_BYTES, line);
 	}
 	buffer_add_text(&report, "0000");
 	while (buffer_length(&report)) {
 		size_t length = MIN(buffer_length(&report), SMALL_BAND_BYTES);
 
 		if (push->wants_side_band)
-			buffer_printf(out, "%04zx\1", length + LENGTH_BYTES + 1);
+			buffer_printf(out, "%04zx\1", length + PKT_LENGTH_BYTES + 1);
 		buffer_add(out, buffer_front(&report), length);
 		buffer_drop(&report, length);
 	}

@@ -10,9 +10,15 @@
 
 #define PUSH_MAX_BYTES (1 << 20) /* of the commands; the pack behind them may have any size */
 
+#define PKT_LENGTH_BYTES 4
+
+/* The length of the pkt-line at `text`, prefix included. 0 is a flush packet; -1 is malformed. */
+long pkt_line_length(const char *text);
+
 #define INFLATE_FUNCTIONS(F) \
 	F(inflateInit2_)     \
 	F(inflate)           \
+	F(inflateReset)      \
 	F(inflateEnd)
 
 struct inflater {
@@ -20,7 +26,7 @@ struct inflater {
 };
 
 struct push_update {
-	const char *ref;
+	const char *ref, *old_id, *new_id;
 	bool deletes;
 	const char *refusal;
 };

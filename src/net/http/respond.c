@@ -8,13 +8,6 @@
 
 enum { SHORT_BODY_BYTES = 32 << 10 };
 
-struct response {
-	struct head head;
-	int status;
-	struct body body;
-	bool has_body;
-};
-
 static bool fail_upstream(struct session *session, const char *reason)
 {
 	const char *verify_error = stream_verify_error(&session->server);
@@ -60,6 +53,33 @@ static bool read_framing(struct arena *arena, const struct exchange *exchange,
 	return !coding || strcasecmp(coding, "chunked") == 0;
 }
 
+enum parse_result respond_parse_head(struct arena *arena, const struct session *session,
+				     struct response *out)
+{
+	enum parse_result result = head_parse(arena, &session->server.in, &out->head);
+
+	return result == PARSE_DONE && !read_framing(arena, &session->exchange, out) ? PARSE_BAD :
+										       result;
+}
+
+void respond_scan_answer(struct session *session, json_visitor *visit)
+{
+	struct exchange *exchange = &session->exchange;
+
+	exchange->scan = arena_alloc(&exchange->arena, sizeof(*exchange->scan));
+	exchange->scan->visit = visit;
+	exchange->scan->context = session;
+}
+
+/* An empty piece is the last. */
+static void note_piece(struct exchange *exchange, struct bytes piece)
+{
+	if (exchange->scan)
+		json_stream_feed(exchange->scan, piece);
+	if (exchange->meter)
+		tokens_note_answer(exchange->meter, piece);
+}
+
 /* `framing` replaces the server's own, unless it is NULL. */
 static void write_head(struct session *session, const struct head *head, const char *framing)
 {
@@ -72,6 +92,9 @@ static void write_head(struct session *session, const struct head *head, const c
 	ARRAY_EACH(header, &head->headers) {
 		if (framing && (strcasecmp(header->name, "content-length") == 0 ||
 				strcasecmp(header->name, "transfer-encoding") == 0))
+			continue;
+		if ((session->exchange.unpacker && header_is(header, "content-encoding")) ||
+		    credentials_withhold(session, header))
 			continue;
 		buffer_add_text(out, "\r\n");
 		swap_text(swaps, header->name, out);
@@ -89,6 +112,9 @@ static void write_short_response(struct session *session, struct response *respo
 	AUTO_BUFFER struct buffer body = { 0 };
 	char framing[64];
 
+	if (response->body.left)
+		note_piece(&session->exchange,
+			   (struct bytes){ (char *)buffer_front(in), response->body.left });
 	swap_stream(&session->exchange.swapper.inward,
 		    (struct bytes){ (char *)buffer_front(in), response->body.left }, true, &body);
 	buffer_drop(in, response->body.left);
@@ -170,26 +196,36 @@ static bool read_head(struct session *session)
 {
 	AUTO_ARENA struct arena arena = { 0 };
 	struct stream *server = &session->server;
+	struct exchange *exchange = &session->exchange;
 	struct response response = { 0 };
-	enum parse_result result = head_parse(&arena, &server->in, &response.head);
+	enum parse_result result = respond_parse_head(&arena, session, &response);
 
 	if (result == PARSE_INCOMPLETE)
 		return server->has_ended && lose_server(session);
-	if (result == PARSE_BAD || !read_framing(&arena, &session->exchange, &response))
+	if (result == PARSE_BAD)
 		return fail_upstream(session, "the server's answer is malformed or ambiguous");
 	if (hides_proxy_page(session, &arena, &response))
 		return true;
 	blank_proxy_password(session, &response);
 
 	const char *encoding = head_get(&arena, &response.head, "content-encoding");
-	bool swaps_body = response.has_body && session->exchange.swapper.inward.count &&
-			  (!encoding || strcasecmp(encoding, "identity") == 0);
-	bool is_short = swaps_body && response.body.state == BODY_COUNTED &&
+	bool is_packed = encoding && strcasecmp(encoding, "identity") != 0;
+	bool unpacks = is_packed && exchange->reads_answer && response.body.state != BODY_ENDED;
+	bool swaps_body = unpacks ||
+			  (response.has_body && exchange->swapper.inward.count && !is_packed);
+	bool is_short = swaps_body && !unpacks && response.body.state == BODY_COUNTED &&
 			response.body.left <= SHORT_BODY_BYTES;
 
+	if (exchange->meter && (response.status >= 200 || response.status == 101))
+		tokens_note_status(exchange->meter, response.status);
+	if (unpacks && !unpack_start(session, encoding))
+		return fail_upstream(session, "the server's answer is compressed in a way that "
+					      "cannot be read, though it was asked for in plain");
 	if (is_short && buffer_length(&server->in) - response.head.length < response.body.left)
 		return server->has_ended && lose_server(session);
 	buffer_drop(&server->in, response.head.length);
+	credentials_note_answer(session, &response.head, response.status);
+	check_fields_note_answer(session, response.status);
 	begin_response(session, &response, swaps_body, is_short);
 	return true;
 }
@@ -201,6 +237,7 @@ static void write_piece(struct session *session, struct bytes piece)
 	struct buffer *out = &session->client.out;
 	size_t mark = exchange->receives_chunks ? chunk_begin(out) : 0;
 
+	note_piece(exchange, piece);
 	if (exchange->swapper.inward.count)
 		swap_piece(&exchange->swapper.inward, &exchange->undecided, piece, out);
 	else
@@ -216,8 +253,10 @@ static bool read_body(struct session *session)
 	struct exchange *exchange = &session->exchange;
 	struct stream *server = &session->server;
 	struct bytes piece;
-	enum parse_result result = body_next(&exchange->response_body, &server->in,
-					     server->has_ended, &piece);
+	enum parse_result result = exchange->unpacker ?
+					   unpack_next(session, &piece) :
+					   body_next(&exchange->response_body, &server->in,
+						     server->has_ended, &piece);
 
 	if (result == PARSE_INCOMPLETE)
 		return false;
@@ -254,6 +293,8 @@ bool respond_step(struct session *session)
 	const struct exchange *exchange = &session->exchange;
 	bool changed = false;
 
+	if (exchange->sending == SEND_PAUSED)
+		return check_push_step(session);
 	if (exchange->receiving == RECEIVE_NOTHING)
 		return exchange->sending != SEND_NOWHERE && watch_idle_server(session);
 	while (session->state == SESSION_OPEN && exchange->receiving != RECEIVE_NOTHING &&

@@ -10,7 +10,6 @@
 
 #include "base/cleanup.h"
 #include "net/tunnel/dial.h"
-#include "policy/secrets.h"
 
 /* How long a departed client's last bytes may wait for a server that reads nothing. */
 enum { GRACE_MS = 5000 };
@@ -21,19 +20,19 @@ bool session_is_needed(const struct gateway *gateway, const char *host, uint16_t
 {
 	struct terms terms = terms_for(gateway->policy, host, port);
 
-	if (port == HTTP_PORT)
-		return terms_bind(&terms) || proxy_takes_urls(gateway->request->proxy, host, port);
-	ARRAY_EACH(credential, &gateway->request->keyring->credentials)
-		if (secret_goes_to(credential->secret, host, port))
-			return true;
-	return terms_bind(&terms);
+	return terms_bind(&terms) || credentials_exist_for(gateway, host, port) ||
+	       (port == HTTP_PORT && proxy_takes_urls(gateway->request->proxy, host, port));
 }
 
 void session_next_exchange(struct session *session)
 {
 	struct exchange *exchange = &session->exchange;
 
+	if (exchange->meter)
+		tokens_finish(exchange->meter);
+	unpack_free(exchange);
 	arena_free(&exchange->arena);
+	buffer_free(&exchange->token_request);
 	push_reader_free(&exchange->push);
 	buffer_free(&exchange->held);
 	buffer_free(&exchange->answer);
@@ -48,6 +47,13 @@ static void close_stream(struct session *session, struct stream *stream)
 	if (session->state == SESSION_BROKEN)
 		connection_reset_socket(&stream->fd);
 	close_fd(&stream->fd);
+}
+
+void session_hang_up(struct session *session)
+{
+	close_stream(session, &session->server);
+	session->server = (struct stream){ .fd = -1 };
+	session->has_response = false;
 }
 
 static void destroy(struct session *session)
@@ -84,7 +90,13 @@ static bool send_to_server(struct session *session)
 		session->state = SESSION_BROKEN;
 		return false;
 	}
-	return stream_flush(&session->server);
+
+	bool changed = stream_flush(&session->server);
+
+	session->exchange.is_delivered |= session->exchange.sending == SEND_DONE &&
+					  !session->server.is_unwritable &&
+					  stream_is_drained(&session->server);
+	return changed;
 }
 
 /* Drains the client's input, since a close with unread input would reset, and lose the answer. */
@@ -93,6 +105,10 @@ static bool step_closing(struct session *session)
 	struct stream *client = &session->client;
 
 	close_stream(session, &session->server);
+	/* The box must not put a charge off by keeping its end open. */
+	if (session->exchange.meter)
+		tokens_finish(session->exchange.meter);
+	session->exchange.meter = NULL;
 	if (!session->is_cut_short)
 		stream_finish(client);
 

@@ -3,6 +3,7 @@
 
 #include "net/connection.h"
 #include "net/http/form.h"
+#include "net/http/json_stream.h"
 #include "net/http/push.h"
 #include "net/secrets/swap.h"
 #include "net/tls/stream.h"
@@ -24,7 +25,8 @@ struct exchange {
 	struct arena arena;
 	enum {
 		SEND_HEAD,
-		SEND_HELD, /* its body is being collected, to be judged */
+		SEND_HELD,   /* its body is being collected, to be judged */
+		SEND_PAUSED, /* while the server is asked about the refs of its push */
 		SEND_BODY,
 		SEND_DONE,
 		SEND_NOWHERE, /* its body is thrown away, and then `answer` is given */
@@ -39,8 +41,20 @@ struct exchange {
 	bool ends_with_server, ends_with_client; /* that connection's close ends the body */
 	bool blanks_password;
 	bool reads_answer; /* so it must not be compressed */
+	bool is_delivered; /* the server has had all of the request */
+	bool creates;	   /* a pull request or an issue, whose id is in the answer */
 	struct form_scan form;
 	struct push_reader push;
+	struct push commands;
+	struct inquiry *inquiry;
+	struct token_meter *meter; /* NULL unless it may use a model */
+	struct json_stream *scan;  /* of the answer; or NULL */
+	struct unpacker *unpacker; /* NULL unless the answer is being inflated */
+
+	bool checks_credentials, asks_for_token;
+	const char *credential; /* the placeholder on whose authority it is made; or NULL */
+	struct buffer token_request;
+
 	struct swapper swapper;
 	struct buffer held, answer;
 	struct buffer undecided; /* the end of the response so far, if it may start a secret */
@@ -63,17 +77,71 @@ struct session {
 };
 
 void session_dial(struct session *session);
+void session_hang_up(struct session *session); /* on the server, which can be dialled again */
 void session_next_exchange(struct session *session);
 
 /* These move the request, and the response, as far as can be now. True if anything changed. */
 bool forward_step(struct session *session);
 bool respond_step(struct session *session);
 
+/* Sends a request that has been allowed, with as much of its body as is held. */
+void forward_send(struct session *session);
+
+/* Starts a request of the gateway's own, with the credentials of the box's. */
+void forward_write_own_head(struct session *session, const char *method, const char *target);
+
+struct response {
+	struct head head;
+	int status;
+	struct body body;
+	bool has_body;
+};
+
+/* Leaves the head in the server's input. `out` must be zeroed. */
+enum parse_result respond_parse_head(struct arena *arena, const struct session *session,
+				     struct response *out);
+
+/* Has the JSON of this answer's body visited, with the session as the context. */
+void respond_scan_answer(struct session *session, json_visitor *visit);
+
+/* unpack.c. unpack_start() is false for a coding that it cannot read. */
+bool unpack_start(struct session *session, const char *encoding);
+enum parse_result unpack_next(struct session *session, struct bytes *piece); /* as body_next() */
+void unpack_free(struct exchange *exchange);
+
 /* Judges the head. Returns false once it has refused the request. */
 bool check_request_head(struct session *session);
 
 /* Judges the held start of the body. PARSE_BAD once it has refused the request. */
 enum parse_result check_request_held(struct session *session, bool is_whole);
+
+/* Is the body of this type? With a charset other than UTF-8, the server would read other text. */
+bool check_has_type(struct exchange *exchange, const char *type);
+enum parse_result check_refuse_body(struct session *session, int status, const char *fault);
+
+/* check_fields.c */
+enum parse_result check_graphql(struct session *session, struct bytes body);
+enum parse_result check_json_fields(struct session *session, struct bytes body);
+void check_fields_note_answer(struct session *session, int status);
+
+/* check_push.c. After PARSE_INCOMPLETE, check_push_step() sends the push on or refuses it. */
+enum parse_result check_push(struct session *session);
+bool check_push_step(struct session *session);
+
+/* credentials.c. credentials_check() returns false once it has refused the request. */
+bool credentials_exist_for(const struct gateway *gateway, const char *host, uint16_t port);
+bool credentials_check(struct session *session);
+void credentials_note_body(struct exchange *exchange, struct bytes piece);
+void credentials_note_answer(struct session *session, const struct head *head, int status);
+bool credentials_withhold(struct session *session, const struct header *header);
+
+/* tokens.c. The second and third return false if the request may go no further. */
+bool tokens_must_wait(struct session *session, const struct head *request);
+bool tokens_admit(struct session *session);
+bool tokens_note_request(struct token_meter *meter, struct bytes piece);
+void tokens_note_status(struct token_meter *meter, int status);
+void tokens_note_answer(struct token_meter *meter, struct bytes piece); /* empty at its end */
+void tokens_finish(struct token_meter *meter);
 
 /* A decision about the current request, with as much of its method and path as has been read. */
 struct decision answer_decision(const struct session *session, enum cause cause,

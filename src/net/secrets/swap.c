@@ -131,9 +131,13 @@ void swap_header(struct arena *arena, struct swapper *swapper, const struct head
 	size_t at = 0;
 
 	if (!base64_decode(arena, given, &pair) || !find_first(&swapper->outward, pair, &at)) {
-		swap_text(&swapper->outward, header->value, out);
+		struct bytes value = { (char *)header->value, strlen(header->value) };
+
+		swapper->has_swapped |= find_first(&swapper->outward, value, &at) != NULL;
+		swap_stream(&swapper->outward, value, true, out);
 		return;
 	}
+	swapper->has_swapped = true;
 	swap_stream(&swapper->outward, pair, true, &real);
 
 	const char *encoded = base64_encode(arena, buffer_front(&real), buffer_length(&real));

@@ -14,6 +14,7 @@ struct swaps {
 
 struct swapper {
 	struct swaps outward, inward;
+	bool has_swapped; /* a real value has gone into a header */
 };
 
 /* Real values go out only with `is_secure`. */

@@ -95,8 +95,13 @@ static struct name_verdict check_chunks(struct name_check *check, const uint8_t 
 {
 	struct body *chunks = &check->chunks;
 	size_t line_length = 0;
+	bool is_size = chunks->state == BODY_CHUNK_SIZE;
 	enum parse_result result = body_read_line(chunks, data, length, &line_length);
 
+	/* The line passes as it is, and a server that knows no escapes would read on past its end.
+	 */
+	if (result == PARSE_DONE && is_size && memmem(data, line_length, "\\\"", 2))
+		result = PARSE_BAD;
 	if (result != PARSE_DONE)
 		return wait_or_refuse(result, length, "a malformed chunk of an HTTP request");
 	if (chunks->state == BODY_ENDED)

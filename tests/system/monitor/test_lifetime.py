@@ -50,6 +50,7 @@ def test_exit_statuses_and_the_status_file(box, command, code, reason, number):
         "wall_seconds",
         "cpu_seconds",
         "peak_memory_bytes",
+        "tokens",
         "denied",
         "changed",
         "held",

@@ -1,11 +1,12 @@
-"""Real git and real gh, under `push`, `mutations` and the shipped github preset."""
+"""Real git, under `push`, `own_branches` and the shipped github preset."""
 
 import gzip
 import random
 
 import pytest
 
-from forge import TOKEN, Forge, serve_api
+from forge import TOKEN, Forge
+from harness import SERVANT, ask
 
 URL = "https://github.com/me/app.git"
 NARROW = ["!github.com", {"host": "github.com:443", "push": "agent/**", "repos": "me/*"}]
@@ -16,7 +17,7 @@ UNRULED = ["!github.com", "!api.github.com", "github.com", "api.github.com"]
 def forge(repo, internet):
     """The server has main and agent/old, and the project is one commit ahead of them."""
     forge = Forge(repo.folder / "forge")
-    internet.sites.update({"github.com": forge.serve_git, "api.github.com": serve_api})
+    internet.sites["github.com"] = forge.serve_git
     repo.env["GH_TOKEN"] = TOKEN
     repo.shell(f"git remote add origin {URL}")
     first = github(repo, UNRULED).sh("git push origin main main:agent/old")
@@ -105,48 +106,104 @@ def test_an_ssh_remote_goes_over_https_with_the_token(repo, forge):
         assert "refs/heads/main" in github(repo).sh(f"git ls-remote {remote}").out
 
 
-def writes(internet):
-    return [s for s in internet.seen if b"mutation" in s.body or s.path != "/graphql"]
+def teammate_pushes(forge, branch):
+    """Puts a commit of someone else's on a branch of the server's."""
+    who = ["-C", forge.folder / "me/app.git", "-c", "user.name=Bo", "-c", "user.email=bo@a.test"]
+    commit = forge.git(*who, "commit-tree", "-m", branch, "-p", "main", "main^{tree}").strip()
+    forge.git(*who, "update-ref", f"refs/heads/{branch}", commit)
 
 
-@pytest.mark.parametrize(
-    "command, wanted",
-    [
-        ("gh pr create -t title -b 'a \"body\"' -H agent/old", b"createPullRequest"),
-        ("gh pr comment 1 -b hello", b"addComment"),
-        ("gh api repos/me/app/issues -f title=t", b"title"),
-    ],
-)
-def test_gh_opens_and_comments(repo, forge, internet, command, wanted):
-    result = github(repo).sh(command)
-    assert result.ok, result
-    (seen,) = writes(internet)
-    assert wanted in seen.body and seen.headers["Authorization"] == f"token {TOKEN}"
+def pushes(box, branch):
+    """Does a forced push of a new commit land? `why` must say the same."""
+    assert box.sh(
+        "git commit -q --allow-empty -m more; git fetch -q; git remote set-head origin -a"
+    ).ok
+    said = box.why("push", URL, branch)
+    result = box.sh(f"git push -f origin HEAD:refs/heads/{branch}")
+    assert result.ok or result.failed_with("(agentbox: "), result
+    assert said.ok == result.ok, said
+    return result.ok
 
 
-@pytest.mark.parametrize(
-    "command",
-    [
-        "gh pr merge 1 --merge",
-        "gh pr review 1 --approve",
-        "gh pr close 1",
-        "gh api -X PUT repos/me/app/pulls/1/merge",
-        "gh api repos/me/app/pulls/1/reviews -f event=APPROVE",
-        "gh api repos/me/app/merges -f base=main -f head=x",
-        "gh api -X PATCH repos/me/app -f private=false",
-        "gh api -X PATCH repos/me/app/git/refs/heads/main -f sha=1",
-        "gh api -X PUT repos/me/app/contents/a -f content=",
-        "gh api repos/me/app/actions/workflows/1/dispatches -f ref=main",
-        "gh api graphql -f query='mutation { mergePullRequest(input: {}) { a } }'",
-        "gh api graphql -f query='mutation { addComment: addPullRequestReview(input: {}) { a } }'",
-    ],
-)
-def test_gh_neither_merges_nor_approves_nor_writes(repo, forge, internet, command):
-    result = github(repo).sh(command)
-    assert result.failed_with("agentbox refused") and "preset github" in result.err
-    assert not writes(internet)
-    github(repo, UNRULED).sh(command)
-    assert writes(internet)
+@pytest.mark.parametrize("server", ["version 2", "version 0, and closes"])
+def test_the_default_branch_is_refused_whatever_its_name(repo, forge, internet, server):
+    def old_server(seen):
+        del seen.headers["Git-Protocol"]
+        status, headers, body = forge.serve_git(seen)
+        return status, {**headers, "Connection": "close"}, body
+
+    if server != "version 2":
+        internet.sites["github.com"] = old_server
+    repo.shell("git switch -qc develop")
+    assert pushes(github(repo), "develop")
+    forge.git("-C", forge.folder / "me/app.git", "symbolic-ref", "HEAD", "refs/heads/develop")
+    before = forge.refs()
+    assert not pushes(github(repo), "develop") and forge.refs() == before
+    assert "it is the default branch" in repo.events("push")[0]["reason"]
+    named = [{"host": "github.com:443", "push": "develop"}]
+    assert pushes(github(repo, named), "develop")
+    assert pushes(repo("-p", "github", allow=named), "develop")
+
+
+def test_a_default_branch_without_a_commit_is_refused_too(repo, forge):
+    forge.git("-C", forge.folder / "other/app.git", "symbolic-ref", "HEAD", "refs/heads/trunk")
+    push = "git push https://github.com/other/app.git HEAD:refs/heads/%s"
+    assert github(repo).sh(push % "trunk").failed_with("it is the default branch")
+    assert github(repo).sh(push % "topic").ok
+
+
+def test_a_branch_is_a_boxs_only_as_a_box_left_it(repo, forge):
+    teammate_pushes(forge, "theirs")
+    assert not pushes(github(repo), "theirs")
+    assert pushes(github(repo), "mine") and pushes(github(repo), "mine")
+    forge.git("-C", forge.folder / "me/app.git", "branch", "-D", "mine")
+    teammate_pushes(forge, "mine")
+    assert not pushes(github(repo), "mine")
+
+
+def test_a_lying_old_id_gains_nothing(repo, forge, internet):
+    teammate_pushes(forge, "theirs")
+    before = forge.refs()
+    line = f"{'0' * 40} {before['refs/heads/theirs']} refs/heads/theirs\0report-status"
+    repo.write("body", b"%04x%s0000" % (len(line) + 4, line.encode()))
+    result = github(repo).sh(
+        "curl -s -u x-access-token:$GH_TOKEN --data-binary @body "
+        f"-H 'Content-Type: application/x-git-receive-pack-request' {URL}/git-receive-pack"
+    )
+    assert "ng refs/heads/theirs" in result.out
+    assert not any("receive-pack" in seen.path for seen in internet.seen)
+    assert not pushes(github(repo), "theirs") and forge.refs() == before
+
+
+def test_only_a_branch_that_the_user_checked_out_counts(repo, forge):
+    teammate_pushes(forge, "theirs")
+    assert repo().sh("git switch -qc theirs").ok
+    assert not pushes(github(repo), "theirs")
+    repo.shell("git switch -q main; git switch -q theirs")
+    assert repo().sh("git switch -q --detach; git switch -q theirs").ok
+    assert pushes(github(repo), "theirs")
+    other = "git push -f https://github.com/other/app.git %s:refs/heads/theirs"
+    assert github(repo, UNRULED).sh(other % "HEAD~").ok
+    assert github(repo).sh(other % "HEAD").failed_with("you had not checked it out")
+
+
+def test_a_box_that_is_running_or_was_killed_does_not_choose_the_branch(repo, forge):
+    teammate_pushes(forge, "theirs")
+    with repo().start(SERVANT) as running:
+        assert ask(running, "git switch -qc theirs") == ""
+        assert not pushes(github(repo), "theirs")
+    repo.wait_for_leftovers()
+    assert not pushes(github(repo), "theirs")
+
+
+def test_a_push_is_refused_if_the_server_does_not_list_its_branches(repo, forge, internet):
+    internet.sites["github.com"] = lambda seen: (
+        (500, {}, b"") if "upload-pack" in seen.path else forge.serve_git(seen)
+    )
+    assert github(repo).sh("git push origin HEAD:new").failed_with("the server answers 500")
+    assert (
+        github(repo, [{"host": "github.com:443", "push": "new"}]).sh("git push origin HEAD:new").ok
+    )
 
 
 def test_why_answers_for_requests_and_pushes(user):

@@ -225,6 +225,20 @@ def test_each_event_of_a_stream_arrives_before_the_next_is_sent(user, serve, int
         assert running.stdout.read().startswith("\nagentbox_placeholder_") and running.wait() == 0
 
 
+def test_chunk_extensions_pass_in_both_directions(user, serve, internet):
+    lines = ["2 ;a=b", '2;a="b"', '2\t; a = "\\";" ;c', "2 ", "0000000000000002"]
+    chunks = "".join(f"{line}\r\nhi\r\n" for line in lines) + '0;a="b"\r\n\r\n'
+    upload = request("PUT /upload", "Transfer-Encoding: chunked")
+    assert send(user, upload + chunks).out.endswith("got 10\n")
+    assert send(user, upload + '2;a="\r\nhi\r\n0\r\n\r\n').out.startswith("HTTP/1.1 400")
+
+    def answer(peer):
+        peer.sendall(f"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n{chunks}".encode())
+
+    result = user(**raw_site(serve, internet, answer)).sh("curl -sS https://raw.test")
+    assert result.ok and result.out == "hi" * 5
+
+
 def test_a_websocket_passes_both_ways(user, serve, internet):
     def upgrade(peer):
         peer.sendall(b"HTTP/1.1 101 OK\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\r\n\x81")

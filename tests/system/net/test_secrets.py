@@ -1,9 +1,11 @@
 """A box uses a secret that it can never read."""
 
 import base64
+import gzip
 import json
 import os
 import re
+import zlib
 
 import pytest
 
@@ -159,6 +161,33 @@ def test_a_value_that_is_echoed_becomes_the_placeholder_again(user, internet, pa
     said = f"{placeholder} Basic {base64.b64encode(f'me:{placeholder}'.encode()).decode()}"
     assert result.ok and f"X-Said: {said}\r\n" in result.out
     assert result.out.endswith("\r\n\r\n" + "." * padding + said * 50)
+
+
+def test_a_request_with_a_secret_asks_for_a_plain_answer(user, internet):
+    script = "curl -s --compressed https://a.test"
+    assert keeping(user).sh(f'{script} -H "X-Key: $KEY"; {script} -u me:$KEY; {script}').ok
+    *secret, other = [seen.headers.get_all("Accept-Encoding") for seen in internet.seen]
+    assert secret == [["identity"]] * 2 and "gzip" in other[0]
+
+
+def test_an_echo_that_is_compressed_anyway_is_replaced_or_withheld(user, internet):
+    text = ("." * 99999 + REAL).encode()
+    packed = {
+        "/gzip": gzip.compress(text) * 2,
+        "/deflate": zlib.compress(text * 2),
+        "/br": text,
+        "/x-gzip": gzip.compress(text)[:-20],
+    }
+    internet.sites["a.test"] = lambda seen: (
+        200,
+        {"Content-Encoding": seen.path[1:]},
+        packed[seen.path],
+    )
+    get = 'curl -sS --compressed -H "X-Key: $KEY" https://a.test'
+    result = keeping(user).sh(f"echo $KEY; {get}/gzip; {get}/deflate; {get}/br")
+    placeholder, answers = result.out.split("\n", 1)
+    assert answers.startswith(("." * 99999 + placeholder) * 4 + "agentbox got no answer")
+    assert keeping(user).sh(f"{get}/x-gzip").failed_with("transfer closed")
 
 
 def test_a_head_that_its_secrets_would_swell_is_refused(user, internet):

@@ -69,6 +69,10 @@ PASSED = {
         body=b"%x;a=b\r\n%s\r\n0\r\nSum: 1\r\n\r\n" % (len(OTHER), OTHER),
     )
     + GOOD,
+    "a quoted extension": request(
+        *POST, "Transfer-Encoding: chunked", body=b'2 ;a="b;c"\r\nhi\r\n0\r\n\r\n'
+    )
+    + GOOD,
     "a large body": request(*POST, "Content-Length: 300000", body=bytes(300000)) + GOOD,
     "a whole URL": request("GET http://raw.test/x HTTP/1.1", "Host: raw.test"),
 }

@@ -51,11 +51,15 @@ def test_claude_works_off_three_requests(developer, internet):
     internet.sites["api.anthropic.com"] = model
     queue.add("fix.md", "TASK-FIX")
     queue.add("loop.md", "---\nmax_requests: 5\n---\nTASK-LOOP")
+    queue.add("spend.md", "---\ntokens: 9\n---\nTASK-LOOP")
     queue.add("hang.md", "---\ntimeout: 5s\n---\nTASK-HANG")
     command = ["claude", "-p", "--dangerously-skip-permissions"]
     queue.drain(command=command, env={"ANTHROPIC_API_KEY": KEY})
-    reasons = [queue.status(name)["reason"] for name in ("fix", "loop", "hang")]
-    assert reasons == ["exit", "requests", "timeout"]
+    reasons = [queue.status(name)["reason"] for name in ("fix", "loop", "spend", "hang")]
+    assert reasons == ["exit", "requests", "tokens", "timeout"]
+    assert queue.status("spend")["tokens"] == 10
+    assert "its token limit of 9" in queue.read("spend", "report.md")
+    assert "Models used 10 tokens for it." in queue.read("spend", "report.md")
     assert "used up its max_requests" in queue.read("loop", "report.md")
     assert " 5 requests" in queue.read("loop", "report.md")
     assert "time limit of 5s" in queue.read("hang", "report.md")
