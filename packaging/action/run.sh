@@ -70,7 +70,13 @@ hide_runners() {
 		[ -z "${!name:-}" ] || kept+=("$(realpath -m "${!name}")")
 	done
 	while IFS= read -r -d '' runner; do
-		hide_all_but "$runner" "${kept[@]}"
+		if [[ $(realpath -m ~)/ == "$runner"/* ]]; then
+			# Installed straight into the home, whose other folders a step may be granted.
+			hide "$runner"/{.credential*,.runner*,.certificates,.env,.proxy*,_diag}
+			hide_all_but "$runner/_work" "${kept[@]}"
+		else
+			hide_all_but "$runner" "${kept[@]}"
+		fi
 		hide "$RUNNER_TEMP/_runner_file_commands"
 	done < <(find_runners | sort -zu)
 }

@@ -240,6 +240,17 @@ def test_the_runners_own_folder_is_hidden(action, mount, found_by):
     assert step.ok and "\nseen\n" in step.out and TOKEN not in step.out, step
 
 
+def test_a_runner_that_is_installed_in_the_home_hides_only_its_own_files(action):
+    user = action.caller
+    user.write(user.home / ".credentials", f"{TOKEN}\n")
+    user.write(user.home / ".cache/file", "seen\n")
+    script = f"cat {user.home}/.cache/file {user.home}/.credentials"
+    grants = [user.home / ".cache", user.home / ".credentials"]
+    assert TOKEN in user(read=grants).sh(script).out
+    step = action(script, read="\n".join(map(str, grants)))
+    assert "\nseen\n" in step.out and TOKEN not in step.out
+
+
 def test_the_boxs_output_is_no_workflow_command(action):
     script = r"""
         echo ::add-mask::x; echo '  ::error file=a::x' >&2; printf 'a\r::warning::x\n'
