@@ -91,8 +91,10 @@ static void add_hosts(struct arena *arena, struct plan *plan)
 	if (io_read_file(&scratch, AT_FDCWD, "/etc/hosts", HOSTS_MAX_BYTES, &text) == 0) {
 		char *rest = text.data + (text_after(text.data, "\xef\xbb\xbf") ? 3 : 0);
 
-		while (rest && kept.count < HOSTS_MAX_NAMES)
-			add_loopback_names(&scratch, plan, strsep(&rest, "\n"), &kept);
+		/* Lists of blocked hosts are long, and not worth parsing. */
+		for (char *line; kept.count < HOSTS_MAX_NAMES && (line = strsep(&rest, "\n"));)
+			if (!text_after(line, "0.0.0.0"))
+				add_loopback_names(&scratch, plan, line, &kept);
 	}
 	plan->hosts_file = strings_join(arena, &kept, "");
 	put_text(arena, plan, "/etc/hosts", plan->hosts_file);
