@@ -128,8 +128,8 @@ need_test_packages() {
 	local packages=("${test_packages[@]}")
 	[ "$(uname -m)" != x86_64 ] || packages+=(gcc-multilib)
 	command -v npm >/dev/null || packages+=(nodejs npm)
-	# Ubuntu's is a snap, which cannot start inside another sandbox.
-	! is_debian || packages+=(chromium)
+	# Ubuntu's are snaps, which cannot start inside another sandbox.
+	! is_debian || packages+=(chromium firefox-esr)
 	need "${build_packages[@]}" "${packages[@]}"
 	# Python's own tests run in the view. Their package is named for Python's version.
 	need "libpython$("$python" -c 'import sys; print(*sys.version_info[:2], sep=".")')-testsuite"

@@ -11,7 +11,6 @@
 #define JAVA_FILE "cacerts.jks"
 #define CA_FILE "ca.pem"
 #define FIREFOX_FILE "firefox-policies.json"
-#define FIREFOX_VARIABLE "PLAYWRIGHT_FIREFOX_POLICIES_JSON"
 
 /* Debian's, Fedora's, SUSE's, and Alpine's and Arch's. */
 static const char *const system_bundles[] = { "/etc/ssl/certs/ca-certificates.crt",
@@ -88,6 +87,13 @@ static void replace_file(struct arena *arena, struct plan *plan, const char *pat
 						    .reason = "the CAs that the box trusts" });
 }
 
+static void offer_variable(struct arena *arena, struct plan *plan, const char *name,
+			   const char *value)
+{
+	if (!plan_policy_sets_variable(plan, name))
+		plan_put_variable(arena, plan, name, value);
+}
+
 void plan_add_trust(struct arena *arena, struct plan *plan, const struct certificates *trusted)
 {
 	char *bundle = certificates_to_pem(arena, trusted);
@@ -96,8 +102,7 @@ void plan_add_trust(struct arena *arena, struct plan *plan, const struct certifi
 	for (size_t i = 0; i < COUNT_OF(system_bundles); i++)
 		replace_file(arena, plan, system_bundles[i], (struct bytes){ bundle, 0 });
 	for (size_t i = 0; i < COUNT_OF(variables); i++)
-		if (!plan_policy_sets_variable(plan, variables[i]))
-			plan_put_variable(arena, plan, variables[i], BOX_NOTES_DIR "/" BUNDLE_FILE);
+		offer_variable(arena, plan, variables[i], BOX_NOTES_DIR "/" BUNDLE_FILE);
 }
 
 /* JAVA_TOOL_OPTIONS would do too, but makes every Java program print a line. */
@@ -129,7 +134,7 @@ int plan_add_java_trust(struct arena *arena, struct plan *plan, const struct cer
 	return 0;
 }
 
-/* Nothing is made in a grant, and a grant of the database itself is left as the user wants it. */
+/* Nothing is made in a grant, and a grant of the folder itself is left as the user wants it. */
 static bool can_cover(struct arena *arena, const struct plan *plan, const char *folder)
 {
 	const struct plan_mount *around = plan_mount_at(plan, folder);
@@ -140,8 +145,8 @@ static bool can_cover(struct arena *arena, const struct plan *plan, const char *
 	ARRAY_EACH(link, &plan->links)
 		if (path_within(folder, link->location))
 			return false;
-	if (around->kind != MOUNT_GRANT)
-		return around->kind == MOUNT_HOME || around->kind == MOUNT_SCRATCH;
+	if (!around || around->kind != MOUNT_GRANT)
+		return around && (around->kind == MOUNT_HOME || around->kind == MOUNT_SCRATCH);
 
 	struct resolution found =
 		resolve_path(arena, path_moved(arena, folder, around->target, around->source));
@@ -149,39 +154,66 @@ static bool can_cover(struct arena *arena, const struct plan *plan, const char *
 	return S_ISDIR(found.mode) && !found.links.count;
 }
 
-/* The folder is in memory, so no home keeps a CA that has expired, and boxes do not share one. */
-int plan_add_browser_trust(struct arena *arena, struct plan *plan, struct bytes ca,
-			   struct error *err)
+/* Puts a folder in memory, with this one file, in place of the file's folder. */
+static bool cover_folder(struct arena *arena, struct plan *plan, const char *file,
+			 struct bytes contents)
 {
-	/* Chromium takes the second only if the first does not exist. */
-	static const char *const places[] = { ".pki/nssdb", ".local/share/pki/nssdb" };
-	struct bytes database;
+	const char *folder = path_parent(arena, file);
+
+	if (!can_cover(arena, plan, folder))
+		return false;
+	plan_put_mount(arena, plan,
+		       (struct plan_mount){ .kind = MOUNT_SCRATCH,
+					    .target = folder,
+					    .access = ACCESS_WRITE,
+					    .mode = S_IFDIR | 0700,
+					    .reason = "the CA that a browser trusts" });
+	*ARRAY_ADD(arena, &plan->files) = (struct plan_file){ .target = file,
+							      .text = contents.data,
+							      .length = contents.length };
+	return true;
+}
+
+/* Firefox has a database in each profile, and fills it from a policy. An administrator's stays. */
+static void add_firefox_trust(struct arena *arena, struct plan *plan, struct bytes ca)
+{
+	static const char *const folders[] = { "/usr/lib/firefox-esr/distribution",
+					       "/usr/lib/firefox/distribution",
+					       "/usr/lib64/firefox/distribution" };
+	static const char policy[] =
+		"{\"policies\": {\"Certificates\": {\"Install\": [\"" BOX_NOTES_DIR "/" CA_FILE
+		"\"]}}}\n";
 
 	plan_add_note(arena, plan, CA_FILE,
 		      certificates_to_pem(arena, &(struct certificates){ &ca, 1, 1 }));
-	plan_add_note(arena, plan, FIREFOX_FILE,
-		      "{\"policies\": {\"Certificates\": {\"Install\": [\"" BOX_NOTES_DIR
-		      "/" CA_FILE "\"]}}}\n");
-	if (!plan_policy_sets_variable(plan, FIREFOX_VARIABLE))
-		plan_put_variable(arena, plan, FIREFOX_VARIABLE, BOX_NOTES_DIR "/" FIREFOX_FILE);
+	plan_add_note(arena, plan, FIREFOX_FILE, policy);
+	offer_variable(arena, plan, "PLAYWRIGHT_FIREFOX_POLICIES_JSON",
+		       BOX_NOTES_DIR "/" FIREFOX_FILE);
+	for (size_t i = 0; i < COUNT_OF(folders); i++) {
+		struct resolution found = resolve_path(arena, folders[i]);
+		const char *file = path_join(arena, found.real, "policies.json");
+
+		if (S_ISDIR(found.mode) && plan_shows_in_place(plan, found.real) &&
+		    resolve_path(arena, file).error)
+			cover_folder(arena, plan, file,
+				     (struct bytes){ (char *)policy, strlen(policy) });
+	}
+}
+
+/* The database is in memory, so no home keeps an old run's CA, and no two boxes share one. */
+int plan_add_browser_trust(struct arena *arena, struct plan *plan, struct bytes ca,
+			   struct error *err)
+{
+	/* Chromium takes the second only if the first's folder does not exist. */
+	static const char *const files[] = { ".pki/nssdb/cert9.db",
+					     ".local/share/pki/nssdb/cert9.db" };
+	struct bytes database;
+
+	add_firefox_trust(arena, plan, ca);
 	if (nss_make_database(arena, ca, &database, err) < 0)
 		return -1;
-	for (size_t i = 0; i < COUNT_OF(places) && database.length; i++) {
-		const char *folder = path_join(arena, plan->home, places[i]);
-
-		if (!can_cover(arena, plan, folder))
-			continue;
-		plan_put_mount(arena, plan,
-			       (struct plan_mount){ .kind = MOUNT_SCRATCH,
-						    .target = folder,
-						    .access = ACCESS_WRITE,
-						    .mode = S_IFDIR | 0700,
-						    .reason = "the CA that Chromium trusts" });
-		*ARRAY_ADD(arena, &plan->files) =
-			(struct plan_file){ .target = path_join(arena, folder, "cert9.db"),
-					    .text = database.data,
-					    .length = database.length };
-		break;
-	}
+	for (size_t i = 0; i < COUNT_OF(files) && database.length; i++)
+		if (cover_folder(arena, plan, path_join(arena, plan->home, files[i]), database))
+			break;
 	return 0;
 }

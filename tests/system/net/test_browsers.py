@@ -1,4 +1,4 @@
-"""A real browser at an inspected host."""
+"""Real browsers at an inspected host."""
 
 import shutil
 import sqlite3
@@ -22,6 +22,14 @@ def test_chromium_trusts_the_runs_ca_and_no_home_keeps_it(user, internet):
     assert "site a.test" not in control and internet.hosts_asked()
     assert box.sh("test -s ~/.pki/nssdb/cert9.db").ok
     assert not list(user.home.rglob("cert9.db"))
+
+
+def test_firefox_trusts_the_runs_ca(user, internet):
+    if not shutil.which("firefox-esr", path="/usr/bin"):
+        pytest.skip("this distribution has no Firefox but a snap")
+    firefox = "firefox-esr --headless --profile $(mktemp -d) --screenshot $PWD/page.png"
+    assert user(allow=[RULE]).sh(f"{firefox} https://a.test/page").ok
+    assert "/page" in [seen.path for seen in internet.seen]
 
 
 def test_the_users_own_database_is_left_alone(user):
