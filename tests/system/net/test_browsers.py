@@ -5,6 +5,8 @@ import sqlite3
 
 import pytest
 
+from harness import Result
+
 RULE = {"host": "a.test", "requests": ["GET /**"]}
 CHROMIUM = (
     "chromium --headless --no-sandbox --disable-gpu --disable-quic --no-first-run --disable-sync "
@@ -20,7 +22,8 @@ def test_chromium_trusts_the_runs_ca_and_no_home_keeps_it(user, internet):
     trusting, control = result.out.split("====")
     assert "site a.test got 0" in trusting, result.err
     assert "site a.test" not in control and internet.hosts_asked()
-    assert box.sh("test -s ~/.pki/nssdb/cert9.db").ok
+    for later in (box, user(allow=[RULE])):
+        assert later.sh("test -s ~/.pki/nssdb/cert9.db") == Result(0, "", "")
     assert not list(user.home.rglob("cert9.db"))
 
 

@@ -65,7 +65,7 @@ def test_go_finds_loopback_names(user, etc):
     (etc / "hosts").write_text(HOSTS)
     user.write("main.go", GO)
     result = user().sh(
-        "go build -o find main.go; export GODEBUG=netdns=go; ./find shop.test; ./find api.localhost",
+        "go build -o f main.go; export GODEBUG=netdns=go; ./f shop.test; ./f api.localhost",
     )
     first, second = result.out.splitlines()
     assert first == "[127.0.0.1] <nil>" and "127.0.0.1" in second and "::1" in second
