@@ -162,6 +162,10 @@ grants the more specific path wins, and for the same path the later.
 *network.deny*
 	Hosts that are refused, whatever allows them. A bare name means every port.
 
+*network.ask*
+	If true, a connection that no rule decides waits up to 30 seconds for your
+	answer, while the box has a terminal or *agentbox watch* is open.
+
 *network.publish*
 	Ports of the box to serve on your loopback: 3000, or "8080:80" for the
 	box's 80 at your 8080.

@@ -27,7 +27,8 @@ applied when it ends, and a named or detached box needs *--review* or *--direct*
 A *box* is one running sandbox. The *project* is the folder that agentbox was
 started in. A *run* is the record that a box leaves.
 
-_BOX_ is a name or a run's id. So is _RUN_, where a name means this project's
+_BOX_ is a name or a run's id; where it is optional, it is by default the
+project's only running box. _RUN_ is a name or an id too, where a name means this project's
 latest run that had it. _RUN_ is by default this project's latest run; for
 *diff*, *apply*, *discard* and *undo*, its latest that has changes. A
 _DURATION_ is written like 90s, 30m or 1h30m.
@@ -48,16 +49,21 @@ _DURATION_ is written like 90s, 30m or 1h30m.
 *ps* [*--json*]
 	Lists the running boxes of all your projects.
 
-*stop* _BOX_
+*stop* [_BOX_]
 	Sends every process SIGTERM, and SIGKILL 2 seconds later.
 
-*grant* _BOX_ *--read* _PATH_ | *--write* _PATH_ | *--allow* _HOST_ [*--for* _DURATION_]
-	Widens a running box, for that long if *--for* is given. The policy's
-	*never* and the managed file still hold.
+*grant* [_BOX_] _WHAT_... [*--for* _DURATION_ | *--save*]
+	Widens a running box, for that long if *--for* is given. _WHAT_ is *--allow*
+	_HOST_, *--publish* _PORT_, *--localhost* _PORT_, *--read* _PATH_ or *--write*
+	_PATH_. Naming a hidden path shows it; *--write* of a protected path makes the
+	box's changes there real. The policy's *never* and the managed file still hold.
 
-*revoke* _BOX_ *--read* _PATH_ | *--write* _PATH_ | *--allow* _HOST_
-	Takes a path or a host from a running box. Connections are cut; files that
-	are open stay open.
+	*--save* keeps the grant for every later run in this project, and needs no
+	running box.
+
+*revoke* [_BOX_] _WHAT_... [*--save*]
+	Takes a host, a port or a path from a running box, and with *--save* out of
+	the saved grants. Connections are cut; files that are open stay open.
 
 *queue* _REQUESTS_ _DELIVERABLES_ [_POLICY OPTIONS_] [*--once*] [*-j*|*--jobs* _N_] *--* _COMMAND_...
 	Runs each file in the folder _REQUESTS_ in a box of its own, _N_ at a time.
@@ -76,6 +82,11 @@ _DURATION_ is written like 90s, 30m or 1h30m.
 *init* [_PRESET_...]
 	Writes a short policy.json for this project, with its toolchains and the
 	hosts that your package managers use. Never overwrites one.
+
+*trust* [*--remove*]
+	From now on, uses ./policy.json when there is no *-p*. If it changes, or a
+	file that it extends, a run stops and shows the change, until you trust it
+	again. *--remove* ends that.
 
 *check* [_POLICY OPTIONS_] [*--json*] [*--schema*] [*--* _COMMAND_]
 	Validates the policy, and prints each rule with its source. *--json* prints
@@ -155,13 +166,14 @@ _DURATION_ is written like 90s, 30m or 1h30m.
 
 ## Policy options
 
-*run*, *check*, *why* and *queue* take these. The flags merge after every *-p*.
+*run*, *check*, *why* and *queue* take these. The project's saved grants merge
+after every *-p*, and the flags after those.
 
 *-p*, *--policy* _X_
 	A preset's name; a file (it has a / or ends in .json); or inline JSON (it
-	starts with {). Repeat it to merge. Without it, the agent's preset named
-	like the command is used, or else *default*. No file in the project is
-	picked up unasked.
+	starts with {). Repeat it to merge. Without it, a trusted ./policy.json is
+	used, or the agent's preset named like the command, or else *default*. No file
+	in the project is picked up unasked.
 
 *--read* _PATH_
 	Lets the box read _PATH_.
@@ -182,8 +194,15 @@ _DURATION_ is written like 90s, 30m or 1h30m.
 *--allow* _HOST_[:_PORT_]
 	Lets the box reach _HOST_, by default on ports 80 and 443.
 
+*--ask*, *--no-ask*
+	A connection that no rule decides waits up to 30 seconds for your answer; or
+	is refused at once. The agents' presets ask.
+
 *--publish* [_HOST_PORT_:]_PORT_
 	Serves the box's _PORT_ on your loopback.
+
+*--localhost* _PORT_
+	Lets the box reach _PORT_ on your loopback, as its own localhost:_PORT_.
 
 *--device* _NAME_=usb:_PORT_
 	Gives the box the serial ports and drives at or behind a USB port.
@@ -322,8 +341,13 @@ in the kernel, and is not logged.
 *sign*
 	The digest of what was signed, or the reason for a refusal.
 
+*ask*
+	A host that no rule decides, and the action: lookup (its name got a stand-in
+	address), wait, refuse or expire. A yes is logged as a grant.
+
 *grant*
-	The action (grant, revoke or expire), with its path or host.
+	The action (grant, revoke or expire), with its path, or in host its host or
+	port.
 
 *exec*, *stop*
 	The command of an *exec*; a request to *stop*.
@@ -352,6 +376,9 @@ in the kernel, and is not logged.
 
 $XDG_CONFIG_HOME/agentbox/_NAME_.json
 	Your own presets. No box can see them.
+
+$XDG_CONFIG_HOME/agentbox/project-_KEY_.json, projects/_KEY_/
+	A project's saved grants, which you may edit; and what *trust* has recorded.
 
 $XDG_STATE_HOME/agentbox/
 	Runs and lasting homes. No box can see them.

@@ -16,3 +16,7 @@ int network_dns_listener(void);
  */
 int network_start_setup(const struct plan *plan, const struct box_handles *running_box,
 			struct worker *out, struct error *err);
+
+/* Starts a worker that listens on a running box's loopback, and sends back the sockets. */
+int network_start_localhost(uint16_t port, const struct box_handles *box, struct worker *out,
+			    struct error *err);

@@ -42,6 +42,7 @@ struct gateway_request {
 	struct keeper_channels keeper;
 	int box_sockets_fd; /* init lends sockets in the box's namespace through it; may be -1 */
 	int refusals_fd;    /* /run/agentbox/denied */
+	bool may_ask;	    /* until GATEWAY_ASKING says otherwise */
 	int channel_fd;	    /* to the monitor; the gateway fills it in */
 };
 

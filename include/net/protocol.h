@@ -23,13 +23,13 @@ enum gateway_message {
 	GATEWAY_HOST_CHANGE,		/* to it: struct host_change */
 	GATEWAY_SOCKET,			/* to it: uint32_t, the role; with the socket */
 	GATEWAY_URL,			/* struct url_request */
-	GATEWAY_QUESTION,		/* struct endpoint_message: a connection is being held */
-	GATEWAY_TOKENS,			/* struct token_count, of one answer */
-	GATEWAY_DECISION,		/* struct decision */
+	GATEWAY_QUESTION, /* struct endpoint_message: a connection waits; port 0: a lookup */
+	GATEWAY_TOKENS,	  /* struct token_count, of one answer */
+	GATEWAY_DECISION, /* struct decision */
 	/* To the gateway. */
 	GATEWAY_ANSWER,	  /* struct lookup_answer */
 	GATEWAY_ASKING,	  /* uint32_t: is there someone to ask? */
-	GATEWAY_RELEASE,  /* struct endpoint_message: its question is over */
+	GATEWAY_RELEASE,  /* struct endpoint_message: refuse what waits for it */
 	GATEWAY_CALLBACK, /* with a listener on our loopback, for a login */
 	GATEWAY_FINISH,	  /* the box has ended: send on what it left, and exit */
 	GATEWAY_RECORDS,  /* struct lookup_answer, with a file of records in their wire format */

@@ -13,6 +13,7 @@ struct node {
 	struct origin origin;
 	struct node *first_child;
 	struct node *next;
+	size_t start, end, comma; /* offsets in the text; `comma` is 0 if none follows */
 	/* For a member of an object. */
 	const char *key;
 	const char *key_as_written;

@@ -3,6 +3,9 @@
 
 #include "policy/keys.h"
 
+/* A pattern that matches only this text. */
+const char *expand_quote_wildcards(struct arena *arena, const char *text);
+
 /* Expands `~` and `${NAME}`. A relative path starts at `from`. */
 int expand_path(const struct value_context *context, const char *text, const char *from,
 		const char **out);

@@ -99,7 +99,7 @@ struct policy {
 	struct policy_context context;
 	struct strings sources; /* the names of all that was merged, in order */
 	struct strings presets;
-	const char *implied_preset; /* the one that stands in for a missing -p, or NULL */
+	const char *implied_preset; /* or file, that stands in for a missing -p; or NULL */
 	struct strings files;	    /* absolute */
 	const char *saved_file;	    /* the project's saved grants, if they were merged; or NULL */
 	size_t rule_count;

@@ -196,8 +196,7 @@ static int open_loopback_ports(struct init *init)
 		    (fds[1] >= 0 && send_and_close(init, BOX_LOCALHOST_LISTENER, fds[1]) < 0))
 			return fail_errno(init->err, "listen on the box's port %u", rule->box_port);
 	}
-	if (!init->plan->takes_callers)
-		return 0;
+	/* Every box lends sockets, since any may be granted a published port. */
 	if (message_pair(fds) < 0)
 		return fail_errno(init->err, "make a channel to the gateway");
 	init->reaper.lender_fd = fds[0];

@@ -14,6 +14,7 @@
 #include <sys/socket.h>
 
 #include "base/address.h"
+#include "base/loopback.h"
 #include "base/message.h"
 #include "base/process.h"
 #include "box/protocol.h"
@@ -106,12 +107,22 @@ static int send_socket(int channel_fd, enum box_message type, int fd)
 	return fd < 0 ? -1 : message_send(channel_fd, type, NULL, 0, fd);
 }
 
+/* Returns the socket, which is closed on failure. */
+static int marked(const struct plan *plan, int fd)
+{
+	if (fd >= 0 && plan->policy->ask.number &&
+	    set_option(fd, SOL_SOCKET, SO_MARK, LINK_MARK) < 0)
+		close_fd(&fd);
+	return fd;
+}
+
 static int send_listeners(const struct plan *plan, int channel_fd, struct error *err)
 {
 	int family = plan->wants_ipv6 ? AF_INET6 : AF_INET;
 
 	ARRAY_EACH(port, &plan->ports)
-		if (send_socket(channel_fd, BOX_LISTENER, open_listener(family, *port)) < 0)
+		if (send_socket(channel_fd, BOX_LISTENER,
+				marked(plan, open_listener(family, *port))) < 0)
 			return fail_errno(err, "listen for the box on port %u", *port);
 	return 0;
 }
@@ -127,7 +138,7 @@ static int make_gateway_namespace(const struct plan *plan, int user_fd, int chan
 	if (send_listeners(plan, channel_fd, err) < 0)
 		return -1;
 	if (send_socket(channel_fd, BOX_DNS_SOCKET, network_dns_socket()) < 0 ||
-	    send_socket(channel_fd, BOX_SYN_PROBE_SOCKET, open_syn_probe(plan)) < 0 ||
+	    send_socket(channel_fd, BOX_SYN_PROBE_SOCKET, marked(plan, open_syn_probe(plan))) < 0 ||
 	    send_socket(channel_fd, BOX_GATEWAY_NAMESPACE,
 			open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC)) < 0)
 		return fail_errno(err, "open the gateway's sockets");
@@ -161,7 +172,7 @@ static int link_new_box(const struct plan *plan, int channel_fd, struct error *e
 
 	if (box_fd < 0)
 		return fail_errno(err, "get the box's network namespace");
-	return veth_connect(&lib, box_fd, plan->wants_ipv6, err);
+	return veth_connect(&lib, box_fd, plan, err);
 }
 
 static int add_to_running_box(const struct plan *plan, const struct box_handles *box,
@@ -173,7 +184,7 @@ static int add_to_running_box(const struct plan *plan, const struct box_handles 
 		return veth_load(&lib, err) < 0 || make_gateway_namespace(plan, box->user_fd,
 									  channel_fd, err) < 0 ?
 			       -1 :
-			       veth_connect(&lib, box->network_fd, plan->wants_ipv6, err);
+			       veth_connect(&lib, box->network_fd, plan, err);
 	if (setns(box->user_fd, CLONE_NEWUSER) < 0 || setns(box->gateway_fd, CLONE_NEWNET) < 0)
 		return fail_errno(err, "enter the gateway's network namespace");
 	return send_listeners(plan, channel_fd, err);
@@ -208,4 +219,32 @@ int network_start_setup(const struct plan *plan, const struct box_handles *runni
 				      &(struct network_job){ plan, running_box },
 				      WORKER_KEEPS(box.user_fd, box.network_fd, box.gateway_fd) },
 		out, err);
+}
+
+struct localhost_job {
+	uint16_t port;
+	const struct box_handles *box;
+};
+
+static int listen_in_box(int channel_fd, void *context, struct error *err)
+{
+	const struct localhost_job *job = context;
+	int fds[LOOPBACK_FAMILIES];
+
+	if (setns(job->box->user_fd, CLONE_NEWUSER) < 0 ||
+	    setns(job->box->network_fd, CLONE_NEWNET) < 0 || loopback_listen(job->port, fds) < 0 ||
+	    send_socket(channel_fd, BOX_LOCALHOST_LISTENER, fds[0]) < 0 ||
+	    (fds[1] >= 0 && send_socket(channel_fd, BOX_LOCALHOST_LISTENER, fds[1]) < 0) ||
+	    message_send(channel_fd, BOX_READY, NULL, 0, -1) < 0)
+		return fail_errno(err, "listen on the box's port %u", job->port);
+	return 0;
+}
+
+int network_start_localhost(uint16_t port, const struct box_handles *box, struct worker *out,
+			    struct error *err)
+{
+	return worker_start(&(struct worker_job){ ROLE_NET_SETUP, listen_in_box,
+						  &(struct localhost_job){ port, box },
+						  WORKER_KEEPS(box->user_fd, box->network_fd) },
+			    out, err);
 }

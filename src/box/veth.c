@@ -6,6 +6,7 @@
 
 #include <net/if.h>
 
+#include <linux/fib_rules.h>
 #include <linux/if_link.h>
 #include <linux/rtnetlink.h>
 #include <linux/veth.h>
@@ -183,6 +184,61 @@ static void add_default_route(struct netlink *netlink, const struct subnet *subn
 	send_message(netlink, "add the link's route");
 }
 
+static void begin_route(struct netlink *netlink, uint8_t table, uint8_t type, const char *to)
+{
+	const struct rtmsg header = { .rtm_family = AF_INET,
+				      .rtm_dst_len = to ? 32 : 0,
+				      .rtm_table = table,
+				      .rtm_protocol = RTPROT_BOOT,
+				      .rtm_scope = type == RTN_LOCAL ? RT_SCOPE_HOST :
+								       RT_SCOPE_UNIVERSE,
+				      .rtm_type = type,
+				      .rtm_flags = type == RTN_UNICAST ? RTNH_F_ONLINK : 0 };
+
+	begin(netlink, RTM_NEWROUTE, NLM_F_CREATE | NLM_F_EXCL, &header, sizeof(header));
+	if (to)
+		put_address(netlink, RTA_DST, to);
+}
+
+/*
+ * A connection to a port without a listener can wait for the user only if the kernel's reset does
+ * not arrive. So a rule sends unmarked TCP to a neighbour that does not exist. A blackhole would
+ * fail the reverse-path check of the box's own packets, where the host has turned that on.
+ */
+static void drop_kernel_resets(struct netlink *netlink)
+{
+	enum { TABLE = 1 };
+	static const char step[] =
+		"route for \"ask\" (the kernel needs policy routing; or add --no-ask)";
+	static const char nobody[] = "198.19.255.249";
+	static const uint8_t nobodys_hardware[] = { 0x02, 0x61, 0x62, 0x6f, 0x78, 0x02 };
+	const struct fib_rule_hdr rule = { .family = AF_INET,
+					   .table = TABLE,
+					   .action = FR_ACT_TO_TBL };
+	const struct ndmsg neighbour = { .ndm_family = AF_INET,
+					 .ndm_ifindex = GATEWAY_INDEX,
+					 .ndm_state = NUD_PERMANENT };
+
+	begin(netlink, RTM_NEWRULE, NLM_F_CREATE, &rule, sizeof(rule));
+	put_number(netlink, FRA_FWMASK, LINK_MARK);
+	put(netlink, FRA_IP_PROTO, &(uint8_t){ IPPROTO_TCP }, 1);
+	send_message(netlink, step);
+	begin(netlink, RTM_NEWNEIGH, NLM_F_CREATE | NLM_F_REPLACE, &neighbour, sizeof(neighbour));
+	put_address(netlink, NDA_DST, nobody);
+	put(netlink, NDA_LLADDR, nobodys_hardware, sizeof(nobodys_hardware));
+	send_message(netlink, step);
+	begin_route(netlink, TABLE, RTN_UNICAST, subnets->box);
+	put_number(netlink, RTA_OIF, GATEWAY_INDEX);
+	put_address(netlink, RTA_GATEWAY, nobody);
+	send_message(netlink, step);
+	/* Once there is a rule, only the local table says which addresses are local. */
+	begin_route(netlink, RT_TABLE_LOCAL, RTN_LOCAL, NULL);
+	put_number(netlink, RTA_OIF, LOOPBACK_INDEX);
+	send_message(netlink, step);
+	begin_route(netlink, RT_TABLE_LOCAL, RTN_THROW, subnets->box);
+	send_message(netlink, step);
+}
+
 /* The end that was up first drops all it sends until a kernel worker has noticed its carrier. */
 static void wait_for_carrier(struct netlink *netlink)
 {
@@ -233,9 +289,10 @@ static int set_up_box_end(const struct libnl *lib, int box_namespace_fd, size_t 
 	return close_netlink(&box, err);
 }
 
-int veth_connect(const struct libnl *lib, int box_namespace_fd, bool with_ipv6, struct error *err)
+int veth_connect(const struct libnl *lib, int box_namespace_fd, const struct plan *plan,
+		 struct error *err)
 {
-	const size_t subnet_count = with_ipv6 ? 2 : 1;
+	const size_t subnet_count = plan->wants_ipv6 ? 2 : 1;
 	struct netlink gateway = open_netlink(lib);
 
 	create_pair(&gateway, box_namespace_fd);
@@ -248,5 +305,7 @@ int veth_connect(const struct libnl *lib, int box_namespace_fd, bool with_ipv6, 
 		add_address(&gateway, &subnets[i], GATEWAY_INDEX, subnets[i].gateway);
 		add_default_route(&gateway, &subnets[i], NULL);
 	}
+	if (plan->policy->ask.number)
+		drop_kernel_resets(&gateway);
 	return close_netlink(&gateway, err);
 }

@@ -7,9 +7,13 @@
 #include <stdbool.h>
 
 #include "base/library.h"
+#include "plan/plan.h"
 
 /* The link loses no packets, and the host's default algorithm may pace each with a timer. */
 #define LINK_CONGESTION_CONTROL "reno"
+
+/* In a box that may ask, TCP reaches the box only from sockets with this mark. */
+#define LINK_MARK 1
 
 #define LIBNL_FUNCTIONS(F)    \
 	F(nl_socket_alloc)    \
@@ -31,4 +35,5 @@ struct libnl {
 int veth_load(struct libnl *lib, struct error *err);
 
 /* Called in the gateway's namespace; leaves the caller in the box's. */
-int veth_connect(const struct libnl *lib, int box_namespace_fd, bool with_ipv6, struct error *err);
+int veth_connect(const struct libnl *lib, int box_namespace_fd, const struct plan *plan,
+		 struct error *err);

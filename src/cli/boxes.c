@@ -1,4 +1,5 @@
 /* `agentbox ps` and `agentbox stop` */
+#include "base/io.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "cli/commands.h"
@@ -40,12 +41,42 @@ int command_ps(struct invocation *call)
 	return 0;
 }
 
+static int find_only_box(struct invocation *call, const struct store *store, struct live_box *out)
+{
+	struct strings names = { 0 };
+	struct live_boxes boxes;
+
+	if (boxes_list(call->arena, store, &boxes, call->err) < 0)
+		return -1;
+	out->id = NULL;
+	ARRAY_EACH(box, &boxes) {
+		AUTO_CLOSE int run_fd = io_open_exact(
+			store->fd,
+			arena_printf(call->arena, "runs/%s/%s",
+				     store_project_key(call->arena, call->caller.project), box->id),
+			O_PATH);
+
+		if (die_on_resource_error(run_fd) < 0)
+			continue;
+		*out = *box;
+		strings_add(call->arena, &names, box->name ? box->name : box->id);
+	}
+	if (!names.count)
+		return fail(
+			call->err,
+			"this project has no running box; name a box, as `agentbox ps` lists them");
+	return names.count == 1 ?
+		       0 :
+		       fail(call->err, "this project has %zu running boxes; name one: %s",
+			    names.count, strings_join(call->arena, &names, ", "));
+}
+
 int cli_find_box(struct invocation *call, struct store *store, struct live_box *box)
 {
-	if (call->arguments.operands.count == 0)
-		return fail(call->err, "name a box; `agentbox ps` lists them");
 	if (store_open(call->arena, call->caller.state_dir, STORE_READ, store, call->err) < 0)
 		return -1;
+	if (call->arguments.operands.count == 0)
+		return find_only_box(call, store, box);
 	return boxes_find(call->arena, store, call->arguments.operands.items[0], box, call->err);
 }
 

@@ -107,6 +107,7 @@ static void print_network(const struct invocation *call)
 		if (key->shape == KEY_LIST &&
 		    (text_after(key->name, "network.") || text_equal(key->name, "sensitive")))
 			print_key(call, key, key_short_name(key));
+	print_key(call, key_find("network.ask"), "ask");
 	print_proxies(&call->plan.proxy);
 	if (!call->plan.ports.count && !policy->publish.count && !policy->localhost.count)
 		cli_print("  none");

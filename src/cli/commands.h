@@ -63,7 +63,10 @@ int cli_exec(struct invocation *call, struct outcome *outcome);
 /* For the terminal of `run` or `exec`: the panel of that box. */
 struct panel_entry cli_panel_entry(struct invocation *call, const char *run_id);
 
-/* The running box that the first operand names. Opens the store. */
+/*
+ * The running box that the first operand names, or else the project's only one. Opens the store. If
+ * it fails because the project has none, the box's `id` is NULL.
+ */
 int cli_find_box(struct invocation *call, struct store *store, struct live_box *box);
 
 /* The id of this project's latest run whose box had that name; or else the name itself. */

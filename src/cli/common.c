@@ -6,9 +6,10 @@
 #include "base/cleanup.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "cli/commands.h"
+#include "cli/trust.h"
 #include "files/changes/confined.h"
 #include "policy/presets.h"
+#include "store/saved.h"
 
 struct policy_context cli_policy_context(const struct caller *caller)
 {
@@ -19,14 +20,24 @@ struct policy_context cli_policy_context(const struct caller *caller)
 					.managed_file = MANAGED_DIR "/managed.json" };
 }
 
-int cli_make_plan(struct invocation *call, char *const *command, const char *run_id)
+static int load_policy(struct invocation *call)
 {
 	const struct policy_context context = cli_policy_context(&call->caller);
+	const struct saved_files saved = saved_find(call->arena, &context);
+	struct policy_request request = call->arguments.policy;
+
+	request.saved_file = saved.grants;
+	if (saved.trust && !request.policies.count)
+		return trust_load_policy(call, &context, request, saved.trust);
+	return policy_load(call->arena, &context, &request, &call->policy, call->err);
+}
+
+int cli_make_plan(struct invocation *call, char *const *command, const char *run_id)
+{
 	const struct plan_request request = { &call->policy, &call->caller, command, run_id };
 
 	call->arguments.policy.command = command ? command[0] : NULL;
-	if (policy_load(call->arena, &context, &call->arguments.policy, &call->policy, call->err) <
-	    0)
+	if (load_policy(call) < 0)
 		return -1;
 	if (call->adjust_policy &&
 	    call->adjust_policy(call->adjuster, &call->policy, call->err) < 0)
@@ -81,7 +92,8 @@ void cli_mention_unused(const struct invocation *call)
 	ARRAY_EACH(alert, &call->plan.alerts)
 		say("warning: %s", *alert);
 	if (stat("policy.json", &local) == 0 && !uses_local_policy(call, &local))
-		say("./policy.json is not in use; to use it, add -p policy.json");
+		say("./policy.json is not in use; to use it, add -p policy.json%s",
+		    call->arguments.policy.policies.count ? "" : ", or run `agentbox trust` once");
 	ARRAY_EACH(used, &call->policy.presets)
 		if (preset && text_equal(*used, preset))
 			return;

@@ -32,7 +32,10 @@ int learn_begin(struct invocation *call, struct learning *learning)
 static struct json_object *extended(const struct invocation *call)
 {
 	const struct policy *policy = &call->policy;
-	const struct strings *named = &call->arguments.policy.policies;
+	const char *implied = policy->implied_preset;
+	const struct strings *named = implied && text_ends_with(implied, ".json") ?
+					      &(struct strings){ &implied, 1, 1 } :
+					      &call->arguments.policy.policies;
 	const char *own = path_join(call->arena, call->caller.project, call->arguments.learn_file);
 	struct json_object *list = json_new_array();
 

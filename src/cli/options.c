@@ -18,6 +18,7 @@ static const struct option_row {
 	enum option_effect effect;
 	const char *help;
 	const char *key;
+	const char *implied; /* the key's value, for an option that takes none */
 	size_t offset;
 } options[] = {
 	{ "--policy", "-p", "X", FOR_POLICY, ADDS_POLICY,
@@ -34,15 +35,25 @@ static const struct option_row {
 	  "let the box change PATH at full speed, outside the view", .key = "filesystem.direct" },
 	{ "--allow", NULL, "HOST", FOR_POLICY | FOR_GRANT, MERGES_KEY,
 	  "let the box reach HOST, or HOST:PORT", .key = "network.allow" },
+	{ "--ask", NULL, NULL, FOR_POLICY, MERGES_KEY, "ask you about a host that no rule decides",
+	  .key = "network.ask", .implied = "true" },
+	{ "--no-ask", NULL, NULL, FOR_POLICY, MERGES_KEY, "refuse such a host at once",
+	  .key = "network.ask", .implied = "false" },
 	{ "--read", NULL, "PATH", FOR_REVOKE, MERGES_KEY, "take back the grant to read PATH",
 	  .key = "filesystem.read" },
 	{ "--write", NULL, "PATH", FOR_REVOKE, MERGES_KEY, "take back the grant to change PATH",
 	  .key = "filesystem.write" },
 	{ "--allow", NULL, "HOST", FOR_REVOKE, MERGES_KEY,
 	  "take HOST back, and cut its connections", .key = "network.allow" },
-	{ "--publish", NULL, "PORT", FOR_POLICY, MERGES_KEY,
+	{ "--publish", NULL, "PORT", FOR_REVOKE, MERGES_KEY, "stop serving PORT on your loopback",
+	  .key = "network.publish" },
+	{ "--localhost", NULL, "PORT", FOR_REVOKE, MERGES_KEY, "take your loopback's PORT back",
+	  .key = "network.localhost" },
+	{ "--publish", NULL, "PORT", FOR_POLICY | FOR_GRANT, MERGES_KEY,
 	  "serve the box's PORT on your loopback; or HOST_PORT:BOX_PORT",
 	  .key = "network.publish" },
+	{ "--localhost", NULL, "PORT", FOR_POLICY | FOR_GRANT, MERGES_KEY,
+	  "let the box reach PORT on your loopback", .key = "network.localhost" },
 	{ "--device", NULL, "NAME=usb:PORT", FOR_POLICY, MERGES_KEY,
 	  "give the box the serial ports and drives at a USB port", .key = "devices" },
 	{ "--env", NULL, "NAME[=VALUE]", FOR_POLICY | FOR_EXEC, MERGES_VARIABLE,
@@ -59,6 +70,11 @@ static const struct option_row {
 	  "print the run's id, and go on in the background", AT(detach) },
 	{ "--for", NULL, "DURATION", FOR_GRANT, SETS_TEXT, "take it back after 90s, 10m...",
 	  AT(duration) },
+	{ "--save", NULL, NULL, FOR_GRANT, SETS_FLAG, "keep it for this project's later runs",
+	  AT(save) },
+	{ "--save", NULL, NULL, FOR_REVOKE, SETS_FLAG, "take it out of the saved grants too",
+	  AT(save) },
+	{ "--remove", NULL, NULL, FOR_TRUST, SETS_FLAG, "stop trusting it", AT(distrust) },
 	{ "--resume", NULL, "RUN", FOR_RUN, SETS_TEXT, "go on from that run's held changes",
 	  AT(resume) },
 	{ "--status", NULL, "FILE", FOR_RUN | FOR_EXEC, SETS_TEXT,
@@ -168,7 +184,7 @@ static int parse_option(struct parser *parser, const char *word, struct error *e
 			return fail(err, "%s needs a value: %s %s", name, name, option->value);
 		value = *parser->words++;
 	}
-	apply(parser, option, value ? arena_text(parser->arena, value) : "");
+	apply(parser, option, value ? arena_text(parser->arena, value) : option->implied);
 	return 0;
 }
 

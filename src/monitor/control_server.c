@@ -75,6 +75,8 @@ static int carry_out(struct control *control, enum control_verb verb,
 				    WATCHERS_MAX);
 	if (verb == CONTROL_EXEC)
 		return check_exec(control, request, answer);
+	if (verb == CONTROL_ALLOW || verb == CONTROL_REFUSE)
+		return questions_answer(control->grants, verb == CONTROL_ALLOW, request, answer);
 	return grants_change(control->grants, verb == CONTROL_GRANT, request, answer);
 }
 
@@ -86,6 +88,8 @@ static void hear_client(struct control *control, int client_fd)
 		{ CONTROL_WATCH, sizeof(struct control_request), true },
 		{ CONTROL_GRANT, sizeof(struct control_request), true },
 		{ CONTROL_REVOKE, sizeof(struct control_request), true },
+		{ CONTROL_ALLOW, sizeof(struct control_request), true },
+		{ CONTROL_REFUSE, sizeof(struct control_request), true },
 	};
 	struct control_request request;
 	struct message message;

@@ -61,6 +61,8 @@ static int attach_plan(struct grants *grants, struct plan *added, int over_fd, s
 	AUTO_CLOSE int view_channel_fd = -1;
 	struct views *views = grants->views;
 
+	if (added->served_count)
+		lifts_copy_to(grants, added->survey.repos.guard);
 	if (outside_note_grants(grants->recording->store, added, err) < 0 ||
 	    views_start(views, added, &view_channel_fd, err) < 0)
 		return -1;
@@ -206,10 +208,12 @@ int grant_path(struct grants *grants, enum access access, const char *path, stru
 
 	if (found.error)
 		return fail(err, "cannot grant %s: %s", path, strerror(found.error));
-	if (seen.access >= access && !seen.mount->keeping)
-		return fail(err, "the box can already %s %s, by %s",
-			    access == ACCESS_WRITE ? "write" : "read", path,
-			    plan_mount_cause(grants->arena, seen.mount));
+	if (seen.access >= access && !seen.mount->keeping) {
+		error_set(err, "the box can already %s %s, by %s",
+			  access == ACCESS_WRITE ? "write" : "read", path,
+			  plan_mount_cause(grants->arena, seen.mount));
+		return 1;
+	}
 	if (check_free(grants, found.real, seen, err) < 0)
 		return -1;
 	add_change(grants, access, path, found.real, false);

@@ -24,4 +24,20 @@ struct questions {
 
 	/* The connected `agentbox watch` clients. While there is one, there is someone to ask. */
 	size_t watcher_count;
+
+	struct runner *runner; /* has the terminal */
+	bool gateway_may_ask;  /* as it was last told */
+	uint32_t last_id, alerted_id, listened_id;
+	int64_t refused_in_a_row, next_alert_ms;
 };
+
+struct traffic;
+
+/* Is asking on, with someone to ask? */
+bool questions_are_welcome(const struct traffic *traffic);
+
+/* Takes a GATEWAY_QUESTION. Returns false if that breaks the protocol. */
+bool questions_hear(struct traffic *traffic, const struct endpoint_message *asked);
+
+/* After a grant or a revocation: drops the questions that a rule now decides. */
+void questions_drop_decided(struct traffic *traffic, bool has_granted);

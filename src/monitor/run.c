@@ -57,6 +57,7 @@ static void join_parts(struct monitor *monitor, const struct run_request *reques
 		.hosts_file = plan->hosts_file,
 		.used_hosts = request->used_hosts,
 		.browser = { .log = log, .plan = plan, .gateway = &monitor->traffic.gateway },
+		.questions.runner = runner,
 		.refusals_fd = -1,
 		.box_sockets_fd = -1,
 		.gateway = WORKER_NONE,
@@ -140,6 +141,7 @@ static int serve(struct monitor *monitor, struct error *err)
 	loop_add(loop, watch_lingering, monitor);
 	loop_add(loop, watchers_watch, &monitor->watchers);
 	loop_add_waiting(loop, grants_watch, &monitor->grants);
+	loop_add_waiting(loop, questions_watch, &monitor->grants);
 	loop_add_waiting(loop, control_watch, &monitor->control);
 	loop_add_waiting(loop, devices_watch, &monitor->devices);
 	return loop_run(loop, is_finished, monitor, 0) < 0 ? fail_errno(err, "wait for the box") :

@@ -2,8 +2,10 @@
 #include "monitor/summary.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "base/text.h"
+#include "policy/reach.h"
 
 void summary_add(struct summary *summary, const struct decision *decision)
 {
@@ -28,6 +30,18 @@ void summary_add(struct summary *summary, const struct decision *decision)
 		summary->unlisted++;
 	else
 		summary->lines[summary->line_count++] = (struct summary_line){ *decision, 1 };
+}
+
+bool summary_is_cured(const struct policy *policy, const struct decision *decision)
+{
+	char host[HOST_SIZE];
+
+	return policy->late_hosts.count &&
+	       (decision->cause == CAUSE_UNLISTED || decision->cause == CAUSE_REVOKED) &&
+	       host_canonical(decision->host, host) &&
+	       (decision->port ? reach_endpoint(policy, host, (uint16_t)decision->port) :
+				 reach_name(policy, host))
+			       .verdict == REACH_ALLOWED;
 }
 
 #define ALLOW_PRIVATE "{\"network\": {\"allow\": [{\"host\": \"%s\", \"private\": true}]}}"
@@ -74,12 +88,16 @@ static void print_request(struct arena *arena, const struct policy *policy,
 void summary_print(const struct summary *summary, const struct policy *policy)
 {
 	AUTO_ARENA struct arena arena = { 0 };
+	bool can_be_saved = false;
 
 	for (size_t i = 0; i < summary->line_count; i++) {
 		const struct summary_line *line = &summary->lines[i];
 		bool is_lookup = line->decision.port == 0;
 		char endpoint[ENDPOINT_SIZE];
 
+		if (summary_is_cured(policy, &line->decision))
+			continue;
+		can_be_saved |= line->decision.cause == CAUSE_UNLISTED;
 		if (line->decision.method[0]) {
 			print_request(&arena, policy, line);
 			continue;
@@ -92,4 +110,7 @@ void summary_print(const struct summary *summary, const struct policy *policy)
 	if (summary->unlisted)
 		say("refused %" PRIu64 " more; `agentbox log --denied` lists them",
 		    summary->unlisted);
+	/* Scripts put a flag in their command line, and people would rather not. */
+	if (can_be_saved && isatty(STDERR_FILENO))
+		say("to allow a host in every run here: agentbox grant --save --allow HOST");
 }

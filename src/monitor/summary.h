@@ -15,4 +15,8 @@ struct summary {
 };
 
 void summary_add(struct summary *summary, const struct decision *decision);
+
+/* Has what was refused been granted since? */
+bool summary_is_cured(const struct policy *policy, const struct decision *decision);
+
 void summary_print(const struct summary *summary, const struct policy *policy);

@@ -21,6 +21,7 @@ static const struct message_shape from_gateway[] = {
 	{ GATEWAY_DECISION, sizeof(struct decision), false },
 	{ GATEWAY_LOOKUP, sizeof(struct lookup_request), false },
 	{ GATEWAY_TOKENS, sizeof(struct token_count), false },
+	{ GATEWAY_QUESTION, sizeof(struct endpoint_message), false },
 	{ GATEWAY_APPLIED, 0, false },
 	{ GATEWAY_URL, sizeof(struct url_request), false },
 	{ GATEWAY_FAILED, sizeof(struct error), false },
@@ -31,30 +32,44 @@ void traffic_keep_socket(struct traffic *traffic, struct gateway_socket socket)
 	*ARRAY_ADD(traffic->log->arena, &traffic->sockets) = socket;
 }
 
+int traffic_listen(struct traffic *traffic, const struct rule *rule, struct error *err)
+{
+	int fds[LOOPBACK_FAMILIES];
+
+	if (loopback_listen(rule->host_port, fds) < 0)
+		return fail_at(err, &rule->origin,
+			       "cannot publish port %u: %s; %schoose another with \"HOST_PORT:%u\"",
+			       rule->host_port, strerror(errno),
+			       errno == EADDRINUSE ? "stop what listens there, or " : "",
+			       rule->box_port);
+	for (int i = 0; i < LOOPBACK_FAMILIES && fds[i] >= 0; i++)
+		traffic_keep_socket(traffic,
+				    (struct gateway_socket){ fds[i], SOCKET_PUBLISHED, NULL });
+	return 0;
+}
+
 int traffic_publish(struct traffic *traffic, struct error *err)
 {
 	const struct rules *rules = &traffic->policy->publish;
-	int fds[LOOPBACK_FAMILIES];
 
 	ARRAY_EACH(rule, rules) {
-		if (!rule_in_force(rules, rule))
+		if (!rule_in_force(rules, rule) || traffic_listen(traffic, rule, err) == 0)
 			continue;
-		if (loopback_listen(rule->host_port, fds) < 0)
-			return fail_at(err, &rule->origin,
-				       "cannot publish port %u: %s; %schoose another with "
-				       "\"HOST_PORT:%u\"",
-				       rule->host_port, strerror(errno),
-				       errno == EADDRINUSE ? "stop what listens there, or " : "",
-				       rule->box_port);
-		for (int i = 0; i < LOOPBACK_FAMILIES && fds[i] >= 0; i++)
-			traffic_keep_socket(
-				traffic, (struct gateway_socket){ fds[i], SOCKET_PUBLISHED, NULL });
+		if (rule->origin.file != traffic->policy->saved_file)
+			return -1;
+		/* A saved port is for every run in the project, and only one can have it. */
+		rule->negated = true;
+		event_notify(
+			traffic->log,
+			arena_printf(traffic->log->arena,
+				     "the saved port %u was not free, so this run went without it",
+				     rule->host_port));
 	}
 	return 0;
 }
 
 /* With no other holder, the sockets die with the gateway, and the box is refused at once. */
-static void close_sockets(struct traffic *traffic)
+void traffic_close_sockets(struct traffic *traffic)
 {
 	ARRAY_EACH(socket, &traffic->sockets)
 		close_fd(&socket->fd);
@@ -88,13 +103,14 @@ void traffic_start(struct traffic *traffic)
 	if (traffic->has_started)
 		return;
 	traffic->has_started = true;
+	request.may_ask = traffic->questions.gateway_may_ask = questions_are_welcome(traffic);
 	if (vault_share(&traffic->keyring.vault, true) < 0)
 		report_loss(traffic, strerror(errno));
 	else if (gateway_start(&request, &traffic->gateway, &err) < 0)
 		report_loss(traffic, err.text);
 	/* From here on, only the gateway has the secrets. */
 	vault_close(&traffic->keyring.vault);
-	close_sockets(traffic);
+	traffic_close_sockets(traffic);
 }
 
 static void lose_gateway(struct traffic *traffic)
@@ -243,6 +259,8 @@ static bool hear_gateway(struct traffic *traffic)
 		return start_lookup(traffic, &message);
 	if (message.type == GATEWAY_TOKENS)
 		return add_tokens(traffic, &message);
+	if (message.type == GATEWAY_QUESTION)
+		return questions_hear(traffic, (const void *)message.body);
 	if (message.type == GATEWAY_APPLIED)
 		return traffic->has_applied = true;
 	if (message.type == GATEWAY_URL) {
@@ -293,7 +311,7 @@ int traffic_hand_over(struct traffic *traffic, struct error *err)
 	ARRAY_EACH(socket, &traffic->sockets)
 		result |= traffic_command(traffic, GATEWAY_SOCKET, &(uint32_t){ socket->role },
 					  sizeof(uint32_t), socket->fd, err);
-	close_sockets(traffic);
+	traffic_close_sockets(traffic);
 	return result;
 }
 
@@ -338,7 +356,7 @@ void traffic_finish(struct traffic *traffic)
 	for (size_t i = 0; i < traffic->sockets.count; i++)
 		if (io_is_ready(traffic->sockets.items[i].fd, POLLIN))
 			traffic_start(traffic);
-	close_sockets(traffic);
+	traffic_close_sockets(traffic);
 	traffic->must_finish = traffic->gateway.channel_fd >= 0;
 }
 
@@ -349,7 +367,7 @@ void traffic_close(struct traffic *traffic)
 		while (hear_gateway(traffic))
 			continue;
 	worker_end(&traffic->gateway);
-	close_sockets(traffic);
+	traffic_close_sockets(traffic);
 	vault_close(&traffic->keyring.vault);
 	for (size_t i = 0; i < COUNT_OF(traffic->resolvers); i++)
 		worker_end(&traffic->resolvers[i]);

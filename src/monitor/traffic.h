@@ -39,7 +39,9 @@ struct traffic {
 
 /* Listens on our loopback for each entry of `publish`. */
 int traffic_publish(struct traffic *traffic, struct error *err);
+int traffic_listen(struct traffic *traffic, const struct rule *rule, struct error *err);
 void traffic_keep_socket(struct traffic *traffic, struct gateway_socket socket);
+void traffic_close_sockets(struct traffic *traffic);
 
 /* Starts the gateway, unless that has been done. */
 void traffic_start(struct traffic *traffic);

@@ -1,6 +1,7 @@
 /* Starts, hears and ends the view's workers. */
 #include <signal.h>
 
+#include "base/clock.h"
 #include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
@@ -20,6 +21,7 @@ static const struct message_shape from_server[] = {
 	{ WORKER_FAILED, sizeof(struct error), false },
 	{ VIEW_NEWS, sizeof(struct view_news), false },
 	{ VIEW_LINK, sizeof(struct view_link), false },
+	{ VIEW_LIFTED, 0, false },
 	{ VIEW_FINISHED, 0, true },
 };
 
@@ -41,7 +43,7 @@ int views_start(struct views *views, struct plan *plan, int *mount_channel_fd, s
 	struct view_job job = { plan, views->store->path, views->run_id, their_fd };
 
 	*workers = (struct view_workers){
-		views, WORKER_NONE, WORKER_NONE, plan, !views->lifetime->has_started, -1
+		views, WORKER_NONE, WORKER_NONE, plan, !views->lifetime->has_started, false, -1
 	};
 	if (view_start(&job, &workers->server, err) < 0)
 		return -1;
@@ -142,6 +144,10 @@ static const char *hear(struct views *views, struct view_workers *workers)
 			       (const void *)message.body);
 		return NULL;
 	}
+	if (got == 1 && message.type == VIEW_LIFTED) {
+		workers->awaits_lift = false;
+		return NULL;
+	}
 	if (got == 1 && message.type == VIEW_LINK) {
 		int32_t result = link_into_packs(views, workers->plan, (const void *)message.body);
 
@@ -181,6 +187,34 @@ void views_watch(struct loop *loop, void *context)
 		if (views->all[i].is_mounted)
 			loop_watch(loop, &views->all[i].server.channel_fd, POLLIN, on_server,
 				   &views->all[i]);
+}
+
+static bool has_answered(void *context)
+{
+	const struct view_workers *workers = context;
+
+	return !workers->awaits_lift || workers->server.channel_fd < 0;
+}
+
+int views_lift(struct views *views, const struct view_lift *lift, struct error *err)
+{
+	struct loop *loop = views->lifetime->loop;
+
+	for (struct view_workers *one = views->all; one < views->all + views->count; one++) {
+		guard_lift(one->plan->survey.repos.guard, lift->path, lift->lists);
+		one->awaits_lift = true;
+		if (loop_await(loop, &one->server.channel_fd, POLLOUT, WORKER_PATIENCE_MS) &&
+		    message_send(one->server.channel_fd, VIEW_LIFT, lift, sizeof(*lift), -1) == 0)
+			(void)loop_run(loop, has_answered, one,
+				       clock_steady_ms() + WORKER_PATIENCE_MS);
+		if (one->awaits_lift) {
+			error_set(err,
+				  "ended the box, since its view did not take a change of rules");
+			lifetime_end(views->lifetime, err->text);
+			return -1;
+		}
+	}
+	return 0;
 }
 
 static void await_end(struct views *views, struct view_workers *workers)

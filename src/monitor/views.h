@@ -12,7 +12,8 @@ struct view_workers {
 	struct worker server, git;
 	const struct plan *plan;
 	bool is_mounted; /* until then, its failure is its grant's alone */
-	int remains_fd;	 /* what the server left us to close, since closing is slow */
+	bool awaits_lift;
+	int remains_fd; /* what the server left us to close, since closing is slow */
 };
 
 struct views {
@@ -39,6 +40,9 @@ void views_blame_latest(struct views *views, struct error *err);
 
 /* Like views_blame_latest(), and then ends that server, whose grant has failed. */
 void views_drop_latest(struct views *views, struct error *err);
+
+/* Has every view apply the change, and waits for that. If one does not, the box is ended. */
+int views_lift(struct views *views, const struct view_lift *lift, struct error *err);
 
 loop_prepare views_watch;
 

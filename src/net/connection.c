@@ -74,6 +74,19 @@ void connections_cut_unreachable(struct gateway *gateway)
 	}
 }
 
+void connections_cut_loopback(struct gateway *gateway, uint16_t box_port)
+{
+	struct connection *connection;
+
+	LIST_FOREACH(connection, &gateway->connections, link) {
+		if (connection->port != box_port || !text_equal(connection->host, "localhost"))
+			continue;
+		connection->is_cut = true;
+		if (*connection->event)
+			gateway->lib.event_active(*connection->event, EV_READ, 0);
+	}
+}
+
 void connection_reset_socket(int *fd)
 {
 	const struct linger at_once = { .l_onoff = 1, .l_linger = 0 };

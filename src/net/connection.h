@@ -25,5 +25,8 @@ bool connection_is_cut(struct gateway *gateway, struct connection *connection);
 /* Cuts the connections that the policy no longer allows, after `agentbox revoke` or a lapse. */
 void connections_cut_unreachable(struct gateway *gateway);
 
+/* Cuts the connections through a port of the box's loopback, in either direction. */
+void connections_cut_loopback(struct gateway *gateway, uint16_t box_port);
+
 /* Closes a socket so that its peer sees an error, not a tidy end. */
 void connection_reset_socket(int *fd);

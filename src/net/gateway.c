@@ -15,6 +15,7 @@
 #include "net/ownership.h"
 #include "net/state.h"
 #include "net/tls/tls.h"
+#include "net/tunnel/ask.h"
 #include "policy/late.h"
 
 /* A tunnel has two sockets and two pipes; while it dials, its attempts take their place. */
@@ -82,11 +83,32 @@ static bool serve_for_good(struct gateway *gateway, struct gateway_socket socket
 	struct served_socket *served = must_have(malloc(sizeof(*served)));
 	bool is_served = start_serving(gateway, served, socket);
 
+	served->port = accept_port_of(socket.fd);
 	served->next = gateway->served;
 	gateway->served = served;
 	if (socket.role == SOCKET_SENSITIVE)
 		gateway->sensitive[gateway->sensitive_count++] = served;
 	return is_served;
+}
+
+/* Ends what the last entry of `publish` or `localhost` has taken out. */
+static void close_port(struct gateway *gateway, enum late_list list)
+{
+	const struct rules *rules = late_rules(gateway->policy, list);
+	const struct rule *rule = &rules->items[rules->count - 1];
+	enum socket_role role = list == LATE_PUBLISH ? SOCKET_PUBLISHED : SOCKET_LOCALHOST;
+
+	for (struct served_socket **link = &gateway->served, *served; (served = *link);) {
+		if (served->socket.role != role || served->port != rule->host_port) {
+			link = &served->next;
+			continue;
+		}
+		*link = served->next;
+		gateway_unwatch(gateway, &served->event);
+		close_fd(&served->socket.fd);
+		free(served);
+	}
+	connections_cut_loopback(gateway, rule->box_port);
 }
 
 /* Applies a grant or a revocation. On failure the gateway exits, so the box has no network. */
@@ -102,7 +124,11 @@ static void apply_change(struct gateway *gateway, const struct message *message)
 		    !serve_for_good(gateway, (struct gateway_socket){ message->fd, role, NULL }) :
 		    late_host_apply(&gateway->arena, gateway->policy, &change, &ignored) < 0)
 		_exit(EXIT_AGENTBOX);
+	if (message->type == GATEWAY_HOST_CHANGE && change.what == HOST_REVOKED &&
+	    change.list != LATE_HOSTS)
+		close_port(gateway, change.list);
 	connections_cut_unreachable(gateway);
+	ask_review(gateway);
 	if (message_send(gateway->request->channel_fd, GATEWAY_APPLIED, NULL, 0, -1) < 0)
 		_exit(EXIT_AGENTBOX);
 }
@@ -142,6 +168,8 @@ static void on_channel(int fd, short what, void *context)
 		{ GATEWAY_CALLBACK, 0, true },
 		{ GATEWAY_HOST_CHANGE, sizeof(struct host_change), false },
 		{ GATEWAY_SOCKET, sizeof(uint32_t), true },
+		{ GATEWAY_ASKING, sizeof(uint32_t), false },
+		{ GATEWAY_RELEASE, sizeof(struct endpoint_message), false },
 		{ GATEWAY_FINISH, 0, false },
 	};
 	struct gateway *gateway = context;
@@ -154,10 +182,16 @@ static void on_channel(int fd, short what, void *context)
 		lookup_answered(gateway, &message);
 	} else if (message.type == GATEWAY_CALLBACK) {
 		start_callback(gateway, message.fd);
+	} else if (message.type == GATEWAY_ASKING) {
+		gateway->asking.is_welcome = *(const uint32_t *)message.body;
+	} else if (message.type == GATEWAY_RELEASE) {
+		ask_refuse(gateway, message.body);
 	} else if (message.type != GATEWAY_FINISH) {
 		apply_change(gateway, &message);
 	} else {
 		gateway->finishing = true;
+		gateway->asking.is_welcome = false;
+		ask_refuse(gateway, NULL);
 		for (struct served_socket *served = gateway->served; served; served = served->next)
 			serve(served, GATEWAY_MAX_TUNNELS);
 	}
@@ -212,6 +246,7 @@ static int run_gateway(int channel_fd, void *context, struct error *err)
 	request->channel_fd = channel_fd;
 	gateway->request = request;
 	gateway->policy = request->policy;
+	gateway->asking.is_welcome = request->may_ask;
 	/* Secrets pass through its buffers. */
 	if (setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 }) < 0)
 		return fail_errno(err, "turn core dumps off");

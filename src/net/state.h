@@ -5,6 +5,7 @@
 #include <sys/queue.h>
 
 #include "base/library.h"
+#include "base/table.h"
 #include "net/decision.h"
 #include "net/dns/names.h"
 #include "net/gateway.h"
@@ -35,6 +36,7 @@ struct served_socket {
 	struct gateway *gateway;
 	struct gateway_socket socket;
 	struct event *event; /* for a sensitive path, NULL once it has been opened */
+	uint16_t port;	     /* of a listener */
 	struct served_socket *next;
 };
 
@@ -69,6 +71,13 @@ struct gateway {
 	bool finishing;
 
 	struct {
+		bool is_welcome; /* there is someone to ask */
+		LIST_HEAD(, open_question) questions;
+		size_t count, held_count;
+		struct table refused; /* the hosts that are not asked about again */
+	} asking;
+
+	struct {
 		char name[HOST_SIZE];
 		uint16_t type;
 	} unpaired_query;
@@ -96,6 +105,9 @@ bool accept_connection(struct gateway *gateway, struct served_socket *served);
 bool accept_note_syn(struct gateway *gateway, struct served_socket *served);
 bool sensitive_serve(struct gateway *gateway, struct served_socket *served);
 bool login_serve(struct gateway *gateway, struct served_socket *served);
+
+/* The port that a socket is bound to, or 0. */
+uint16_t accept_port_of(int fd);
 
 /* Has opening a sensitive file put the host out of reach? Reports it if so. Port 0 is any port. */
 bool sensitive_refuses(struct gateway *gateway, const char *host, uint16_t port);

@@ -16,16 +16,40 @@ struct builder {
 	struct arena *arena;
 	const struct plan *plan;
 	struct guard *guard;
+	struct rules lists[GUARD_LISTS];
 	struct {
 		ARRAY_BODY(const struct plan_mount *);
 	} searched; /* the grants in which patterns that start with `**` hold */
 };
 
-static const struct rules *list_of(const struct policy *policy, enum guard_list list)
+static bool outranks_grants(const struct policy *policy, const struct rule *rule)
 {
-	const struct rules *lists[] = { &policy->hide, &policy->protect, &policy->skip };
+	ARRAY_EACH(secret, &policy->secrets)
+		if (rule->text == secret->file.text)
+			return true;
+	return rule->origin.managed;
+}
 
-	return lists[list];
+/* Copies a list. `hide` and `protect` gain a "!" entry without a path, where a flag's would be. */
+static void copy_list(struct builder *builder, enum guard_list list)
+{
+	static const struct rule granted = { .text = "",
+					     .origin.file = "agentbox grant",
+					     .negated = true };
+	const struct policy *policy = builder->plan->policy;
+	const struct rules *lists[] = { &policy->hide, &policy->protect, &policy->skip };
+	const struct rules *rules = lists[list];
+	struct rules *copy = &builder->lists[list];
+	size_t next = 0;
+
+	while (next < rules->count && !outranks_grants(policy, &rules->items[next]))
+		*ARRAY_ADD(builder->arena, copy) = rules->items[next++];
+	if (list != GUARD_SKIP) {
+		builder->guard->granted_rules[list] = (int32_t)(builder->guard->rules.count + next);
+		*ARRAY_ADD(builder->arena, copy) = granted;
+	}
+	while (next < rules->count)
+		*ARRAY_ADD(builder->arena, copy) = rules->items[next++];
 }
 
 static bool holds_everywhere(const struct rule *rule)
@@ -34,11 +58,12 @@ static bool holds_everywhere(const struct rule *rule)
 	       (text_after(rule->text, "**/") || text_after(rule->text, "./**/"));
 }
 
-static void add_rules(const struct builder *builder, enum guard_list list)
+static void add_rules(struct builder *builder, enum guard_list list)
 {
 	static const char *const names[] = { "hide", "protect", "skip" };
 
-	ARRAY_EACH(rule, list_of(builder->plan->policy, list))
+	copy_list(builder, list);
+	ARRAY_EACH(rule, &builder->lists[list])
 		guard_note(builder->guard,
 			   (struct note){ NOTE_RULE, rule->pattern,
 					  arena_printf(builder->arena, "%s %s", names[list],
@@ -139,6 +164,8 @@ static void start_rule(const struct builder *builder, const struct rule *written
 {
 	struct stat status;
 
+	if (!written->path)
+		return;
 	/* A name that exists is also a name, whatever characters it has. */
 	if (!written->pattern || (!strstr(written->pattern, "**") &&
 				  die_on_resource_error(lstat(written->path, &status)) == 0))
@@ -177,7 +204,7 @@ struct guard *plan_make_guard(struct arena *arena, const struct plan *plan)
 		guard_note(guard, last_rules[i]);
 	add_areas(&builder);
 	for (enum guard_list list = 0; list < GUARD_LISTS; list++)
-		ARRAY_EACH(written, list_of(policy, list))
+		ARRAY_EACH(written, &builder.lists[list])
 			start_rule(&builder, written, &guard->rules.items[next++]);
 	ARRAY_EACH(file, &policy->files)
 		cover(&builder, *file, &guard->rules.items[next + FOR_POLICIES]);

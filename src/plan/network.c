@@ -81,11 +81,17 @@ static void name_uncounted_hosts(struct arena *arena, struct plan *plan)
 /* A bad proxy is no error for a box without a network, until a host is granted to it. */
 int plan_add_network(struct arena *arena, struct plan *plan, struct error *err)
 {
+	const struct rule web = { .text = "ask",
+				  .origin = plan->policy->ask.origin,
+				  .host = { HOST_ANY, "", { { 80, 80 }, { 443, 443 } }, 2 } };
+
 	ARRAY_EACH(rule, &plan->policy->allow)
 		if (!rule->negated && plan_add_ports(arena, plan, rule, err) < 0)
 			return -1;
 	if (plan->policy->tokens.text)
 		name_uncounted_hosts(arena, plan);
+	if (plan->policy->ask.number && plan_add_ports(arena, plan, &web, err) < 0)
+		return -1;
 	plan->takes_callers = plan->ports.count || plan->policy->publish.count;
 	if (proxy_choose(arena, plan->policy, &plan->proxy, err) < 0 && plan->ports.count)
 		return -1;

@@ -187,6 +187,10 @@ static void add_network(struct page *page, const struct plan *plan)
 		add_hosts(page, "These are refused in any case:", &policy->deny);
 		add_secrets(page, policy);
 	}
+	if (policy->ask.number)
+		add(page, "If the user is there, a connection to another host waits for their "
+			  "answer, for\n"
+			  "up to 30 seconds.\n");
 	add_hosts(page, "These ports of localhost lead to the user's own:", &policy->localhost);
 	add_hosts(page, "The user can reach your servers on these ports (theirs:yours):",
 		  &policy->publish);
@@ -225,10 +229,12 @@ const char *plan_readme(struct arena *arena, const struct plan *plan)
 		add(&page, "git signs your commits and tags. The key in SSH_AUTH_SOCK does nothing "
 			   "else.\n");
 	add_limits(&page, policy);
-	add(&page, "A refused name does not resolve, a refused connection is reset, and a "
-		   "refused\nrequest gets a 403 that says why.\n" BOX_NOTES_DIR
-		   "/denied lists the latest refusals: what is there is a rule, not an outage.\n"
-		   "If you need more, tell the user what and why. While you run, they can use\n"
-		   "`agentbox grant $AGENTBOX` with --read PATH, --write PATH or --allow HOST.\n");
+	add(&page,
+	    "A refused name does not resolve, a refused connection is reset, and a "
+	    "refused\nrequest gets a 403 that says why.\n" BOX_NOTES_DIR
+	    "/denied lists the latest refusals: what is there is a rule, not an outage.\n"
+	    "If you need more, tell the user what and why. While you run, they can use\n"
+	    "`agentbox grant $AGENTBOX` with --read PATH, --write PATH or --allow HOST;\n"
+	    "--publish PORT to reach your server; or --localhost PORT to let you reach theirs.\n");
 	return strings_join(arena, &page.lines, "\n");
 }

@@ -16,7 +16,7 @@ static const char *variable_value(const struct policy_context *policy, const cha
 	return text_equal(name, "HOME") ? policy->home : getenv(name);
 }
 
-static const char *quote_wildcards(struct arena *arena, const char *text)
+const char *expand_quote_wildcards(struct arena *arena, const char *text)
 {
 	char *quoted = arena_alloc(arena, strlen(text) * 2 + 1);
 
@@ -49,7 +49,7 @@ static int expand_variables(const struct value_context *context, const char *tex
 				    "\"%s\" uses ${%s}, which is %s; set it, or write the path out",
 				    text, name, value ? "empty" : "not set");
 		strings_add(arena, &parts, arena_copy(arena, rest, (size_t)(open - rest)));
-		strings_add(arena, &parts, quote ? quote_wildcards(arena, value) : value);
+		strings_add(arena, &parts, quote ? expand_quote_wildcards(arena, value) : value);
 		rest = open + 3 + length;
 	}
 	strings_add(arena, &parts, rest);

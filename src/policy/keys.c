@@ -143,6 +143,8 @@ const struct key policy_keys[] = {
 	  .parse_rule = value_allowed_host, .fields = allow_fields },
 	{ "network.deny", KEY_LIST, "Hosts that are refused, whatever allows them.", AT(deny),
 	  .parse_rule = value_refused_host },
+	{ "network.ask", KEY_FLAG, "A connection that no rule decides waits for your answer.",
+	  AT(ask) },
 
 	{ "network.publish", KEY_LIST,
 	  "Ports of the box to serve on your loopback: PORT or \"HOST_PORT:BOX_PORT\".",

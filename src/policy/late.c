@@ -1,10 +1,13 @@
 /*
  * Hosts that `agentbox grant` and `revoke` change in a running box. They have a list of their own,
  * which decides only whether a host is reached: revoking and granting a host keeps its request
- * rules.
+ * rules. A late port joins the policy's own list.
  */
 #include "policy/late.h"
 
+#include "base/address.h"
+#include "base/cleanup.h"
+#include "base/text.h"
 #include "policy/reach.h"
 #include "policy/terms.h"
 #include "policy/values.h"
@@ -47,6 +50,48 @@ static int check_grant(struct arena *arena, const struct policy *policy, const s
 	return 0;
 }
 
+struct rules *late_rules(struct policy *policy, enum late_list list)
+{
+	struct rules *lists[] = { &policy->late_hosts, &policy->publish, &policy->localhost };
+
+	return lists[list];
+}
+
+/* A revocation gets the ports of the entry that it takes out. */
+static int read_port(struct arena *arena, const struct policy *policy, enum late_list list,
+		     struct rule *rule, struct error *err)
+{
+	struct policy trial = *policy;
+	struct rules *rules = late_rules(&trial, list);
+	const struct rule *last = NULL;
+
+	if ((list == LATE_PUBLISH ? value_published_port : value_localhost_port)(
+		    &(struct value_context){ arena, &policy->context, err }, rule) < 0)
+		return -1;
+	ARRAY_EACH(other, rules)
+		if (other->host_port == rule->host_port)
+			last = other;
+
+	bool is_open = last && !last->negated;
+
+	if (rule->negated && !is_open)
+		return fail(err, "the box does not have port %u as it is", rule->host_port);
+	if (rule->negated) {
+		rule->box_port = last->box_port;
+		return 0;
+	}
+	if (is_open) {
+		error_set(err, "the box has port %u already, by %s", rule->host_port,
+			  rule_describe(arena, last));
+		return last->box_port == rule->box_port ? 1 : -1;
+	}
+	if (last && last->origin.managed)
+		return fail(err, "the administrator's %s takes that port out",
+			    rule_describe(arena, last));
+	*ARRAY_ADD(arena, rules) = *rule;
+	return loopback_ports_check(arena, &trial, err);
+}
+
 int late_host_rule(struct arena *arena, const struct policy *policy,
 		   const struct host_change *change, struct rule *out, struct error *err)
 {
@@ -56,10 +101,14 @@ int late_host_rule(struct arena *arena, const struct policy *policy,
 			     .order = policy->rule_count + policy->late_hosts.count,
 			     .negated = revokes };
 
-	if (policy->late_hosts.count >= (revokes ? 2UL : 1UL) * LATE_MAX_HOST_CHANGES)
-		return fail(err,
-			    "a box takes %d changes of hosts; start it again with a wider policy",
-			    LATE_MAX_HOST_CHANGES);
+	if (late_rules((struct policy *)policy, change->list)->count >=
+	    (revokes ? 2UL : 1UL) * LATE_MAX_HOST_CHANGES)
+		return fail(err, "a box takes %d changes of %s; start it again with a wider policy",
+			    LATE_MAX_HOST_CHANGES, change->list == LATE_HOSTS ? "hosts" : "ports");
+	if (change->list != LATE_HOSTS) {
+		*out = rule;
+		return read_port(arena, policy, change->list, out, err);
+	}
 	if (value_allowed_host(&(struct value_context){ arena, &policy->context, err }, &rule) <
 		    0 ||
 	    (!revokes && check_grant(arena, policy, &rule, err) < 0))
@@ -77,8 +126,44 @@ int late_host_apply(struct arena *arena, struct policy *policy, const struct hos
 		policy->late_hosts.items[change->index].has_lapsed = true;
 		return 0;
 	}
-	if (late_host_rule(arena, policy, change, &rule, err) < 0)
+	if (late_host_rule(arena, policy, change, &rule, err) != 0)
 		return -1;
-	*ARRAY_ADD(arena, &policy->late_hosts) = rule;
+	*ARRAY_ADD(arena, late_rules(policy, change->list)) = rule;
+	policy->rule_count += change->list != LATE_HOSTS;
 	return 0;
+}
+
+/*
+ * To write an address out is to vouch for where it leads, so only a public one is asked about.
+ * Local names would be refused for their addresses anyway, and tools probe them to learn where they
+ * run.
+ */
+static bool could_be_public(const char *host)
+{
+	struct address address;
+
+	if (address_parse(host, &address))
+		return address_classify(&address) == ADDRESS_PUBLIC;
+	return strchr(host, '.') && !text_in_words(strrchr(host, '.'), ".internal .local .arpa");
+}
+
+bool late_question(const struct policy *policy, const char *host, uint16_t port,
+		   char grant[ENDPOINT_SIZE])
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	struct host_change change = { .what = HOST_GRANTED };
+	struct rule rule;
+	struct error ignored;
+
+	if (!policy->ask.number || !could_be_public(host) ||
+	    reach_endpoint(policy, host, port).rule)
+		return false;
+
+	/* A "yes" covers both of the web's ports, unless a rule decides the other. */
+	struct reach other = reach_endpoint(policy, host, port == 80 ? 443 : 80);
+	bool is_web = (port == 80 || port == 443) && !other.rule;
+
+	host_endpoint(host, is_web ? 0 : port, grant);
+	text_copy(change.text, sizeof(change.text), grant);
+	return late_host_rule(&arena, policy, &change, &rule, &ignored) == 0;
 }

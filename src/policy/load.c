@@ -1,6 +1,6 @@
 /*
- * Finds policies and merges them in order: `base`, each -p, the flags, and last the administrator's
- * managed file. What a file `extends` is merged just before that file.
+ * Finds policies and merges them in order: `base`, each -p, the project's saved grants, the flags,
+ * and last the administrator's managed file. What a file `extends` is merged just before that file.
  */
 #include "policy/load.h"
 
@@ -10,6 +10,7 @@
 #include "base/resolve.h"
 #include "base/text.h"
 #include "policy/devices.h"
+#include "policy/encoding.h"
 #include "policy/expand.h"
 #include "policy/merge.h"
 #include "policy/presets.h"
@@ -32,7 +33,8 @@ struct source {
 struct loader {
 	struct arena *arena;
 	struct policy *policy;
-	struct strings merged; /* identities */
+	struct strings merged;		 /* identities */
+	struct policy_files *files_read; /* or NULL */
 	struct error *err;
 };
 
@@ -103,6 +105,17 @@ static int find_source(struct loader *loader, const char *name, struct source *s
 	return 0;
 }
 
+static int note_file(struct loader *loader, const struct source *source, struct bytes text)
+{
+	if (!loader->files_read)
+		return 0;
+	if (encoding_to_utf8(loader->arena, text, &source->origin, &text, loader->err) < 0)
+		return -1;
+	*ARRAY_ADD(loader->arena, loader->files_read) = (struct policy_file){ source->file,
+									      text.data };
+	return 0;
+}
+
 static int read_source(struct loader *loader, const struct source *source, struct bytes *text)
 {
 	if (source->text) {
@@ -110,7 +123,7 @@ static int read_source(struct loader *loader, const struct source *source, struc
 		return 0;
 	}
 	if (io_read_file(loader->arena, AT_FDCWD, source->file, POLICY_MAX_BYTES, text) == 0)
-		return 0;
+		return note_file(loader, source, *text);
 	if (errno == EFBIG)
 		error_set(loader->err, "%s is larger than 4 MiB; split it, and use \"extends\"",
 			  source->origin.file);
@@ -226,8 +239,25 @@ static int load_managed(struct loader *loader)
 	return load_source(loader, &source);
 }
 
+static int load_saved(struct loader *loader, const char *file)
+{
+	struct source source = { 0 };
+
+	loader->files_read = NULL;
+	if (!file)
+		return 0;
+	use_file(loader, file, file, &source);
+	loader->policy->saved_file = file;
+	return load_source(loader, &source);
+}
+
 static int load_chosen(struct loader *loader, const struct policy_request *request)
 {
+	if (request->implied_file) {
+		loader->files_read = request->files_read;
+		loader->policy->implied_preset = request->implied_file;
+		return load_named(loader, request->implied_file);
+	}
 	if (request->policies.count == 0) {
 		const char *preset = NULL;
 
@@ -290,7 +320,8 @@ int policy_load(struct arena *arena, const struct policy_context *context,
 	struct policy policy = { .context = *context };
 	struct loader loader = { .arena = arena, .policy = &policy, .err = err };
 
-	if (load_named(&loader, "base") < 0 || load_chosen(&loader, request) < 0)
+	if (load_named(&loader, "base") < 0 || load_chosen(&loader, request) < 0 ||
+	    load_saved(&loader, request->saved_file) < 0)
 		return -1;
 	ARRAY_EACH(flag, &request->flags) {
 		const struct origin origin = { .file = flag->option };

@@ -350,7 +350,10 @@ int merge_text(struct arena *arena, struct policy *policy, const struct key *key
 		rule.value = rest;
 	} else if (key->shape != KEY_LIST) {
 		return put_setting(&merger, key,
-				   (struct setting){ .text = rest, .origin = *origin });
+				   (struct setting){ .text = rest,
+						     .origin = *origin,
+						     .number = key->shape == KEY_FLAG &&
+							       text_equal(rest, "true") });
 	}
 	return add_rule(&merger, key, rule);
 }

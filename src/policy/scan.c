@@ -13,6 +13,7 @@ struct scanner {
 	const char *end;
 	struct origin here;
 	struct error *err;
+	size_t offset; /* of `at` */
 };
 
 /* What people write that is not JSON, and what to tell them. */
@@ -33,6 +34,7 @@ static const char *const spaces[] = { " ", "\n", "\t", "\r", "\xc2\xa0", "\xe2\x
 
 static void advance(struct scanner *scanner, size_t count)
 {
+	scanner->offset += count;
 	for (; count > 0; count--) {
 		char passed = *scanner->at++;
 
@@ -181,8 +183,9 @@ static int scan_key(struct scanner *scanner, struct node *member)
 	return skip_blanks(scanner);
 }
 
-static int scan_separator(struct scanner *scanner, char closing)
+static int scan_separator(struct scanner *scanner, struct node *before, char closing)
 {
+	before->end = scanner->offset;
 	if (skip_blanks(scanner) < 0)
 		return -1;
 	if (*scanner->at == closing)
@@ -192,6 +195,7 @@ static int scan_separator(struct scanner *scanner, char closing)
 
 	char *comma = scanner->at;
 
+	before->comma = scanner->offset;
 	advance(scanner, 1);
 	if (skip_blanks(scanner) < 0)
 		return -1;
@@ -203,6 +207,7 @@ static int scan_separator(struct scanner *scanner, char closing)
 static int scan_value(struct scanner *scanner, struct node *node, int depth)
 {
 	node->origin = scanner->here;
+	node->start = scanner->offset;
 	if (*scanner->at == '"')
 		return scan_string(scanner);
 	if (*scanner->at != '{' && *scanner->at != '[')
@@ -222,18 +227,20 @@ static int scan_value(struct scanner *scanner, struct node *node, int depth)
 		*link = arena_alloc(scanner->arena, sizeof(**link));
 		if ((closing == '}' && scan_key(scanner, *link) < 0) ||
 		    scan_value(scanner, *link, depth + 1) < 0 ||
-		    scan_separator(scanner, closing) < 0)
+		    scan_separator(scanner, *link, closing) < 0)
 			return -1;
 	}
 	advance(scanner, 1);
+	node->end = scanner->offset;
 	return 0;
 }
 
 int scan_strictly(struct arena *arena, struct bytes text, const struct origin *file,
 		  struct node *root, struct error *err)
 {
-	struct scanner scanner = { arena, arena_copy(arena, text.data, text.length), NULL, *file,
-				   err };
+	struct scanner scanner = { arena, arena_copy(arena, text.data, text.length),
+				   NULL,  *file,
+				   err,	  0 };
 	const char *scanned = scanner.at;
 
 	scanner.end = scanned + text.length;
@@ -250,7 +257,7 @@ int scan_strictly(struct arena *arena, struct bytes text, const struct origin *f
 int scan_document(struct arena *arena, struct bytes text, const struct origin *file,
 		  struct node *root, struct error *err)
 {
-	struct scanner scanner = { arena, text.data, text.data + text.length, *file, err };
+	struct scanner scanner = { arena, text.data, text.data + text.length, *file, err, 0 };
 
 	scanner.here.line = 1;
 	scanner.here.column = 1;

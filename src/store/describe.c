@@ -60,7 +60,8 @@ static const char *describe_decision(struct arena *arena, const struct json_obje
 						 text_or(line, "path", "")) :
 				    endpoint;
 
-	return arena_printf(arena, "%-5s %s%s%s", text_or(line, "verdict", ""), what,
+	return arena_printf(arena, "%-5s %s%s%s",
+			    text_or(line, "verdict", text_or(line, "action", "")), what,
 			    detail ? arena_printf(arena, " (%s)", detail) : "",
 			    rule ? arena_printf(arena, ", rule \"%s\" at %s", rule,
 						text_or(line, "rule_from", "?")) :
@@ -96,6 +97,7 @@ const char *describe_event(struct arena *arena, const struct json_object *line, 
 				    text_or(line, "reason", text_or(line, "digest", "")));
 	if (text_equal(event, "exit"))
 		return describe_ending(arena, line);
-	return json_get(line, "verdict") ? describe_decision(arena, line) :
-					   text_or(line, "limit", "");
+	return json_get(line, "verdict") || text_equal(event, "ask") ?
+		       describe_decision(arena, line) :
+		       text_or(line, "limit", "");
 }

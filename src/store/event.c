@@ -19,6 +19,7 @@ static const struct {
 	[EVENT_PROTECT] = { .name = "protect" },
 	[EVENT_DEVICE] = { .name = "device" },
 	[EVENT_EXEC] = { .name = "exec" },
+	[EVENT_ASK] = { .name = "ask" },
 	[EVENT_GRANT] = { "grant", .is_past_cap = true },
 	[EVENT_LIMIT] = { "limit", .is_past_cap = true },
 	[EVENT_STOP] = { "stop", .is_past_cap = true },

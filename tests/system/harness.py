@@ -181,7 +181,7 @@ class Box:
         **dict.fromkeys(["read", "write", "home", "files", "workdir", "root"], "filesystem"),
         **dict.fromkeys(["hide", "protect", "skip", "review", "append", "undo"], "filesystem"),
         "direct": "filesystem",
-        **dict.fromkeys(["allow", "deny", "publish", "localhost", "proxy"], "network"),
+        **dict.fromkeys(["allow", "deny", "publish", "localhost", "proxy", "ask"], "network"),
     }
 
     def __init__(self, caller, *flags, base="default", **keys):

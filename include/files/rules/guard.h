@@ -77,9 +77,10 @@ struct note {
 struct guard {
 	struct arena *arena;
 	const char *run_folder, *home;
-	const char *own_folder; /* of own versions, relative to the store; or NULL */
-	int32_t crypt_rule;	/* hides what git-crypt has decrypted */
-	bool spares_by_disk;	/* ignore NOTE_SPARED: the caller asks spare_entry() instead */
+	const char *own_folder;		   /* of own versions, relative to the store; or NULL */
+	int32_t crypt_rule;		   /* hides what git-crypt has decrypted */
+	int32_t granted_rules[GUARD_SKIP]; /* the "!" rules for guard_lift() */
+	bool spares_by_disk; /* ignore NOTE_SPARED: the caller asks spare_entry() instead */
 	struct {
 		ARRAY_BODY(struct guard_rule);
 	} rules;
@@ -107,6 +108,13 @@ bool guard_start(struct guard *guard, const char *path, uint32_t step);
 
 /* Puts a path that is free of links under a rule, whether or not it exists. */
 bool guard_cover(struct guard *guard, const char *path, int32_t rule);
+
+/*
+ * For `grant`: takes a path that is free of links off these lists, given as bits by enum
+ * guard_list, and leaves it to the other rules on the rest. It is for a running box, so no note is
+ * kept.
+ */
+void guard_lift(struct guard *guard, const char *path, unsigned int lists);
 
 static inline bool steps_have(const uint64_t *set, uint32_t step)
 {

@@ -22,7 +22,9 @@ enum view_message {
 	VIEW_SERVE = WORKER_FAILED + 1, /* struct view_terms, with a channel to the git worker */
 	VIEW_FINISH,			/* the box has ended */
 	VIEW_LINKED,			/* int32_t: 0 or -1 */
+	VIEW_LIFT,			/* struct view_lift */
 	/* From the server. */
+	VIEW_LIFTED,
 	VIEW_NEWS, /* struct view_news */
 	VIEW_LINK, /* struct view_link */
 	VIEW_FINISHED,
@@ -36,6 +38,12 @@ struct view_terms {
 /* Asks for a file to be linked into a pack. The view cannot: to it, those are two mounts. */
 struct view_link {
 	uint64_t pack;
+	char path[4000];
+};
+
+/* For `grant` and `revoke` of a hidden or protected path: see guard_lift(). */
+struct view_lift {
+	uint32_t lists;
 	char path[4000];
 };
 

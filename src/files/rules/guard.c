@@ -196,3 +196,19 @@ bool guard_cover(struct guard *guard, const char *path, int32_t rule)
 {
 	return guard_start(guard, path, guard->rules.items[rule].end_step);
 }
+
+void guard_lift(struct guard *guard, const char *path, unsigned int lists)
+{
+	struct anchor *anchor = anchor_at(guard, path, true, false);
+
+	if (!anchor->starts)
+		anchor->starts = arena_alloc(guard->arena, guard->set_words * sizeof(uint64_t));
+	for (enum guard_list list = 0; list < GUARD_SKIP; list++) {
+		uint32_t step = guard->rules.items[guard->granted_rules[list]].end_step;
+
+		anchor->starts[step / 64] &= ~(UINT64_C(1) << step % 64);
+		if (lists & 1U << list)
+			steps_add(anchor->starts, step);
+	}
+	strings_add(guard->arena, &guard->unwalked, arena_text(guard->arena, path));
+}

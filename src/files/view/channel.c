@@ -2,6 +2,7 @@
 #include <poll.h>
 
 #include "base/message.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "files/view/events.h"
 
@@ -10,6 +11,7 @@ enum { LINK_PATIENCE_MS = 1000 };
 
 static const struct message_shape from_monitor[] = {
 	{ VIEW_FINISH, 0, false },
+	{ VIEW_LIFT, sizeof(struct view_lift), false },
 	{ VIEW_LINKED, sizeof(int32_t), false },
 };
 
@@ -23,8 +25,45 @@ int view_channel_receive(struct server *server)
 		server->is_finishing = true;
 		return -1;
 	}
+	if (message.type == VIEW_LIFT) {
+		memcpy(&server->lift, message.body, sizeof(server->lift));
+		return -1;
+	}
 	server->awaits_link = false;
 	return *(const int32_t *)message.body;
+}
+
+/* In a hidden folder, the kernel may have cached that a name is absent. */
+static void forget_absences(struct server *server, const char *path)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+
+	for (; path[1]; path = path_parent(&arena, path)) {
+		struct node *folder = folder_at(server, path);
+		struct strings names = { 0 };
+
+		if (!folder)
+			continue;
+		if (folder->folder->has_had_secret)
+			(void)place_list(server, &arena, folder, &names);
+		ARRAY_EACH(name, &names)
+			if (!node_find(server, folder, *name))
+				notify_name(server, folder, *name);
+		node_unref(server, folder);
+	}
+}
+
+void view_channel_apply_lift(struct server *server)
+{
+	if (!*server->lift.path)
+		return;
+	guard_lift(server->guard, server->lift.path, server->lift.lists);
+	events_catch_up(server);
+	events_rules_changed(server, NULL);
+	forget_absences(server, server->lift.path);
+	*server->lift.path = '\0';
+	/* The monitor is reading, since it waits for this. If it has gone, its channel says so. */
+	(void)message_send(server->channel_fd, VIEW_LIFTED, NULL, 0, -1);
 }
 
 int view_channel_link(const char *path, uint64_t pack, void *context)
@@ -39,7 +78,13 @@ int view_channel_link(const char *path, uint64_t pack, void *context)
 	    message_send(server->channel_fd, VIEW_LINK, &link, sizeof(link), -1) < 0)
 		return -1;
 	server->awaits_link = true;
-	return poll(&slot, 1, LINK_PATIENCE_MS) == 1 ? view_channel_receive(server) : -1;
+
+	int result = -1;
+
+	while (server->awaits_link && !server->is_finishing &&
+	       poll(&slot, 1, LINK_PATIENCE_MS) == 1)
+		result = view_channel_receive(server);
+	return result;
 }
 
 enum { MAX_OF_A_KIND = 2000 };

@@ -66,6 +66,9 @@ void replay_tidy(struct server *server);
 /* channel.c: takes the monitor's next message. Returns the result if it is VIEW_LINKED. */
 int view_channel_receive(struct server *server);
 
+/* Between requests: applies a VIEW_LIFT that has come, and says so. */
+void view_channel_apply_lift(struct server *server);
+
 /* Asks the monitor to hard-link a real file into the run's packs. The journal calls this. */
 int view_channel_link(const char *path, uint64_t pack, void *context);
 

@@ -331,6 +331,8 @@ int view_loop_run(struct server *server, struct error *err)
 	TAILQ_INIT(&loop->waiting);
 	loop->lock = range_of_tree(server);
 	for (int timeout_ms = 0; timeout_ms >= -1; timeout_ms = tick(server)) {
+		view_channel_apply_lift(server);
+
 		struct pollfd slots[] = {
 			{ server->channel_fd, POLLIN | (news_send(server) ? POLLOUT : 0), 0 },
 			{ server->fuse_fd, POLLIN, 0 },

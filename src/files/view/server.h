@@ -149,6 +149,7 @@ struct server {
 	uint64_t epoch;
 	bool repos_are_stale, is_finishing, awaits_link;
 	pid_t refused_pid;	  /* the latest process that got EROFS; see ops_rename.c */
+	struct view_lift lift;	  /* from the monitor; its path is "" once it is applied */
 	char *scratch;		  /* MAX_IO_BYTES, for an answer */
 	size_t lent_fds, max_fds; /* taken by the box's open files and locks; the limit */
 	size_t stand_in_bytes;	  /* of the open stand-ins */

@@ -5,6 +5,7 @@
 #include "net/dns/stub.h"
 
 #include "base/text.h"
+#include "net/tunnel/ask.h"
 #include "policy/reach.h"
 
 /* Under a wildcard the box chooses a part of the name, which that zone's name server gets to see.
@@ -117,17 +118,25 @@ static void answer_by_policy(struct dns_question *question, const char *name)
 	const struct dns_query *query = &question->query;
 	const char *host = lookup_subject(name, query->type);
 	struct reach reach = reach_name(gateway->policy, host);
+	bool wants_records = query->type == LOOKUP_SRV || query->type == LOOKUP_TXT;
+	bool is_allowed = reach.verdict == REACH_ALLOWED;
 
-	if (reach.verdict != REACH_ALLOWED) {
+	/* A resolver would not wait for the user, so it gets a stand-in, and the connection waits.
+	 */
+	if (!is_allowed && (wants_records || !ask_covers_name(gateway, host))) {
 		refuse(question, host, reach);
 	} else if (sensitive_refuses(gateway, host, 0)) {
 		reply(question, DNS_NO_SUCH_NAME);
-	} else if (query->type == LOOKUP_SRV || query->type == LOOKUP_TXT) {
+	} else if (wants_records) {
 		ask_for_records(question, name, reach);
 	} else {
-		if (!completes_pair(gateway, query))
+		bool is_new = !completes_pair(gateway, query);
+
+		if (is_new && is_allowed)
 			gateway_report(gateway,
 				       decision_make(CAUSE_ALLOWED, reach.rule, host, 0, ""));
+		else if (is_new)
+			ask_note_lookup(gateway, host);
 		reply_with_address(question,
 				   address_from_v4(names_address_of(&gateway->names, host)));
 	}

@@ -12,47 +12,60 @@
 #include "net/http/session.h"
 #include "net/reader.h"
 #include "net/state.h"
+#include "net/tunnel/ask.h"
+#include "net/tunnel/reset.h"
 #include "net/tunnel/tunnel.h"
 #include "policy/reach.h"
 
-/* Fills in `host` and asks the policy about it. Reports a refusal, but not an allow. */
-static struct reach judge_destination(struct gateway *gateway, const struct address *address,
-				      uint16_t port, char host[HOST_SIZE])
+/* Fills in `host`. Reports a refusal, and returns false, for a stand-in that has no name. */
+static bool find_host(struct gateway *gateway, const struct address *address, uint16_t port,
+		      char host[HOST_SIZE])
 {
 	bool stands_in = address_is_v4(address) && address_classify(address) == ADDRESS_STAND_IN;
 	const char *name = stands_in ? names_find(&gateway->names, address_to_v4(address)) : NULL;
-	struct reach reach = { .verdict = REACH_UNLISTED };
 
 	if (name)
 		text_copy(host, HOST_SIZE, name);
 	else
 		address_format(address, host);
-	if (name || !stands_in)
-		reach = reach_endpoint(gateway->policy, host, port);
-	if (reach.verdict != REACH_ALLOWED)
-		gateway_report(
-			gateway,
-			decision_make(reach.verdict == REACH_DENIED ? CAUSE_DENIED : CAUSE_UNLISTED,
-				      reach.rule, host, port, ""));
-	return reach;
+	if (stands_in && !name)
+		gateway_report(gateway, decision_make(CAUSE_UNLISTED, NULL, host, port, ""));
+	return name || !stands_in;
+}
+
+/* For a connection that no rule allows. Returns whether it waits for the user, or else reports it.
+ */
+static bool hold_or_refuse(struct gateway *gateway, int *client_fd, const char *host, uint16_t port,
+			   struct reach reach)
+{
+	if (ask_covers(gateway, host, port) && sensitive_refuses(gateway, host, port))
+		return false;
+	if (ask_hold(gateway, client_fd, host, port))
+		return true;
+	gateway_report(gateway,
+		       decision_make(reach.verdict == REACH_DENIED ? CAUSE_DENIED : CAUSE_UNLISTED,
+				     reach.rule, host, port, ""));
+	return false;
 }
 
 static bool has_room(struct gateway *gateway, const char *host, uint16_t port, bool is_inspected)
 {
-	if (gateway->connection_count < gateway->connection_limit &&
+	if (gateway->connection_count + gateway->asking.held_count < gateway->connection_limit &&
 	    (!is_inspected || gateway->session_count < SESSION_MAX_OPEN))
 		return true;
 	gateway_report(gateway, decision_make(CAUSE_TOO_MANY, NULL, host, port, ""));
 	return false;
 }
 
-static void admit_to_host(struct gateway *gateway, int *client_fd, const struct address *address,
-			  uint16_t port)
+void accept_admit(struct gateway *gateway, int *client_fd, const char *host, uint16_t port)
 {
-	char host[HOST_SIZE];
-	struct reach reach = judge_destination(gateway, address, port, host);
+	struct reach reach = reach_endpoint(gateway->policy, host, port);
 
-	if (reach.verdict != REACH_ALLOWED || sensitive_refuses(gateway, host, port))
+	if (reach.verdict != REACH_ALLOWED) {
+		hold_or_refuse(gateway, client_fd, host, port, reach);
+		return;
+	}
+	if (sensitive_refuses(gateway, host, port))
 		return;
 
 	bool is_inspected = session_is_needed(gateway, host, port);
@@ -85,44 +98,73 @@ static void admit_to_loopback(struct gateway *gateway, int *client_fd, enum sock
 			    reach);
 }
 
+static bool find_local_end(int fd, struct address *address, uint16_t *port)
+{
+	union socket_address local = { 0 };
+
+	return getsockname(fd, &local.any, &(socklen_t){ sizeof(local) }) == 0 &&
+	       address_from_socket(&local.any, address, port);
+}
+
+uint16_t accept_port_of(int fd)
+{
+	struct address address;
+	uint16_t port;
+
+	return find_local_end(fd, &address, &port) ? port : 0;
+}
+
 bool accept_connection(struct gateway *gateway, struct served_socket *served)
 {
 	int client_fd = accept4(served->socket.fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-	union socket_address dialled = { 0 };
-	socklen_t length = sizeof(dialled);
+	char host[HOST_SIZE];
 	struct address address;
 	uint16_t port;
 
 	if (client_fd < 0)
 		return errno == ECONNABORTED;
-	if (getsockname(client_fd, &dialled.any, &length) == 0 &&
-	    address_from_socket(&dialled.any, &address, &port)) {
-		if (served->socket.role == SOCKET_LISTENER)
-			admit_to_host(gateway, &client_fd, &address, port);
-		else
+	if (find_local_end(client_fd, &address, &port)) {
+		if (served->socket.role != SOCKET_LISTENER)
 			admit_to_loopback(gateway, &client_fd, served->socket.role, port);
+		else if (find_host(gateway, &address, port, host))
+			accept_admit(gateway, &client_fd, host, port);
 	}
 	connection_reset_socket(&client_fd);
 	return true;
 }
 
-static bool has_listener(const struct policy *policy, uint16_t port)
+static bool has_listener(const struct gateway *gateway, uint16_t port)
 {
-	const struct rules *lists[] = { &policy->allow, &policy->late_hosts };
-
-	for (size_t i = 0; i < COUNT_OF(lists); i++)
-		ARRAY_EACH(rule, lists[i])
-			if (!rule->negated && host_pattern_has_port(&rule->host, port))
-				return true;
+	for (const struct served_socket *served = gateway->served; served; served = served->next)
+		if (served->socket.role == SOCKET_LISTENER && served->port == port)
+			return true;
 	return false;
 }
 
-/* The kernel refuses a port without a listener. This reads a copy of the SYN, to log that. */
+/* Will the port have a listener by the time that the client sends its first packet again? */
+static bool judge_syn(struct gateway *gateway, const struct syn *syn)
+{
+	const struct address address = address_from_v4(syn->to);
+	char host[HOST_SIZE];
+
+	if (!find_host(gateway, &address, syn->to_port, host))
+		return false;
+
+	struct reach reach = reach_endpoint(gateway->policy, host, syn->to_port);
+
+	return reach.verdict == REACH_ALLOWED ||
+	       hold_or_refuse(gateway, &(int){ -1 }, host, syn->to_port, reach);
+}
+
+/*
+ * Reads a copy of a SYN, to log the refusal of a port without a listener. The kernel refuses that,
+ * unless the box may ask: then the kernel's reset is dropped (box/veth.c), and this sends its own.
+ */
 bool accept_note_syn(struct gateway *gateway, struct served_socket *served)
 {
 	uint8_t packet[128];
 	ssize_t length = recv(served->socket.fd, packet, sizeof(packet), 0);
-	char host[HOST_SIZE];
+	struct syn syn;
 
 	if (length < 0)
 		return false;
@@ -130,13 +172,14 @@ bool accept_note_syn(struct gateway *gateway, struct served_socket *served)
 	struct reader segment = { packet, (size_t)length, false };
 	struct reader header = reader_take(&segment, length ? (packet[0] & 0xfU) * 4 : 0);
 
-	reader_take(&header, offsetof(struct iphdr, daddr));
-	reader_take(&segment, 2); /* the source port */
-
-	struct address address = address_from_v4(reader_number(&header, 4));
-	uint16_t port = (uint16_t)reader_number(&segment, 2);
-
-	if (!header.failed && port != 0 && !has_listener(gateway->policy, port))
-		judge_destination(gateway, &address, port, host);
+	reader_take(&header, offsetof(struct iphdr, saddr));
+	syn.from = reader_number(&header, 4);
+	syn.to = reader_number(&header, 4);
+	syn.from_port = (uint16_t)reader_number(&segment, 2);
+	syn.to_port = (uint16_t)reader_number(&segment, 2);
+	syn.sequence = reader_number(&segment, 4);
+	if (!header.failed && !segment.failed && !has_listener(gateway, syn.to_port) &&
+	    !(syn.to_port && judge_syn(gateway, &syn)) && gateway->policy->ask.number)
+		reset_send(served->socket.fd, &syn);
 	return true;
 }

@@ -1,40 +1,15 @@
 """`grant` and `revoke`, on a box that goes on running."""
 
-import contextlib
 import json
 import os
 import signal
 
 import pytest
 
-from harness import SERVANT, ask, proceed, wait_until
+from harness import proceed, wait_until
+from running import in_time, running
 from servers import read_all
 from views import holds
-
-
-class Running:
-    def __init__(self, caller, process):
-        self.caller, self.process = caller, process
-
-    def __call__(self, command):
-        return ask(self.process, command)
-
-    def can(self, command):
-        return self(f"({command}) > /dev/null 2>&1 && echo yes") == "yes\n"
-
-    def grant(self, *words):
-        return self.caller.agentbox("grant", "it", *words)
-
-    def revoke(self, *words):
-        return self.caller.agentbox("revoke", "it", *words)
-
-
-@contextlib.contextmanager
-def running(caller, *flags, **keys):
-    with caller("--name", "it", *flags, **keys).start(SERVANT) as process:
-        yield Running(caller, process)
-        if process.poll() is None:
-            proceed(process)
 
 
 @pytest.fixture
@@ -42,11 +17,6 @@ def data(box):
     box.write(box.home / "data/deep/.env", "SECRET")
     box.write(box.home / "data/.vscode/tasks.json", "{}")
     return box.write(box.home / "data/file", "old\n").parent
-
-
-def in_time(attempt):
-    """A loaded machine may let two seconds pass before the box has tried."""
-    return any(attempt() for _ in range(10))
 
 
 @pytest.mark.parametrize("allow", [[], ["b.test"], ["b.test:8080"]], ids=len)
