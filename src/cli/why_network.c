@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/why.h"
 #include "net/ownership.h"
+#include "policy/late.h"
 #include "policy/reach.h"
 #include "policy/request.h"
 #include "policy/values.h"
@@ -81,7 +82,15 @@ int why_reach(struct invocation *call, const char *const *words)
 	struct reach reach = reach_endpoint(&call->policy, asked.name, asked.ports[0].first);
 
 	host_endpoint(asked.name, asked.port_count == 1 ? asked.ports[0].first : 0, endpoint);
-	return explain_refusal(call, endpoint, &reach);
+
+	bool asks = late_question(&call->policy, asked.name, asked.ports[0].first,
+				  (char[ENDPOINT_SIZE]){ 0 });
+	int status = explain_refusal(call, endpoint, &reach);
+
+	if (asks)
+		cli_print("a connection would wait for your answer, if there is a terminal or a "
+			  "panel");
+	return status;
 }
 
 /* Returns 0 if the URL's host can be reached; else the exit status, or -1. */

@@ -98,8 +98,7 @@ int grants_change_network(struct grants *grants, const struct host_change *chang
 	if (change->what == HOST_REVOKED && change->list == LATE_HOSTS &&
 	    !reaches_any(grants->arena, policy, &rule))
 		return fail(err, "the box cannot reach %s as it is", rule.text);
-	/* The gateway is forked with a copy of the policy, so later it would get the change twice.
-	 */
+	/* The gateway is forked with the policy, so a later start would apply the change twice. */
 	traffic_start(traffic);
 	if ((gives && open_sockets(grants, change->list, &rule, err) < 0) ||
 	    late_host_apply(grants->arena, policy, change, err) < 0) {

@@ -121,8 +121,7 @@ static void answer_by_policy(struct dns_question *question, const char *name)
 	bool wants_records = query->type == LOOKUP_SRV || query->type == LOOKUP_TXT;
 	bool is_allowed = reach.verdict == REACH_ALLOWED;
 
-	/* A resolver would not wait for the user, so it gets a stand-in, and the connection waits.
-	 */
+	/* A resolver would not wait for the user. It gets a stand-in; the connection waits. */
 	if (!is_allowed && (wants_records || !ask_covers_name(gateway, host))) {
 		refuse(question, host, reach);
 	} else if (sensitive_refuses(gateway, host, 0)) {

@@ -33,8 +33,7 @@ static bool find_host(struct gateway *gateway, const struct address *address, ui
 	return name || !stands_in;
 }
 
-/* For a connection that no rule allows. Returns whether it waits for the user, or else reports it.
- */
+/* For a connection that no rule allows. Returns whether it waits, or else reports it. */
 static bool hold_or_refuse(struct gateway *gateway, int *client_fd, const char *host, uint16_t port,
 			   struct reach reach)
 {

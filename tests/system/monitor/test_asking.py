@@ -192,3 +192,14 @@ def test_a_box_that_ends_while_it_waits_is_told_what_to_add(user, internet):
     with Screen(user, user("--ask").words("bash", "-c", ": > /dev/tcp/a.test/443")) as screen:
         screen.shows("add --allow a.test")
         assert screen.exit_status() == 0
+
+
+def test_why_says_whether_you_would_be_asked(user):
+    box = user("--ask", deny="b.test")
+    assert "wait for your answer" in box.why("reach", "a.test").out
+    assert "wait for your answer" not in box.why("reach", "b.test").out
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex", "copilot", "gemini", "opencode"])
+def test_an_agents_preset_asks(user, agent):
+    assert json.loads(user(base=agent).check("--json").out)["network"]["ask"] is True
