@@ -15,7 +15,7 @@ LAYERS = [
     "files/rules",
     "files/changes",
     "plan",
-    "box net files/view",
+    "box net files/view import",
     "devices terminal",
     "monitor",
     "panel queue",

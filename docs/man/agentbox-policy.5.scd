@@ -110,6 +110,20 @@ grants the more specific path wins, and for the same path the later.
 	{"~/PATH": "text"}: files for the box's home. Each is put there when it is
 	missing or its text here has changed.
 
+*filesystem.import*
+	Files, folders and patterns of your home, of which the box's home gets a
+	fresh copy at each launch; "!~" turns that off. What a box has added to a
+	folder or a settings file stays. Text that *files* gives for the same path
+	is added to the copy. An entry can be an object with these keys: *path*;
+	*keep*, the only keys to copy of a JSON or TOML file, like
+	"permissions.allow", whose values are screened for credentials unless the
+	key ends in :whole; and *first_of*, other files, of which the first that
+	exists is copied in its place.
+
+*filesystem.import_from*
+	{"~/PATH": "${NAME}"}: where you keep what is imported to that path. It does
+	nothing if the variable is not set.
+
 *filesystem.root*
 	An unpacked image, read-only, in place of the host's system.
 
@@ -360,8 +374,8 @@ Presets stack, with *-p* or *extends*. None allows a package registry.
 	The project, writable.
 
 *claude*, *codex*, *gemini*, *copilot*, *opencode*
-	The project, a home that lasts for that project, the agent's hosts, and its
-	keys as optional secrets.
+	The project, a home that lasts for that project with a copy of your setup
+	for the agent, the agent's hosts, and its keys as optional secrets.
 
 *node*, *python*, *go*, *rust*, *ocaml*, *zephyr*
 	That toolchain's usual folders, read-only, where they exist. They do not

@@ -45,6 +45,9 @@ bool io_is_draft_name(const char *name);
 /* Puts a whole new file at `name`. A link that is there is replaced, not followed. */
 int io_replace_file(int dir_fd, const char *name, const char *text, mode_t mode);
 
+/* Renames `name`, if it is still there, to "NAME.moved-N". Returns N. */
+int io_move_aside(int dir_fd, const char *name);
+
 /* Makes these lines the whole of an open file. */
 int io_rewrite_lines(int fd, const struct strings *lines);
 

@@ -17,7 +17,7 @@ enum box_message {
 	BOX_MOUNT_NAMESPACE,
 	BOX_PRIVATE_MOUNTS,
 	BOX_WRITABLE_ROOT,
-	BOX_HOME, /* only if the policy has logins */
+	BOX_HOME, /* only if the policy has logins or imports */
 	BOX_README_FILE,
 	BOX_REFUSALS_FILE,
 	BOX_GITIGNORE_FILE,

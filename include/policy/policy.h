@@ -40,6 +40,8 @@ struct rule {
 	struct rules *requests, *mutations, *push, *repos, *then_allow; /* NULL if not given */
 	int64_t max_requests;						/* 0 if not given */
 
+	struct rules *keep, *first_of; /* of an import; NULL if not given */
+
 	/* Of an entry in one of those lists. */
 	const char *method; /* NULL for any */
 	struct readings readings;
@@ -106,6 +108,7 @@ struct policy {
 
 	struct rules read, write, review, append, direct, hide, protect, skip, home_files;
 	struct setting undo, tools, home, root, workdir;
+	struct rules import, import_from; /* of the second, `target` is the other place, or NULL */
 	struct rules allow, deny, publish, localhost;
 	struct setting ask;
 	struct rules late_hosts; /* from `grant` and `revoke` */

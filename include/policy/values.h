@@ -35,6 +35,17 @@ int value_processes(const struct value_context *context, struct setting *setting
 /* For homes and presets: safe as one component of a path. */
 bool value_is_plain_name(const char *name);
 
+/*
+ * import_values.c. A key in `keep` may end in one of these, or in "=> SWITCH", which becomes its
+ * `value`. Its `pattern` is the rest.
+ */
+#define IMPORT_WHOLE ":whole"	/* its strings are not screened for credentials */
+#define IMPORT_SWITCH ":switch" /* only true, false and numbers are kept */
+int value_import(const struct value_context *context, struct rule *rule);
+int value_import_source(const struct value_context *context, struct rule *rule);
+int value_import_from(const struct value_context *context, struct rule *rule);
+int value_kept_key(const struct value_context *context, struct rule *rule);
+
 /* network_values.c: the keys for requests, ports and `sensitive`. */
 int value_request(const struct value_context *context, struct rule *rule);
 int value_mutation(const struct value_context *context, struct rule *rule);

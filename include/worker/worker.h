@@ -16,6 +16,8 @@ enum role {
 	ROLE_GIT_STARTER,
 	ROLE_FILES,
 	ROLE_TIDY,
+	ROLE_IMPORT,
+	ROLE_SETTINGS,
 	ROLE_GATEWAY,
 	ROLE_RESOLVER,
 	ROLE_KEEPER,
@@ -89,6 +91,9 @@ int worker_start(const struct worker_job *job, struct worker *out, struct error 
 
 /* Runs a job that sends nothing but its failure, and waits for its end. */
 int worker_call(const struct worker_job *job, struct error *err);
+
+/* The second half of worker_call(), for such a job that was started earlier. */
+int worker_finish(struct worker *worker, struct error *err);
 
 /* In a worker that the monitor awaits: says that its job is done. `fd` may be -1. */
 int worker_say_done(int channel_fd, int fd, struct error *err);

@@ -123,6 +123,21 @@ int io_replace_file(int dir_fd, const char *name, const char *text, mode_t mode)
 	return -1;
 }
 
+int io_move_aside(int dir_fd, const char *name)
+{
+	char aside[NAME_MAX + 1];
+
+	for (int number = 1; number < 10000; number++) {
+		text_format(aside, sizeof(aside), "%.200s.moved-%d", name, number);
+		if (renameat2(dir_fd, name, dir_fd, aside, RENAME_NOREPLACE) == 0 ||
+		    errno == ENOENT)
+			return number;
+		if (errno != EEXIST)
+			break;
+	}
+	return -1;
+}
+
 int io_rewrite_lines(int fd, const struct strings *lines)
 {
 	AUTO_ARENA struct arena arena = { 0 };

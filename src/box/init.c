@@ -178,6 +178,10 @@ static int build_root(struct init *init)
 	if (init->plan->policy->devices.count &&
 	    hand_over(init, BOX_DEVICES_FILE, handles.devices_fd, BOX_NOTES_DIR) < 0)
 		return -1;
+	if (init->plan->policy->import.count &&
+	    hand_over(init, BOX_HOME, io_open_exact(AT_FDCWD, init->plan->home, O_PATH),
+		      "the box's home") < 0)
+		return -1;
 	if (chdir(init->plan->workdir) < 0)
 		return fail_errno(init->err, "enter %s", init->plan->workdir);
 	return 0;

@@ -19,21 +19,6 @@ static bool is_outside_grants(const struct plan_mount *around)
 	return !around || around->kind != MOUNT_GRANT;
 }
 
-static int move_aside(int dir_fd, const char *name)
-{
-	char aside[NAME_MAX + 1];
-
-	for (int number = 1; number < 10000; number++) {
-		text_format(aside, sizeof(aside), "%.200s.moved-%d", name, number);
-		if (renameat2(dir_fd, name, dir_fd, aside, RENAME_NOREPLACE) == 0 ||
-		    errno == ENOENT)
-			return 0;
-		if (errno != EEXIST)
-			break;
-	}
-	return -1;
-}
-
 static int make(int dir_fd, const char *name, bool is_dir)
 {
 	return is_dir ? mkdirat(dir_fd, name, 0755) : mknodat(dir_fd, name, S_IFREG | 0644, 0);
@@ -50,7 +35,7 @@ static int make_or_mend(int dir_fd, const char *name, bool is_dir)
 		return -1;
 	if (is_dir ? S_ISDIR(status.st_mode) : S_ISREG(status.st_mode))
 		return 0;
-	if (move_aside(dir_fd, name) < 0)
+	if (io_move_aside(dir_fd, name) < 0)
 		return -1;
 	return make(dir_fd, name, is_dir) < 0 && errno != EEXIST ? -1 : 0;
 }
@@ -112,7 +97,7 @@ static int make_link(int dir_fd, const char *name, const char *text)
 	if (length == (ssize_t)strlen(text) && memcmp(found, text, (size_t)length) == 0)
 		return 0;
 	/* An old link holds no data. It is usually agentbox's, from before a tool's upgrade. */
-	if ((length >= 0 ? unlinkat(dir_fd, name, 0) : move_aside(dir_fd, name)) < 0 &&
+	if ((length >= 0 ? unlinkat(dir_fd, name, 0) : io_move_aside(dir_fd, name)) < 0 &&
 	    errno != ENOENT)
 		return -1;
 	return symlinkat(text, dir_fd, name) < 0 && errno != EEXIST ? -1 : 0;
@@ -134,7 +119,7 @@ static int put_file(int dir_fd, const char *name, const struct plan_file *file)
 	if (fstatat(dir_fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
 		if (file->keep_existing)
 			return 0;
-		if (S_ISDIR(status.st_mode) && move_aside(dir_fd, name) < 0)
+		if (S_ISDIR(status.st_mode) && io_move_aside(dir_fd, name) < 0)
 			return -1;
 	}
 	/* What is not text goes only into a new folder of the box's own. */

@@ -2,8 +2,10 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "confine/confine.h"
+#include "import/import.h"
 #include "monitor/limits.h"
 #include "plan/access.h"
+#include "plan/imports.h"
 #include "policy/devices.h"
 #include "policy/export.h"
 #include "policy/secrets.h"
@@ -96,6 +98,42 @@ static void print_proxies(const struct proxy *proxy)
 		if (is_new)
 			print_row("proxy", endpoint, server->source);
 	}
+}
+
+/* The worker that would fill the home says what it would leave out. */
+static int print_imports(const struct invocation *call)
+{
+	struct arena *arena = call->arena;
+	const struct import_bans bans = import_bans(arena, &call->plan);
+	struct plan *plan = plan_copy(arena, &call->plan);
+	struct import_request request = { .plan = plan, .home_fd = -1, .ledger_fd = -1 };
+	struct worker worker;
+
+	if (!call->policy.import.count)
+		return 0;
+	cli_print("Copied into the home:");
+	ARRAY_EACH(rule, &call->policy.import) {
+		const char *source = import_source_of(arena, &call->policy, rule->path);
+		const struct rule *ban = import_ban_on(&bans, rule->path,
+						       resolve_path(arena, source).real);
+		const char *remark = "";
+
+		if (rule_is_taken_out(&call->policy.import, rule) && !rule->negated)
+			continue;
+		if (ban && !rule->negated)
+			remark = arena_printf(arena, " (left out, by %s)",
+					      rule_describe(arena, ban));
+		else if (!text_equal(source, rule->path))
+			remark = arena_printf(arena, " (from %s)", source);
+		else if (rule->keep)
+			remark = " (chosen keys)";
+		print_row("import",
+			  arena_printf(arena, "%s%s", rule_as_written(arena, rule), remark),
+			  origin_text(arena, &rule->origin));
+	}
+	import_take_files(arena, plan, &request);
+	return import_start(&request, &worker, call->err) < 0 ? -1 :
+								worker_finish(&worker, call->err);
 }
 
 static void print_network(const struct invocation *call)
@@ -205,6 +243,8 @@ int command_check(struct invocation *call)
 		return print_json(policy_to_json(&call->policy));
 	cli_print("Merged: %s", strings_join(call->arena, &call->policy.sources, ", "));
 	print_files(call);
+	if (print_imports(call) < 0)
+		return -1;
 	print_keys(call);
 	if (print_limits(call) < 0)
 		return -1;

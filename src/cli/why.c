@@ -7,6 +7,7 @@
 #include "cli/why.h"
 #include "files/rules/class.h"
 #include "plan/access.h"
+#include "plan/imports.h"
 #include "plan/steps.h"
 #include "policy/expand.h"
 
@@ -126,6 +127,19 @@ static const char *remark_on_reading(struct invocation *call, const struct plan_
 								 "";
 }
 
+/* The entry by which the box's home gets a copy of this path, or NULL. */
+static const struct rule *importing_rule(const struct invocation *call, const char *path)
+{
+	const struct import_bans bans = import_bans(call->arena, &call->plan);
+	const struct resolution found =
+		resolve_path(call->arena, import_source_of(call->arena, &call->policy, path));
+
+	return found.error || !import_has_room(call->arena, &call->plan, path) ||
+			       import_ban_on(&bans, path, found.real) ?
+		       NULL :
+		       import_rule_for(&call->policy, path);
+}
+
 static int explain_path(struct invocation *call, const char *verb, const char *text)
 {
 	static const char *const holding[] = {
@@ -181,7 +195,19 @@ static int explain_path(struct invocation *call, const char *verb, const char *t
 
 static int why_read(struct invocation *call, const char *const *words)
 {
-	return explain_path(call, "read", words[0]);
+	const struct value_context context = { call->arena, &call->policy.context, call->err };
+	const char *path;
+
+	if (expand_path(&context, words[0], call->caller.project, &path) < 0)
+		return -1;
+
+	const struct rule *import = importing_rule(call, path);
+
+	if (!import)
+		return explain_path(call, "read", words[0]);
+	cli_print("yes: the box can read a copy of %s%s, by %s", path,
+		  import->keep ? " with chosen keys" : "", rule_describe(call->arena, import));
+	return 0;
 }
 
 static int why_write(struct invocation *call, const char *const *words)

@@ -35,6 +35,7 @@ static int prepare_host(struct monitor *monitor, struct error *err)
 	/* Root's groups open disks and logs. Where they cannot be dropped, they are not root's. */
 	if (plan->caller->is_root && setgroups(0, NULL) < 0 && errno != EPERM)
 		return fail_errno(err, "drop root's groups");
+	import_take_files(monitor->arena, plan, &monitor->import);
 	if (!plan->home_name)
 		return 0;
 	if (home_open(monitor->arena, monitor->request->store, plan->home_name,
@@ -43,6 +44,36 @@ static int prepare_host(struct monitor *monitor, struct error *err)
 	ARRAY_EACH(file, &plan->files)
 		file->keep_existing = home_note_file(&monitor->home, file->target, file->text);
 	return 0;
+}
+
+static int import_into(struct monitor *monitor, int home_fd, int ledger_fd, struct error *err)
+{
+	struct import_request *import = &monitor->import;
+
+	import->plan = &monitor->plan;
+	import->home_fd = home_fd;
+	import->ledger_fd = ledger_fd;
+	import->quiet = monitor->request->quiet;
+	return import_is_needed(import) ? import_start(import, &monitor->importer, err) : 0;
+}
+
+/* A lasting home is filled while init builds the box. A temporary one exists only after that. */
+static int start_import(struct monitor *monitor, struct error *err)
+{
+	if (!monitor->plan.home_name)
+		return 0;
+
+	AUTO_CLOSE int fd = io_open_exact(monitor->home.fd, "home", O_PATH | O_DIRECTORY);
+
+	return fd < 0 ? fail_errno(err, "open the box's home") :
+			import_into(monitor, fd, monitor->home.fd, err);
+}
+
+static int finish_import(struct monitor *monitor, struct error *err)
+{
+	if (!monitor->plan.home_name && import_into(monitor, monitor->home_fd, -1, err) < 0)
+		return -1;
+	return monitor->importer.pid ? worker_finish(&monitor->importer, err) : 0;
 }
 
 static int save_home_notes(struct monitor *monitor, struct error *err)
@@ -162,6 +193,7 @@ static int take_box_over(struct monitor *monitor, struct error *err)
 			[BOX_MOUNT_NAMESPACE] = &monitor->box.mounts_fd,
 			[BOX_PRIVATE_MOUNTS] = &monitor->box.private_mounts_fd,
 			[BOX_WRITABLE_ROOT] = &monitor->box.root_fd,
+			[BOX_HOME] = &monitor->home_fd,
 			[BOX_REFUSALS_FILE] = &monitor->traffic.refusals_fd,
 			[BOX_SOCKET_LENDER] = &monitor->traffic.box_sockets_fd,
 			[BOX_GITIGNORE_FILE] = &monitor->views.news.gitignore_fd,
@@ -202,11 +234,13 @@ static int start_command(struct monitor *monitor, struct error *err)
 static int (*const stages[])(struct monitor *monitor, struct error *err) = {
 	acquire_resources, /* the cgroup, published ports, secrets and the ssh-agent */
 	prepare_host,	   /* our folders, root's groups and the lasting home */
-	record_start,	   /* the run's folder, its log and its control socket */
-	prepare_copies,	   /* for `review` and `append` */
-	start_init,	   /* the streams, the view and init */
+	start_import,
+	record_start,	/* the run's folder, its log and its control socket */
+	prepare_copies, /* for `review` and `append` */
+	start_init,	/* the streams, the view and init */
 	start_network_and_view,
 	take_box_over, /* waits until the box is built */
+	finish_import,
 	save_home_notes,
 	start_watchers, /* devices, signals, sensitive paths and limits */
 	start_command,

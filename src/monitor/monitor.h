@@ -9,6 +9,7 @@
 #pragma once
 
 #include "devices/devices.h"
+#include "import/import.h"
 #include "monitor/control_server.h"
 #include "monitor/detach.h"
 #include "monitor/limits.h"
@@ -25,7 +26,9 @@ struct monitor {
 	struct run_folder run;
 	struct home home;
 	struct box_handles box; /* closed once the box has ended */
-	struct worker net_setup;
+	int home_fd;		/* the box's home as the box sees it, during launch */
+	struct import_request import;
+	struct worker net_setup, importer;
 	bool has_wound_down;
 
 	struct runner runner;

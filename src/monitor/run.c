@@ -160,6 +160,8 @@ static void clear_up(struct monitor *monitor, struct outcome *outcome)
 	devices_close(&monitor->devices);
 	signing_close(&monitor->signing);
 	worker_end(&monitor->net_setup);
+	worker_end(&monitor->importer);
+	close_fd(&monitor->home_fd);
 	/* After BOX_EXITED no process is left, so the work below need not wait for init. */
 	if (!lifetime->has_exited)
 		lifetime_reap_init(lifetime);
@@ -239,6 +241,8 @@ struct outcome run_box(struct arena *arena, const struct run_request *request)
 				   .run.fd = -1,
 				   .home.fd = -1,
 				   .box = BOX_HANDLES_NONE,
+				   .home_fd = -1,
+				   .importer = WORKER_NONE,
 				   .net_setup = WORKER_NONE };
 	struct event_log *log = &monitor.runner.log;
 	struct outcome outcome = OUTCOME_NOT_STARTED;

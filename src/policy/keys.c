@@ -22,6 +22,16 @@ static const struct field grant_fields[] = {
 	{ 0 },
 };
 
+static const struct field import_fields[] = {
+	{ "path", FIELD_TEXT, IN_RULE(text), .help = "A file, a folder or a pattern in the home." },
+	{ "keep", FIELD_LIST, IN_RULE(keep),
+	  "The only keys to copy of a JSON or TOML file, like \"permissions.allow\".",
+	  value_kept_key },
+	{ "first_of", FIELD_LIST, IN_RULE(first_of),
+	  "Other files; the first that exists is copied in its place.", value_import_source },
+	{ 0 },
+};
+
 static const struct field allow_fields[] = {
 	{ "host", FIELD_TEXT, IN_RULE(text),
 	  .help = "HOST, *.DOMAIN or *, with :PORT or :FIRST-LAST." },
@@ -133,6 +143,12 @@ const struct key policy_keys[] = {
 	  .parse_setting = value_home },
 	{ "filesystem.files", KEY_MAP, "Files to put in the box's home, with their text.",
 	  AT(home_files), .parse_rule = value_home_file },
+	{ "filesystem.import", KEY_LIST,
+	  "Files and folders of your home, of which the box's home gets a fresh copy.", AT(import),
+	  .parse_rule = value_import, .fields = import_fields },
+	{ "filesystem.import_from", KEY_MAP,
+	  "For a path in the home: where you keep it instead, like \"${CODEX_HOME}\".",
+	  AT(import_from), .parse_rule = value_import_from },
 	{ "filesystem.root", KEY_TEXT, "An unpacked image, in place of the host's system.",
 	  AT(root), .parse_setting = value_path },
 	{ "filesystem.workdir", KEY_TEXT, "Where the project appears, and the command starts.",

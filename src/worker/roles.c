@@ -24,6 +24,13 @@ static const struct role_terms roles[] = {
 	[ROLE_TIDY] = { "agentbox-tidy", .outlives_parent = true, .can_write = true,
 			.handles_files = true, .filter = &stock_filter_files },
 
+	/* Copies the user's files into the box's home. It parses none, and follows no link there.
+	 */
+	[ROLE_IMPORT] = { .title = "agentbox-import" },
+
+	/* Parses one settings file, the user's or a box's. Like the signer, it can open nothing. */
+	[ROLE_SETTINGS] = { "agentbox-settings", .filter = &stock_filter_signer },
+
 	/* Reads all that the box sends out, and all that servers answer. It holds the secrets. */
 	[ROLE_GATEWAY] = { "agentbox-gateway", .filter = &stock_filter_gateway },
 

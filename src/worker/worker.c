@@ -69,20 +69,22 @@ int worker_start(const struct worker_job *job, struct worker *out, struct error 
 	return 0;
 }
 
-int worker_call(const struct worker_job *job, struct error *err)
+int worker_finish(struct worker *worker, struct error *err)
 {
 	static const struct message_shape failure = { WORKER_FAILED, sizeof(*err), false };
 	struct message message;
-	struct worker worker;
+	int got = message_receive(worker->channel_fd, &failure, 1, &message);
 
-	if (worker_start(job, &worker, err) < 0)
-		return -1;
-
-	int got = message_receive(worker.channel_fd, &failure, 1, &message);
-
-	if (worker_wait(&worker) == 0)
+	if (worker_wait(worker) == 0)
 		return 0;
 	return fail(err, "%s", got == 1 ? message.body : "a worker was killed");
+}
+
+int worker_call(const struct worker_job *job, struct error *err)
+{
+	struct worker worker;
+
+	return worker_start(job, &worker, err) < 0 ? -1 : worker_finish(&worker, err);
 }
 
 int worker_say_done(int channel_fd, int fd, struct error *err)

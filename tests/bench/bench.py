@@ -20,6 +20,7 @@ from network_bench import NetworkBench
 from queue_bench import QueueBench
 from report import in_turns, medians
 from serial_bench import SerialBench
+from setup_bench import SetupBench
 from view_bench import ViewBench, fetch_app
 from world import SYSTEM_PATH, WEB, World, mount
 
@@ -29,6 +30,7 @@ PARTS = {
     "launch": (LaunchBench, "launch", False),
     "response": (LaunchBench, "first_response", False),
     "history": (LaunchBench, "history", True),
+    "setup": (SetupBench, "run", True),
     "doctor": (LaunchBench, "doctor", True),
     "tunnel": (NetworkBench, "tunnel", False),
     "connections": (NetworkBench, "connections", False),

@@ -19,6 +19,7 @@ targets = {
   'request': [],
   'session': ['gateway_report', 'gateway_report_tokens', 'session_dial'],
   'socks': [],
+  'settings': [],
   'url': [],
   'usage': [],
 }

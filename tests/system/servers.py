@@ -14,6 +14,9 @@ from world import LINK_LOCAL, OWN, PRIVATE, RAW, SILENT6, WEB, WEB6
 
 API_HOSTS = [
     "api.anthropic.com",
+    "api.githubcopilot.com",
+    "generativelanguage.googleapis.com",
+    "opencode.ai",
     "platform.claude.com",
     "api.openai.com",
     "chatgpt.com",
