@@ -219,6 +219,41 @@ place in request headers only, over verified TLS only.
 *secrets.NAME.optional*
 	true starts the box without the variable if the value cannot be had.
 
+## logins
+
+The tokens of an OAuth login are kept outside the box, which gets placeholders.
+Later boxes start logged in. A kept login is used only under the settings that
+it was made with, apart from *label* and *files*. null removes a login.
+
+*logins.NAME.endpoint*
+	The https URL of the token endpoint.
+
+*logins.NAME.tokens*
+	The secret fields of its answer, each with how its placeholder starts.
+
+*logins.NAME.hosts*
+	The only hosts that get the tokens. *network.allow* must list them too.
+
+*logins.NAME.fields*
+	Further fields of the answer that the box may see.
+
+*logins.NAME.account*
+	The fields that tell accounts apart, like "id_token.sub". Another account's
+	login waits for *agentbox logins --share* or *--keep*.
+
+*logins.NAME.label*
+	The field that names the account for people.
+
+*logins.NAME.key_endpoints*
+	URLs that give an API key for a token. The key is kept as a token is.
+
+*logins.NAME.logout_endpoints*
+	URLs that revoke a token. agentbox answers them itself.
+
+*logins.NAME.files*
+	For each JSON file of the box's home, an object to merge into it. A value
+	"${FIELD}" stands for that field, or its placeholder.
+
 ## sensitive
 
 *sensitive[].path*
@@ -387,7 +422,8 @@ Presets stack, with *-p* or *extends*. None allows a package registry.
 
 # LIMITS
 
-4 MiB a file; 32 levels of nesting, and of *extends*; 4,096 grants; 64 secrets.
+4 MiB a file; 32 levels of nesting, and of *extends*; 4,096 grants; 64 secrets;
+16 logins.
 
 # FILES
 

@@ -149,6 +149,11 @@ _DURATION_ is written like 90s, 30m or 1h30m.
 *homes* [*--remove* _NAME_]
 	Lists the boxes' lasting homes with their sizes, or deletes one.
 
+*logins* [*--json*] [*--remove* _NAME_|_ID_] [*--share* _ID_] [*--keep* _ID_]
+	Lists the logins that are kept for boxes, without their tokens. *--remove*
+	deletes all of that name, or one. *--share* uses one in every project, in
+	place of the last. *--keep* uses one only where it was made.
+
 ## This machine
 
 *doctor* [*--json*] [*--print* apparmor|seccomp|devcontainer]

@@ -23,6 +23,11 @@ void home_close(struct home *home);
 bool home_note_file(struct home *home, const char *path, const char *text);
 int home_save_notes(struct arena *arena, const struct home *home, struct error *err);
 
+/* Is the home from 0.1.0, when boxes held their own tokens, and has it not had this login since? */
+bool home_predates_login(struct arena *arena, const struct home *home, const char *login);
+int home_note_login(struct arena *arena, const struct home *home, const char *login,
+		    struct error *err);
+
 /* The project that a home belongs to; NULL for a home that projects share. */
 const char *home_project(struct arena *arena, const struct store *store, const char *name);
 

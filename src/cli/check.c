@@ -6,6 +6,7 @@
 #include "monitor/limits.h"
 #include "plan/access.h"
 #include "plan/imports.h"
+#include "plan/logins.h"
 #include "policy/devices.h"
 #include "policy/export.h"
 #include "policy/secrets.h"
@@ -160,6 +161,23 @@ static void print_network(const struct invocation *call)
 			  origin_text(call->arena, &secret->origin));
 }
 
+static void print_logins(const struct invocation *call)
+{
+	if (call->policy.logins.count)
+		cli_print("Logins:");
+	ARRAY_EACH(login, &call->policy.logins) {
+		const struct rule *obstacle = plan_login_obstacle(call->arena, &call->plan, login);
+
+		print_row(login->name,
+			  obstacle ?
+				  arena_printf(call->arena, "off, since %s is not the box's own",
+					       obstacle->text) :
+				  arena_printf(call->arena, "from %s, for %s", login->endpoint.text,
+					       rules_describe(call->arena, &login->hosts)),
+			  origin_text(call->arena, &login->origin));
+	}
+}
+
 /* Tries to make the cgroup, since only that tells what systemd will delegate. */
 static int print_limits(const struct invocation *call)
 {
@@ -190,6 +208,7 @@ static int print_limits(const struct invocation *call)
 static void print_keys(const struct invocation *call)
 {
 	print_network(call);
+	print_logins(call);
 	cli_print("Environment:");
 	print_key(call, key_find("environment.pass"), "pass");
 	print_key(call, key_find("environment.set"), "set");

@@ -55,6 +55,7 @@ int command_undo(struct invocation *call);
 int command_checkpoints(struct invocation *call);
 int command_gc(struct invocation *call);
 int command_homes(struct invocation *call);
+int command_logins(struct invocation *call);
 int command_devices(struct invocation *call);
 
 int cli_run(struct invocation *call, struct outcome *outcome);

@@ -61,6 +61,8 @@ static const struct command commands[] = {
 	{ "gc", "[OPTIONS]", "Free old runs and snapshots", command_gc, FOR_GC, 0 },
 	{ "homes", "[OPTIONS]", "List the boxes' lasting homes, or remove one", command_homes,
 	  FOR_HOMES, 0 },
+	{ "logins", "[OPTIONS]", "List the logins that are kept for boxes, or change their use",
+	  command_logins, FOR_JSON | FOR_LOGINS, 0 },
 	{ "devices", "[OPTIONS]", "List USB devices, each with the policy that grants it",
 	  command_devices, FOR_JSON, 0 },
 };

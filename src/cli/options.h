@@ -11,7 +11,7 @@ enum option_group {
 	FOR_CHECK = 1 << 3,
 	FOR_LOG = 1 << 4,
 	FOR_HOMES = 1 << 5,
-	FOR_LOGINS = 1 << 24,
+	FOR_LOGINS = 1 << 21,
 	FOR_ALL = 1 << 6,
 	FOR_DIFF = 1 << 7,
 	FOR_FORCE = 1 << 8,

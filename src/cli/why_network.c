@@ -6,7 +6,9 @@
 #include "base/text.h"
 #include "cli/why.h"
 #include "net/ownership.h"
+#include "plan/logins.h"
 #include "policy/late.h"
+#include "policy/logins.h"
 #include "policy/reach.h"
 #include "policy/request.h"
 #include "policy/values.h"
@@ -48,6 +50,30 @@ static int explain_refusal(struct invocation *call, const char *endpoint, const 
 	return EXIT_NO;
 }
 
+/* Says what a login does to an allowed request. `target` is NULL for any request to the host. */
+static void mention_logins(struct invocation *call, const char *host, uint16_t port,
+			   const char *target)
+{
+	static const char *const remarks[] = {
+		[ROUTE_NONE] = "a placeholder in its headers becomes the real token",
+		[ROUTE_TOKENS] = "agentbox keeps the tokens that it gives",
+		[ROUTE_KEY] = "it is sent only as part of a login, and agentbox keeps the key",
+		[ROUTE_LOGOUT] = "agentbox answers it, and revokes nothing",
+		[ROUTE_UNCLEAR] = "it is refused, since it could be taken for an endpoint",
+	};
+
+	ARRAY_EACH(login, &call->policy.logins) {
+		enum login_route_kind kind =
+			target ? login_route(call->arena, login, host, port, target).kind :
+				 ROUTE_NONE;
+
+		if ((kind || reach_listed_by(&login->hosts, host, port)) &&
+		    !plan_login_obstacle(call->arena, &call->plan, login))
+			cli_print("by the login %s (%s), %s", login->name,
+				  origin_text(call->arena, &login->origin), remarks[kind]);
+	}
+}
+
 /* A bare host is reachable if either of its two ports is. */
 int why_reach(struct invocation *call, const char *const *words)
 {
@@ -76,6 +102,7 @@ int why_reach(struct invocation *call, const char *const *words)
 		cli_print("yes: the box can reach %s, by %s%s", endpoint,
 			  rule_describe(call->arena, reach.rule),
 			  reach.private ? "" : ", unless it leads to a private address");
+		mention_logins(call, asked.name, asked.ports[i].first, NULL);
 		return 0;
 	}
 
@@ -164,10 +191,13 @@ int why_request(struct invocation *call, const char *const *words)
 		request_judge_override(arena, &terms, overrides.items[i], &verdict);
 	if (!verdict.ruling.rule)
 		verdict.ruling.rule = reach.rule;
-	return answer(call, arena_printf(arena, "send %s to %s", entry, url.host), verdict.ruling,
-		      verdict.ruling.allowed ?
-			      remarks[verdict.kind] :
-			      advice(arena, &url, verdict.reason, "requests", entry));
+	result = answer(call, arena_printf(arena, "send %s to %s", entry, url.host), verdict.ruling,
+			verdict.ruling.allowed ?
+				remarks[verdict.kind] :
+				advice(arena, &url, verdict.reason, "requests", entry));
+	if (result == 0)
+		mention_logins(call, url.host, url.port, url.target);
+	return result;
 }
 
 /* In the box, git uses https in place of an ssh remote whose host has a secret. */

@@ -16,6 +16,7 @@
 /* These can fail by the user's mistake, so they come first, and leave no record of a run. */
 static int acquire_resources(struct monitor *monitor, struct error *err)
 {
+	logins_choose(&monitor->logins);
 	if (limits_prepare(&monitor->plan, monitor->request->run_id, &monitor->limits, err) < 0 ||
 	    traffic_publish(&monitor->traffic, err) < 0 ||
 	    secrets_prepare(monitor->arena, &monitor->plan, &monitor->traffic.keyring, err) < 0)
@@ -74,6 +75,16 @@ static int finish_import(struct monitor *monitor, struct error *err)
 	if (!monitor->plan.home_name && import_into(monitor, monitor->home_fd, -1, err) < 0)
 		return -1;
 	return monitor->importer.pid ? worker_finish(&monitor->importer, err) : 0;
+}
+
+static int start_keeper(struct monitor *monitor, struct error *err)
+{
+	return logins_start(&monitor->logins, monitor->request->store, err);
+}
+
+static int log_in_home(struct monitor *monitor, struct error *err)
+{
+	return logins_enter_home(&monitor->logins, monitor->home_fd, err);
 }
 
 static int save_home_notes(struct monitor *monitor, struct error *err)
@@ -239,9 +250,11 @@ static int (*const stages[])(struct monitor *monitor, struct error *err) = {
 	prepare_copies, /* for `review` and `append` */
 	start_init,	/* the streams, the view and init */
 	start_network_and_view,
+	start_keeper,
 	take_box_over, /* waits until the box is built */
 	finish_import,
 	save_home_notes,
+	log_in_home,
 	start_watchers, /* devices, signals, sensitive paths and limits */
 	start_command,
 };

@@ -13,6 +13,7 @@
 #include "monitor/control_server.h"
 #include "monitor/detach.h"
 #include "monitor/limits.h"
+#include "monitor/logins.h"
 #include "monitor/run.h"
 #include "monitor/runner.h"
 #include "monitor/signing.h"
@@ -36,6 +37,7 @@ struct monitor {
 	struct recording recording;
 	struct views views;
 	struct traffic traffic;
+	struct logins logins;
 	struct signing signing;
 	struct devices devices;
 	struct limits limits;

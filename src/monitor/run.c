@@ -58,10 +58,13 @@ static void join_parts(struct monitor *monitor, const struct run_request *reques
 		.used_hosts = request->used_hosts,
 		.browser = { .log = log, .plan = plan, .gateway = &monitor->traffic.gateway },
 		.questions.runner = runner,
+		.keeper = { -1, -1 },
 		.refusals_fd = -1,
 		.box_sockets_fd = -1,
 		.gateway = WORKER_NONE,
 	};
+	monitor->logins = (struct logins){ plan, &monitor->traffic, &monitor->home,
+					   .keeper = WORKER_NONE };
 	monitor->signing = (struct signing){ .log = log,
 					     .key = &plan->signing_key,
 					     .setting = &plan->policy->git_sign,
@@ -135,6 +138,7 @@ static int serve(struct monitor *monitor, struct error *err)
 	loop_add(loop, views_watch, &monitor->views);
 	loop_add(loop, limits_watch, &monitor->limits);
 	loop_add(loop, traffic_watch, &monitor->traffic);
+	loop_add(loop, logins_watch, &monitor->logins);
 	loop_add(loop, signing_watch, &monitor->signing);
 	/* After the workers: if one has died and init has too, the worker has the reason. */
 	loop_add(loop, runner_watch, &monitor->runner);
@@ -175,6 +179,7 @@ static void clear_up(struct monitor *monitor, struct outcome *outcome)
 	views_end(&monitor->views);
 	outcome_note_usage(outcome, &lifetime->usage);
 	limits_finish(&monitor->limits, outcome);
+	logins_close(&monitor->logins);
 	home_close(&monitor->home);
 	runner_close(&monitor->runner);
 	outcome->tokens = monitor->traffic.tokens.total;

@@ -129,6 +129,10 @@ static struct rules inspected_hosts(struct arena *arena, const struct policy *po
 		ARRAY_EACH(rule, &credential->secret->hosts)
 			if (!rule->negated)
 				*ARRAY_ADD(arena, &hosts) = *rule;
+	ARRAY_EACH(login, &keyring->logins)
+		ARRAY_EACH(rule, &login->inspected)
+			if (!rule->negated)
+				*ARRAY_ADD(arena, &hosts) = *rule;
 	return hosts;
 }
 
@@ -160,7 +164,8 @@ int secrets_prepare(struct arena *arena, struct plan *plan, struct keyring *keyr
 {
 	size_t secret_count = plan->policy->secrets.count;
 
-	if (!secret_count && !plan->ports.count && !plan->policy->tokens.text)
+	if (!secret_count && !keyring->logins.count && !plan->ports.count &&
+	    !plan->policy->tokens.text)
 		return 0;
 	if (vault_open(&keyring->vault, secret_count * SECRET_ROOM_BYTES + KEYRING_CA_KEY_BYTES) <
 	    0)

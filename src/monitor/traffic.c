@@ -74,6 +74,8 @@ void traffic_close_sockets(struct traffic *traffic)
 	ARRAY_EACH(socket, &traffic->sockets)
 		close_fd(&socket->fd);
 	traffic->sockets.count = 0;
+	close_fd(&traffic->keeper.calls_fd);
+	close_fd(&traffic->keeper.tokens_fd);
 	close_fd(&traffic->refusals_fd);
 	close_fd(&traffic->box_sockets_fd);
 }
@@ -96,6 +98,7 @@ void traffic_start(struct traffic *traffic)
 					   .keyring = &traffic->keyring,
 					   .ownership = traffic->ownership,
 					   .sockets = traffic->sockets,
+					   .keeper = traffic->keeper,
 					   .box_sockets_fd = traffic->box_sockets_fd,
 					   .refusals_fd = traffic->refusals_fd };
 	struct error err;

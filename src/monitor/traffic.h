@@ -27,6 +27,7 @@ struct traffic {
 	/* Ours until the gateway starts, which is at the box's first packet. */
 	struct keyring keyring;
 	struct gateway_sockets sockets;
+	struct keeper_channels keeper;
 	int refusals_fd, box_sockets_fd;
 
 	struct worker gateway;

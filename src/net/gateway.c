@@ -269,12 +269,14 @@ static int run_gateway(int channel_fd, void *context, struct error *err)
 int gateway_start(struct gateway_request *request, struct worker *out, struct error *err)
 {
 	size_t count = 0;
-	AUTO_FREE int *kept = must_have(calloc(request->sockets.count + 4, sizeof(int)));
+	AUTO_FREE int *kept = must_have(calloc(request->sockets.count + 6, sizeof(int)));
 
 	kept[count++] = request->refusals_fd;
 	kept[count++] = request->box_sockets_fd;
 	kept[count++] = request->ownership->read_fd;
 	kept[count++] = request->ownership->append_fd;
+	kept[count++] = request->keeper.calls_fd;
+	kept[count++] = request->keeper.tokens_fd;
 	ARRAY_EACH(socket, &request->sockets)
 		kept[count++] = socket->fd;
 	return worker_start(&(struct worker_job){ ROLE_GATEWAY, run_gateway, request, kept, count },

@@ -66,6 +66,7 @@ struct gateway {
 	struct strings wildcard_names;		     /* whose records have been asked for */
 	struct event *trim_timer;
 	struct login_call *login_calls; /* oldest first; the keeper has the first */
+	uint32_t token_queries;
 	struct relay_pipe *spare_pipe;
 	size_t pipe_count;
 	bool finishing;

@@ -6,6 +6,7 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "policy/devices.h"
+#include "policy/logins.h"
 #include "policy/proxy.h"
 #include "policy/secrets.h"
 #include "policy/terminal.h"
@@ -174,6 +175,9 @@ const struct key policy_keys[] = {
 	{ "secrets", KEY_NAMED,
 	  "Variables that hold a placeholder, which is swapped for the real value on its way out.",
 	  .objects = &secrets },
+	{ "logins", KEY_NAMED,
+	  "OAuth logins whose tokens are kept outside the box, for every project.",
+	  .objects = &login_objects },
 	{ "sensitive", KEY_LIST, "Paths that narrow the network once a file under them is opened.",
 	  AT(sensitive), .parse_rule = value_sensitive, .fields = sensitive_fields },
 

@@ -12,6 +12,7 @@
 #include "policy/devices.h"
 #include "policy/encoding.h"
 #include "policy/expand.h"
+#include "policy/logins.h"
 #include "policy/merge.h"
 #include "policy/presets.h"
 #include "policy/reach.h"
@@ -332,7 +333,7 @@ int policy_load(struct arena *arena, const struct policy_context *context,
 	if (load_managed(&loader) < 0 || reach_check_never(arena, &policy, err) < 0 ||
 	    devices_check(&policy, err) < 0 || terms_check(arena, &policy, err) < 0 ||
 	    loopback_ports_check(arena, &policy, err) < 0 ||
-	    secrets_settle(arena, &policy, err) < 0)
+	    secrets_settle(arena, &policy, err) < 0 || logins_check(arena, &policy, err) < 0)
 		return -1;
 	if (request->review)
 		turn_writes_into_review(arena, &policy);

@@ -178,8 +178,12 @@ static int merge_map(const struct merger *merger, const struct key *key, const s
 		struct rule rule = { .text = arena_text(merger->context.arena, member->key),
 				     .origin = member->key_origin };
 
-		if ((member->value && read_text(merger, member, member->key, &rule.value) < 0) ||
-		    add_rule(merger, key, rule) < 0)
+		if (key->takes_objects && json_object_is_type(member->value, json_type_object))
+			rule.value = json_render(merger->context.arena, member->value,
+						 JSON_ONE_LINE);
+		else if (member->value && read_text(merger, member, member->key, &rule.value) < 0)
+			return -1;
+		if (add_rule(merger, key, rule) < 0)
 			return -1;
 	}
 	return 0;

@@ -90,7 +90,9 @@ static struct json_object *key_schema(const struct key *keys, const struct key *
 			      with(typed("array"), "items", entry_schema(key)));
 	case KEY_MAP:
 		return with(typed("object"), "additionalProperties",
-			    either(typed("string"), typed("null")));
+			    either(key->takes_objects ? either(typed("object"), typed("string")) :
+							typed("string"),
+				   typed("null")));
 	case KEY_FLAG:
 		return typed("boolean");
 	case KEY_LIMIT:

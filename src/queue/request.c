@@ -156,12 +156,16 @@ static int count_requests_to(struct arena *arena, const struct setting *most,
 static int lower_requests(struct arena *arena, const struct setting *most, struct policy *policy,
 			  struct error *err)
 {
-	if (policy->secrets.count == 0)
+	if (policy->secrets.count == 0 && policy->logins.count == 0)
 		return fail_at(err, &most->origin,
 			       "max_requests counts those to hosts with a secret, and the policy "
 			       "has none; leave it out");
 	ARRAY_EACH(secret, &policy->secrets)
 		ARRAY_EACH(host, &secret->hosts)
+			if (!host->negated && count_requests_to(arena, most, host, policy, err) < 0)
+				return -1;
+	ARRAY_EACH(login, &policy->logins)
+		ARRAY_EACH(host, &login->hosts)
 			if (!host->negated && count_requests_to(arena, most, host, policy, err) < 0)
 				return -1;
 	return 0;

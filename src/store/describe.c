@@ -85,6 +85,9 @@ const char *describe_event(struct arena *arena, const struct json_object *line, 
 	if (text_equal(event, "sensitive"))
 		return arena_printf(arena, "%s: %s", text_or(line, "path", ""),
 				    text_or(line, "reason", ""));
+	if (text_equal(event, "login"))
+		return arena_printf(arena, "%s %s: %s", text_or(line, "action", ""),
+				    text_or(line, "rule", ""), text_or(line, "reason", ""));
 	if (text_equal(event, "exec"))
 		return text_or(line, "command", "");
 	if (text_equal(event, "grant"))

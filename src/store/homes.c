@@ -9,6 +9,9 @@
 #include "base/text.h"
 #include "base/tree.h"
 
+/* An empty file, which a home of 0.1.0 lacks. */
+#define EVERY_LOGIN "logins"
+
 const char *home_path(struct arena *arena, const char *store_path, const char *name)
 {
 	return arena_printf(arena, "%s/homes/%s/home", store_path, name);
@@ -32,6 +35,31 @@ static int claim_for_project(struct arena *arena, int fd, const char *name, cons
 	return 0;
 }
 
+static int make_home(int fd)
+{
+	if (mkdirat(fd, "home", 0700) < 0)
+		return errno == EEXIST ? 0 : -1;
+	return io_replace_file(fd, EVERY_LOGIN, "", 0600);
+}
+
+static bool lacks(const struct home *home, const char *name)
+{
+	return faccessat(home->fd, name, F_OK, 0) < 0 && errno == ENOENT;
+}
+
+bool home_predates_login(struct arena *arena, const struct home *home, const char *login)
+{
+	return lacks(home, EVERY_LOGIN) && lacks(home, arena_printf(arena, "login-%s", login));
+}
+
+int home_note_login(struct arena *arena, const struct home *home, const char *login,
+		    struct error *err)
+{
+	if (io_replace_file(home->fd, arena_printf(arena, "login-%s", login), "", 0600) < 0)
+		return fail_errno(err, "record that the box's home has had the login %s", login);
+	return 0;
+}
+
 int home_open(struct arena *arena, const struct store *store, const char *name, const char *project,
 	      struct home *out, struct error *err)
 {
@@ -40,8 +68,8 @@ int home_open(struct arena *arena, const struct store *store, const char *name, 
 	struct bytes notes = { .data = "" };
 
 	/* The last box may have taken its own rights to the folder away. */
-	if (fd < 0 || flock(fd, LOCK_SH) < 0 ||
-	    (mkdirat(fd, "home", 0700) < 0 && errno != EEXIST) || fchmodat(fd, "home", 0700, 0) < 0)
+	if (fd < 0 || flock(fd, LOCK_SH) < 0 || make_home(fd) < 0 ||
+	    fchmodat(fd, "home", 0700, 0) < 0)
 		return fail_errno(err, "open the home %s/homes/%s", store->path, name);
 	if (project && claim_for_project(arena, fd, name, project, err) < 0)
 		return -1;

@@ -10,6 +10,7 @@ targets = {
   'index': [],
   'journal': ['io_open_exact'],
   'listing': [],
+  'logins': [],
   'message': ['worker_start', 'lifetime_stop', 'clock_timestamp'],
   'pattern': [],
   'policy': ['io_read_file'],

@@ -40,6 +40,9 @@ NAMES = {
             "results-receiver.actions.githubusercontent.com",
             "productionresultssa7.blob.core.windows.net",
             "uncertified.test",
+            "oauth2.googleapis.com",
+            "www.googleapis.com",
+            "cloudcode-pa.googleapis.com",
             *API_HOSTS,
         ]
     },

@@ -11,11 +11,22 @@ struct credential {
 	const char *value;
 };
 
+/* A login that the box gets. Its tokens are with the keeper. */
+struct run_login {
+	const struct login *login;
+	struct rules inspected;
+	bool has_key;	  /* the run has a secret for one of its hosts */
+	bool trusts_home; /* a real token there is from the policy, or from a box of 0.1.0 */
+};
+
 struct keyring {
 	struct vault vault;
 	struct {
 		ARRAY_BODY(struct credential);
 	} credentials;
+	struct {
+		ARRAY_BODY(struct run_login);
+	} logins;
 	struct bytes ca_certificate, ca_key; /* DER; empty if nothing is inspected */
 	struct certificates roots;	     /* that the caller trusts */
 };

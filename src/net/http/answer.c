@@ -87,6 +87,13 @@ void answer_with(struct session *session, int status, const struct decision *dec
 	session->state = SESSION_CLOSING;
 }
 
+void answer_json(struct session *session, int status, const char *text)
+{
+	write_head(&session->client.out, status, "application/json", strlen(text));
+	buffer_add_text(&session->client.out, text);
+	session->state = SESSION_CLOSING;
+}
+
 void answer_refusal(struct session *session, int status, enum cause cause, const struct rule *rule,
 		    const char *detail)
 {

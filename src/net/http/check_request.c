@@ -159,6 +159,8 @@ enum parse_result check_request_held(struct session *session, bool is_whole)
 					 "more than the 1 MiB of a body that can be judged");
 	if (!is_whole)
 		return PARSE_INCOMPLETE;
+	if (exchange->verdict.kind == REQUEST_PLAIN)
+		return PARSE_DONE;
 	if (is_push)
 		return check_refuse_body(session, 403, "commands that are cut short");
 	return (exchange->verdict.kind == REQUEST_JSON ? check_json_fields : check_graphql)(session,

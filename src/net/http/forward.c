@@ -151,6 +151,10 @@ void forward_send(struct session *session)
 		return;
 	gateway_report(session->gateway, answer_decision(session, CAUSE_ALLOWED,
 							 rule ? rule : session->reach.rule, ""));
+	if (exchange->login.route.kind) {
+		login_hand_over(session);
+		return;
+	}
 	buffer_add(&session->server.out, buffer_front(&head), buffer_length(&head));
 	write_piece(session, buffer_bytes(&exchange->held));
 	buffer_free(&exchange->held);
@@ -211,10 +215,15 @@ static void begin_exchange(struct session *session, const struct request_head *p
 	exchange->swapper = swapper_for(&exchange->arena, session->gateway->request->keyring,
 					session->host, session->connection.port,
 					session->client.ssl != NULL);
-	if (!credentials_check(session) || !tokens_admit(session))
+	if (!login_begin_exchange(session))
 		return;
-	if (exchange->verdict.kind != REQUEST_GRAPHQL && exchange->verdict.kind != REQUEST_JSON &&
-	    exchange->verdict.kind != REQUEST_GIT_PUSH) {
+
+	bool is_for_keeper = exchange->login.route.kind != ROUTE_NONE;
+
+	if (!is_for_keeper && (!credentials_check(session) || !tokens_admit(session)))
+		return;
+	if (!is_for_keeper && exchange->verdict.kind != REQUEST_GRAPHQL &&
+	    exchange->verdict.kind != REQUEST_JSON && exchange->verdict.kind != REQUEST_GIT_PUSH) {
 		forward_send(session);
 		return;
 	}

@@ -226,6 +226,8 @@ static bool read_head(struct session *session)
 	buffer_drop(&server->in, response.head.length);
 	credentials_note_answer(session, &response.head, response.status);
 	check_fields_note_answer(session, response.status);
+	if (response.status == 401)
+		login_note_rejection(session);
 	begin_response(session, &response, swaps_body, is_short);
 	return true;
 }

@@ -21,6 +21,7 @@ bool session_is_needed(const struct gateway *gateway, const char *host, uint16_t
 	struct terms terms = terms_for(gateway->policy, host, port);
 
 	return terms_bind(&terms) || credentials_exist_for(gateway, host, port) ||
+	       login_concerns(gateway, host, port) ||
 	       (port == HTTP_PORT && proxy_takes_urls(gateway->request->proxy, host, port));
 }
 

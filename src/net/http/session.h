@@ -5,6 +5,7 @@
 #include "net/http/form.h"
 #include "net/http/json_stream.h"
 #include "net/http/push.h"
+#include "net/logins/requests.h"
 #include "net/secrets/swap.h"
 #include "net/tls/stream.h"
 #include "policy/reach.h"
@@ -56,6 +57,7 @@ struct exchange {
 	struct buffer token_request;
 
 	struct swapper swapper;
+	struct exchange_login login;
 	struct buffer held, answer;
 	struct buffer undecided; /* the end of the response so far, if it may start a secret */
 };
@@ -151,5 +153,8 @@ struct decision answer_decision(const struct session *session, enum cause cause,
 void answer_with(struct session *session, int status, const struct decision *decision);
 void answer_refusal(struct session *session, int status, enum cause cause, const struct rule *rule,
 		    const char *detail);
+
+/* Gives the client this JSON, and closes. */
+void answer_json(struct session *session, int status, const char *text);
 
 void answer_push(struct session *session, const struct push *push);

@@ -7,9 +7,6 @@
 #include "base/text.h"
 #include "policy/secrets.h"
 
-/* A shorter value would turn up in answers by chance, and spoil them. */
-enum { MIN_SWAPPED_BACK_BYTES = 8 };
-
 struct swapper swapper_for(struct arena *arena, const struct keyring *keyring, const char *host,
 			   uint16_t port, bool is_secure)
 {

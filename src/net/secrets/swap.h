@@ -4,6 +4,9 @@
 #include "net/http/head.h"
 #include "net/secrets/keyring.h"
 
+/* A shorter value would turn up in answers by chance, and spoil them. */
+enum { MIN_SWAPPED_BACK_BYTES = 8 };
+
 struct swap {
 	const char *from, *to;
 };

@@ -28,23 +28,34 @@ static SSL_CTX *new_context(const struct openssl *lib)
 	return context;
 }
 
-int tls_open(struct tls *tls, const struct keyring *keyring, struct error *err)
+bool tls_open_client(struct tls *tls, const struct keyring *keyring)
 {
 	static const unsigned char protocols[] = "\10http/1.1";
+	const struct openssl *lib = &tls->lib;
+	SSL_CTX *context = new_context(lib);
+
+	if (!context ||
+	    lib->SSL_CTX_set_alpn_protos(context, protocols, sizeof(protocols) - 1) != 0)
+		return false;
+	lib->SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+	tls->keyring = keyring;
+	tls->to_server = context;
+	return true;
+}
+
+int tls_open(struct tls *tls, const struct keyring *keyring, struct error *err)
+{
 	const struct openssl *lib = &tls->lib;
 
 	if (openssl_load(&tls->lib, err) < 0)
 		return -1;
-	tls->keyring = keyring;
 	tls->issuer.certificate = read_certificate(lib, keyring->ca_certificate);
 	tls->issuer.key = lib->d2i_AutoPrivateKey(
 		NULL, &(const unsigned char *){ (void *)keyring->ca_key.data },
 		(long)keyring->ca_key.length);
 	if (!tls->issuer.certificate || !tls->issuer.key || !(tls->key = openssl_new_key(lib)) ||
-	    !(tls->to_box = new_context(lib)) || !(tls->to_server = new_context(lib)) ||
-	    lib->SSL_CTX_set_alpn_protos(tls->to_server, protocols, sizeof(protocols) - 1) != 0)
+	    !(tls->to_box = new_context(lib)) || !tls_open_client(tls, keyring))
 		return fail(err, "cannot set up TLS: %s", openssl_reason(lib));
-	lib->SSL_CTX_set_verify(tls->to_server, SSL_VERIFY_PEER, NULL);
 	return 0;
 }
 

@@ -19,6 +19,9 @@ struct tls {
 /* Call it before the gateway is confined, since OpenSSL opens its libraries and settings. */
 int tls_open(struct tls *tls, const struct keyring *keyring, struct error *err);
 
+/* Sets up only what tls_connect() needs. `tls->lib` must have been loaded. */
+bool tls_open_client(struct tls *tls, const struct keyring *keyring);
+
 /* Both return NULL on failure. The result has no socket yet. */
 SSL *tls_accept(struct tls *tls, const char *host);
 SSL *tls_connect(struct tls *tls, const char *host);

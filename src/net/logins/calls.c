@@ -1,0 +1,127 @@
+/*
+ * Hands a box's requests to a login's endpoints to the keeper, one at a time. Runs in the gateway,
+ * which dials for the keeper, so that the rules for hosts and the proxy apply as ever.
+ */
+#include "base/text.h"
+#include "net/http/session.h"
+#include "net/logins/protocol.h"
+#include "net/tunnel/dial.h"
+
+struct login_call {
+	struct session *session;
+	int64_t asked_ms;
+	struct event *event;
+	struct login_call *next;
+};
+
+static void start_first(struct gateway *gateway);
+
+/* Lets the session go on, with the answer that it has been given. */
+static void end_first(struct gateway *gateway)
+{
+	struct login_call *call = gateway->login_calls;
+
+	call->session->is_dialling = false;
+	gateway->lib.event_active(call->session->client.event, EV_READ, 0);
+	gateway->login_calls = call->next;
+	gateway_unwatch(gateway, &call->event);
+	free(call);
+	if (gateway->login_calls)
+		start_first(gateway);
+}
+
+static void on_reply(int fd, short what, void *context)
+{
+	struct gateway *gateway = context;
+	struct session *session = gateway->login_calls->session;
+	AUTO_FREE struct keeper_reply *reply = must_have(malloc(sizeof(*reply)));
+
+	(void)what;
+	if (read(fd, reply, sizeof(*reply)) == sizeof(*reply)) {
+		reply->body[sizeof(reply->body) - 1] = '\0';
+		answer_json(session, reply->status, reply->body);
+	} else {
+		login_lose_keeper(session);
+	}
+	end_first(gateway);
+}
+
+static void copy_header(struct exchange *exchange, const char *name, char *out, size_t size)
+{
+	const char *value = head_get(&exchange->arena, &exchange->request, name);
+
+	text_copy(out, size, value ? value : "");
+}
+
+static void call_keeper(struct gateway *gateway, int server_fd)
+{
+	struct login_call *first = gateway->login_calls;
+	struct exchange *exchange = &first->session->exchange;
+	const char *type = head_get(&exchange->arena, &exchange->request, "content-type");
+	const int fd = gateway->request->keeper.calls_fd;
+	struct keeper_call call = { .login = exchange->login.index,
+				    .route = exchange->login.route,
+				    .is_form = type && strcasestr(type, "urlencoded"),
+				    .asked_ms = first->asked_ms };
+
+	copy_header(exchange, "user-agent", call.user_agent, sizeof(call.user_agent));
+	copy_header(exchange, "authorization", call.authorization, sizeof(call.authorization));
+	if (buffer_length(&exchange->held) < sizeof(call.body))
+		memcpy(call.body, buffer_front(&exchange->held), buffer_length(&exchange->held));
+	first->event = gateway_watch(gateway, fd, EV_READ, -1, on_reply, gateway);
+	if (first->event && message_send(fd, server_fd < 0 ? KEEPER_LOGOUT : KEEPER_CALL, &call,
+					 sizeof(call), server_fd) == 0)
+		return;
+	login_lose_keeper(first->session);
+	end_first(gateway);
+}
+
+static void on_dialled(void *context, int fd, const struct decision *decision)
+{
+	struct gateway *gateway = context;
+	struct session *session = gateway->login_calls->session;
+	AUTO_CLOSE int server_fd = fd;
+
+	if (fd < 0) {
+		answer_with(session, 502, decision);
+	} else if (connection_is_cut(gateway, &session->connection)) {
+		session->state = SESSION_BROKEN;
+	} else {
+		call_keeper(gateway, server_fd);
+		return;
+	}
+	end_first(gateway);
+}
+
+static void start_first(struct gateway *gateway)
+{
+	struct session *session = gateway->login_calls->session;
+
+	if (session->exchange.login.route.kind == ROUTE_LOGOUT)
+		call_keeper(gateway, -1);
+	else
+		dial_start(gateway, &(struct dial_request){ .kind = DIAL_HOST,
+							    .host = session->host,
+							    .port = session->connection.port,
+							    .reach = session->reach,
+							    .done = on_dialled,
+							    .context = gateway });
+}
+
+void login_hand_over(struct session *session)
+{
+	struct gateway *gateway = session->gateway;
+	struct login_call **last = &gateway->login_calls;
+
+	/* A connection from an earlier request would end the session when it closes. */
+	session_hang_up(session);
+	session->exchange.sending = SEND_DONE;
+	/* While this is set, the session is not freed, even if its client goes. */
+	session->is_dialling = true;
+	while (*last)
+		last = &(*last)->next;
+	*last = must_have(malloc(sizeof(**last)));
+	**last = (struct login_call){ .session = session, .asked_ms = login_now_ms() };
+	if (last == &gateway->login_calls)
+		start_first(gateway);
+}
