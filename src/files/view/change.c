@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "files/view/events.h"
+#include "files/view/ops.h"
 #include "files/view/record.h"
 #include "store/made.h"
 
@@ -190,6 +191,27 @@ int change_replace_real(struct server *server, struct place *place, const struct
 
 	(void)unlinkat(place->dir_fd, draft, 0);
 	return refuse(cause);
+}
+
+int change_unlink_from_store(struct server *server, struct node *node, struct place *place)
+{
+	char path[PATH_MAX];
+
+	if (!S_ISREG(place->real.st_mode) || place->real.st_nlink < 2 ||
+	    place->real.st_uid != server->uid || node_path(place->folder, place->name, path) < 0 ||
+	    !(strstr(path, "/node_modules/") || strstr(path, "/site-packages/")))
+		return 0;
+
+	AUTO_CLOSE int fd = place_open(server, place, O_RDONLY);
+
+	if (fd < 0 ||
+	    change_replace_real(server, place,
+				&(struct new_file){ place->real.st_mode, NULL, fd }) < 0 ||
+	    place_examine(server, place->folder, place->name, place) < 0)
+		return -1;
+	handles_follow(server, node, place);
+	notify_node(server, node);
+	return 0;
 }
 
 static int note_changed(struct server *server, struct version *version)

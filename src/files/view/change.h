@@ -31,6 +31,12 @@ int change_make(struct server *server, struct place *place, const struct new_fil
 /* Replaces the real file, if any, with a whole new one, in one rename. */
 int change_replace_real(struct server *server, struct place *place, const struct new_file *file);
 
+/*
+ * Call before a real file changes in place. pnpm, uv and Bun install a package as hard links into
+ * the user's store, so such a file is first replaced by a copy.
+ */
+int change_unlink_from_store(struct server *server, struct node *node, struct place *place);
+
 /* Gives the box an own version of what it sees, unless it has one, and marks that as changed. */
 int change_copy_up(struct server *server, struct place *place, bool keeps_contents);
 

@@ -88,7 +88,8 @@ static int change_by_name(struct server *server, struct node *node, const struct
 			return -1;
 		if (!was_own)
 			handles_follow(server, node, &place);
-	} else if (gate_begin_repository(server, &place) < 0) {
+	} else if (gate_begin_repository(server, &place) < 0 ||
+		   change_unlink_from_store(server, node, &place) < 0) {
 		return -1;
 	}
 	if (S_ISDIR(node->type) && which & FUSE_SET_ATTR_MODE &&

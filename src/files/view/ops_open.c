@@ -80,6 +80,8 @@ static int prepare_to_write(struct server *server, struct node *node, struct pla
 {
 	if (change_check(place) < 0)
 		return -1;
+	if (change_is_real(place) && change_unlink_from_store(server, node, place) < 0)
+		return -1;
 	if (change_is_real(place))
 		return place->class.git == GIT_OBJECT ? refuse(EACCES) :
 							gate_begin_repository(server, place);
