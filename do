@@ -164,6 +164,23 @@ install_agents() {
 	install_from_npm tests/system/agents.json build/agents
 }
 
+# Real version and package managers. pnpm changed its settings after version 10, so there are two.
+install_managers() {
+	local wanted="mise=2026.4.3 uv=0.12.21 pnpm=10.33.0"
+	install_from_npm tests/system/pnpm.json build/pnpm
+	[ "$(cat build/managers/installed 2>/dev/null)" != "$wanted" ] || return 0
+	if ! command -v micromamba >/dev/null; then
+		say "not testing with mise, uv and pnpm: that needs micromamba to install them"
+		[ -z "${CI:-}" ]
+		return
+	fi
+	say "installing $wanted"
+	rm -rf build/managers
+	# shellcheck disable=SC2086
+	(umask 022 && quietly micromamba create -y -p "$top/build/managers" -c conda-forge --no-deps $wanted)
+	echo "$wanted" >build/managers/installed
+}
+
 # A real root filesystem, from the package sources that apt uses. Only root can make one.
 make_image() {
 	[ ! -e build/image ] && [ "$(id -u)" = 0 ] || return 0
@@ -182,6 +199,7 @@ prepare_tests() {
 	compile checked -Dwerror=true -Dtests=true
 	install_agents
 	install_gh
+	install_managers
 	make_image
 }
 

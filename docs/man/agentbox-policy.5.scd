@@ -103,6 +103,12 @@ grants the more specific path wins, and for the same path the later.
 	false keeps no journal of the *write* grants, so *agentbox undo* cannot take
 	the run back. The default is true.
 
+*filesystem.tools*
+	true makes the toolchains on your PATH work in the box, read-only and without
+	their credentials: what version and package managers have installed, and
+	single binaries with their libraries. Your own scripts stay out, and are
+	named. The agents' presets turn it on.
+
 *filesystem.home*
 	"temporary"; "project" for a home that lasts; or a name that projects share.
 

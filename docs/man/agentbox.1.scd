@@ -81,7 +81,8 @@ _DURATION_ is written like 90s, 30m or 1h30m.
 
 *init* [_PRESET_...]
 	Writes a short policy.json for this project, with its toolchains and the
-	hosts that your package managers use. Never overwrites one.
+	hosts that your package managers and its lock files name. Never
+	overwrites one.
 
 *trust* [*--remove*]
 	From now on, uses ./policy.json when there is no *-p*. If it changes, or a

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/table.h"
 #include "host/caller.h"
 #include "store/store.h"
 
@@ -12,6 +13,23 @@
 
 /* Adds `path`, which is free of links, to the territory. Call it before a box can write there. */
 int territory_add(const struct store *store, const char *path, struct error *err);
+
+/* The marks, held open for many questions. */
+struct territory {
+	struct arena *arena;
+	const char *project, *home;
+	struct {
+		ARRAY_BODY(struct marks);
+	} marks;	       /* of each state directory */
+	struct table unmarked; /* folders that have been asked about */
+};
+
+void territory_open(struct arena *arena, const struct caller *caller, struct territory *out);
+void territory_close(struct territory *territory);
+#define AUTO_TERRITORY __attribute__((cleanup(territory_close)))
+
+/* Could a box that has started already write here? `place` has no link before its last part. */
+bool territory_is_marked(struct territory *territory, const char *place, bool is_folder);
 
 /* Does this absolute path, existing or not, lead into the territory or through a link in it? */
 bool territory_has(const struct caller *caller, const char *path);

@@ -31,6 +31,11 @@ void plan_add_repository(struct arena *arena, struct plan *plan);
 /* With `git.config`: grants the hooks, filters and files that the caller's settings name. */
 void plan_grant_git_global(struct arena *arena, struct plan *plan);
 
+/* With `filesystem.tools`: grants the caller's tools; and, once the guard is made, their settings.
+ */
+void plan_add_tools(struct arena *arena, struct plan *plan);
+void plan_add_tool_settings(struct arena *arena, struct plan *plan);
+
 /* Makes the command, and its interpreter, readable. */
 void plan_add_installation(struct arena *arena, struct plan *plan);
 
@@ -88,6 +93,9 @@ const char *plan_readme(struct arena *arena, const struct plan *plan);
 
 /* Does the policy set this variable, unset it, or pass on a value that the caller has? */
 bool plan_policy_decides_variable(const struct plan *plan, const char *name);
+
+/* As that, but a "!" entry counts too, and what a shipped preset passes does not. */
+bool plan_policy_names_variable(const struct plan *plan, const char *name);
 
 /* Does the policy set or unset this variable? */
 bool plan_policy_sets_variable(const struct plan *plan, const char *name);

@@ -4,9 +4,11 @@
 #include "confine/confine.h"
 #include "import/import.h"
 #include "monitor/limits.h"
+#include "monitor/tools.h"
 #include "plan/access.h"
 #include "plan/imports.h"
 #include "plan/logins.h"
+#include "plan/tools.h"
 #include "policy/devices.h"
 #include "policy/export.h"
 #include "policy/secrets.h"
@@ -53,6 +55,21 @@ static void print_files(const struct invocation *call)
 		    (is_hidden ? seen.mount->is_served : seen.access == ACCESS_WRITE))
 			print_row(is_hidden ? "hidden" : "protected", seen.inside, finding->cause);
 	}
+}
+
+/* A variable's value is left out, as the policy's are. */
+static void print_tools(const struct invocation *call)
+{
+	const struct toolbox *tools = call->plan.tools;
+
+	cli_print("Tools:");
+	ARRAY_EACH(copy, &tools->copies)
+		print_row("copied", *copy, "without credentials");
+	ARRAY_EACH(variable, &tools->variables)
+		print_row("set", arena_copy(call->arena, *variable, strcspn(*variable, "=")),
+			  "filesystem.tools");
+	ARRAY_EACH(one, &tools->differences)
+		print_row("left out", one->subject, tools_describe(call->arena, one, 1));
 }
 
 static const char *rule_text(struct arena *arena, const struct rule *rule)
@@ -264,6 +281,8 @@ int command_check(struct invocation *call)
 	print_files(call);
 	if (print_imports(call) < 0)
 		return -1;
+	if (call->plan.tools)
+		print_tools(call);
 	print_keys(call);
 	if (print_limits(call) < 0)
 		return -1;

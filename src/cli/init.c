@@ -18,6 +18,8 @@
 struct draft {
 	struct arena *arena;
 	struct strings lines;
+	struct table listed;  /* endpoints */
+	struct strings shown; /* a line for the user about each */
 };
 
 static void add(struct draft *draft, const char *line)
@@ -75,11 +77,43 @@ static bool leads_to_private(const char *host)
 	return is_private;
 }
 
+/* Is this the first source that names the endpoint? It is then shown to the user. */
+static bool is_new(struct draft *draft, const struct url *url, const char *source,
+		   char endpoint[ENDPOINT_SIZE])
+{
+	host_endpoint(url->host, url->port, endpoint);
+	if (table_get(&draft->listed, endpoint))
+		return false;
+	table_put(draft->arena, &draft->listed, endpoint, draft);
+	strings_add(draft->arena, &draft->shown,
+		    arena_printf(draft->arena, "found %s, from %s", endpoint, source));
+	return true;
+}
+
+/*
+ * A box may have written the file. So its names are not looked up, which would carry them out, and
+ * nothing on this machine or its network is allowed on its word.
+ */
+static void add_download(struct draft *draft, const struct download *download)
+{
+	const char *host = download->url.host;
+	bool is_local = host_is_address(host) || !strchr(host, '.') ||
+			text_ends_with(host, ".localhost");
+	char endpoint[ENDPOINT_SIZE];
+
+	if (is_new(draft, &download->url,
+		   arena_printf(draft->arena, "%s%s", download->file,
+				is_local ? "; not allowed, since it may be on your own network" :
+					   ""),
+		   endpoint))
+		add(draft, arena_printf(draft->arena, "      %s\"%s\", // %s",
+					is_local ? "// " : "", endpoint, download->file));
+}
+
 static void add_network(struct draft *draft, const struct toolchains *found)
 {
 	struct arena *arena = draft->arena;
 	struct strings ports = { 0 };
-	struct table listed = { 0 };
 
 	add(draft, "  \"network\": {\n    // Hosts that the box can reach, beside those of the "
 		   "presets.\n    \"allow\": [");
@@ -87,20 +121,22 @@ static void add_network(struct draft *draft, const struct toolchains *found)
 		const struct url *url = &registry->url;
 		char endpoint[ENDPOINT_SIZE];
 
-		host_endpoint(url->host, url->port, endpoint);
+		if (!is_new(draft, url, registry->manager, endpoint))
+			continue;
 		if (host_is_localhost(url->host))
 			add_once(arena, &ports, arena_printf(arena, "%u", url->port));
-		if (host_is_localhost(url->host) || table_get(&listed, endpoint))
-			continue;
-		table_put(arena, &listed, endpoint, draft);
-		add(draft, leads_to_private(url->host) ?
-				   arena_printf(arena,
-						"      {\"host\": \"%s\", \"private\": true}, // "
-						"%s; on your own network",
-						endpoint, registry->manager) :
-				   arena_printf(arena, "      \"%s\", // %s", endpoint,
-						registry->manager));
+		else
+			add(draft,
+			    leads_to_private(url->host) ?
+				    arena_printf(arena,
+						 "      {\"host\": \"%s\", \"private\": true}, // "
+						 "%s; on your own network",
+						 endpoint, registry->manager) :
+				    arena_printf(arena, "      \"%s\", // %s", endpoint,
+						 registry->manager));
 	}
+	ARRAY_EACH(download, &found->downloads)
+		add_download(draft, download);
 	add(draft, "    ],");
 	if (ports.count)
 		add(draft,
@@ -109,8 +145,8 @@ static void add_network(struct draft *draft, const struct toolchains *found)
 	add(draft, "  },");
 }
 
-/* The box has a home of its own, and so none of the user's settings. */
-static void add_settings(struct draft *draft, const struct toolchains *found)
+/* Names the registries, for whoever shares the policy but not the user's settings. */
+static void add_settings(struct draft *draft, const struct toolchains *found, bool has_tools)
 {
 	struct arena *arena = draft->arena;
 	AUTO_JSON struct json_object *variables = json_new_object();
@@ -139,6 +175,8 @@ static void add_settings(struct draft *draft, const struct toolchains *found)
 	}
 	add(draft, "  \"filesystem\": {\n    // Other folders that the box can read, like "
 		   "\"~/data\".\n    \"read\": [],");
+	if (!has_tools)
+		add(draft, "    \"tools\": true, // the toolchains on your PATH, read-only");
 	if (*npmrc)
 		add(draft, arena_printf(arena, "    \"files\": {\"~/.npmrc\": %s},",
 					as_json(arena, npmrc)));
@@ -146,23 +184,22 @@ static void add_settings(struct draft *draft, const struct toolchains *found)
 }
 
 /* A comma after every last entry makes it easy to add to. */
-static const char *write_policy(struct arena *arena, const struct strings *presets,
-				const struct toolchains *found)
+static const char *write_policy(struct draft *draft, const struct strings *presets,
+				const struct toolchains *found, bool has_tools)
 {
-	struct draft draft = { .arena = arena };
+	struct arena *arena = draft->arena;
 
-	add(&draft,
-	    arena_printf(arena, "{\n  \"$schema\": %s,", as_json(arena, schema_url(arena))));
-	add(&draft, "  // `agentbox presets NAME` prints one; `agentbox check -p " POLICY_FILE
-		    "` shows the result.");
-	add(&draft, arena_printf(arena, "  \"extends\": [\"%s\"],",
-				 strings_join(arena, presets, "\", \"")));
+	add(draft, arena_printf(arena, "{\n  \"$schema\": %s,", as_json(arena, schema_url(arena))));
+	add(draft, "  // `agentbox presets NAME` prints one; `agentbox check -p " POLICY_FILE
+		   "` shows the result.");
+	add(draft, arena_printf(arena, "  \"extends\": [\"%s\"],",
+				strings_join(arena, presets, "\", \"")));
 	ARRAY_EACH(remark, &found->remarks)
-		add(&draft, arena_printf(arena, "  // Note: %s.", *remark));
-	add_network(&draft, found);
-	add_settings(&draft, found);
-	add(&draft, "}\n");
-	return strings_join(arena, &draft.lines, "\n");
+		add(draft, arena_printf(arena, "  // Note: %s.", *remark));
+	add_network(draft, found);
+	add_settings(draft, found, has_tools);
+	add(draft, "}\n");
+	return strings_join(arena, &draft->lines, "\n");
 }
 
 static int save(const char *text, struct error *err)
@@ -217,10 +254,17 @@ int command_init(struct invocation *call)
 	ARRAY_EACH(name, &found.presets)
 		add_once(call->arena, &presets, *name);
 
-	const char *text = write_policy(call->arena, &presets, &found);
+	struct draft draft = { .arena = call->arena };
+	const char *text = write_policy(&draft, &presets, &found, call->policy.tools.text != NULL);
 
 	if (save(text, call->err) < 0)
 		return -1;
+	ARRAY_EACH(line, &draft.shown)
+		say("%s", *line);
+	if (found.downloads.count)
+		say("anyone who has changed the project, a box too, could have put a host in its "
+		    "files; "
+		    "remove those that you do not know");
 	ARRAY_EACH(remark, &found.remarks)
 		say("%s", *remark);
 	say("wrote " POLICY_FILE "; read it, then run: agentbox run -p " POLICY_FILE " -- %s",

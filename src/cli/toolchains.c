@@ -10,8 +10,12 @@
 #include <sys/mman.h>
 
 #include "base/cleanup.h"
+#include "base/json.h"
 #include "base/text.h"
+#include "host/territory.h"
 #include "monitor/outside.h"
+#include "plan/managers.h"
+#include "plan/safe_settings.h"
 #include "worker/worker.h"
 
 enum { PATIENCE_SECONDS = 10, MAX_ANSWER_BYTES = 1 << 20 };
@@ -21,28 +25,45 @@ static const struct {
 	const char *signs;
 } kinds[] = {
 	{ "node", "package.json" },
-	{ "python", "pyproject.toml requirements.txt setup.py Pipfile" },
+	{ "python", "pyproject.toml requirements.txt setup.py Pipfile uv.lock" },
 	{ "go", "go.mod go.work" },
 	{ "rust", "Cargo.toml" },
 	{ "ocaml", "dune-project opam" },
 	{ "zephyr", "west.yml prj.conf" },
 };
 
+/* pip's own index keeps its files on a second host. */
+#define PIP_HOSTS                                                                               \
+	"print('files',(i:=__import__('pip._internal.models.index',fromlist='_').PyPI).simple_" \
+	"url,"                                                                                  \
+	"'https://'+i.file_storage_domain)"
+
 /* The URLs are taken from each line of the answer that has the `marker`. */
 static const struct question {
 	const char *preset, *manager;
 	const char *command; /* or else */
-	const char *file;
+	const char *file;    /* the project's; or places, as managers.h has them */
 	const char *marker;
 	const char *variable, *separator;
+	bool is_optional;  /* what it prints counts even if it fails, and no failure is told */
+	bool is_follow_up; /* counts only if the first URL's host has been found already */
 } questions[] = {
 	{ "node", "npm", "npm config list --json", .marker = "registry\"" },
 	{ "node", "the project's .npmrc", .file = ".npmrc", .marker = "registry" },
+	{ "node", "pnpm", .file = "~/.config/pnpm/rc ~/.config/pnpm/config.yaml",
+	  .marker = "registry" },
+	{ "node", "Yarn", .file = "~/.yarnrc.yml", .marker = "npmRegistryServer" },
 	/* Only its help gives the default too. */
 	{ "python", "pip", "env COLUMNS=999 python3 -m pip download --help",
 	  .marker = "-i, --index-url", .variable = "PIP_INDEX_URL", .separator = " " },
 	{ "python", "pip", "python3 -m pip config list", .marker = "extra-index-url",
 	  .variable = "PIP_EXTRA_INDEX_URL", .separator = " " },
+	{ "python", "uv", .file = "$XDG_CONFIG_HOME/uv/uv.toml ~/.config/uv/uv.toml",
+	  .marker = "url" },
+	{ "python", "uv", "printenv UV_INDEX UV_DEFAULT_INDEX UV_INDEX_URL UV_EXTRA_INDEX_URL",
+	  .marker = "", .is_optional = true },
+	{ "python", "pip's downloads", "python3 -c " PIP_HOSTS, .marker = "files ",
+	  .is_optional = true, .is_follow_up = true },
 	{ "go", "go", "go env GOPROXY", .marker = "", .variable = "GOPROXY", .separator = "," },
 	{ "rust", "cargo", "env RUSTC_BOOTSTRAP=1 cargo -Z unstable-options config get",
 	  .marker = "regist" },
@@ -50,10 +71,10 @@ static const struct question {
 };
 
 /* Returns the command's output, or NULL with the trouble. */
-static const char *ask(struct arena *arena, const struct plan *plan, const char *line,
-		       const char **trouble)
+static const char *ask(struct arena *arena, const struct plan *plan,
+		       const struct question *question, const char **trouble)
 {
-	const struct strings words = text_split(arena, line, " ");
+	const struct strings words = text_split(arena, question->command, " ");
 	AUTO_CLOSE int output_fd = memfd_create("answer", MFD_CLOEXEC);
 	struct outside_command command;
 	struct worker worker;
@@ -72,7 +93,8 @@ static const char *ask(struct arena *arena, const struct plan *plan, const char 
 					PATIENCE_SECONDS);
 		(void)kill(-worker.pid, SIGKILL);
 	}
-	if (worker_wait(&worker) != 0 || lseek(output_fd, 0, SEEK_SET) < 0 ||
+	if ((worker_wait(&worker) != 0 && !question->is_optional) ||
+	    lseek(output_fd, 0, SEEK_SET) < 0 ||
 	    io_read_all(arena, output_fd, MAX_ANSWER_BYTES, &text) < 0)
 		return NULL;
 	return text.data;
@@ -84,6 +106,19 @@ static const char *read_project_file(struct arena *arena, const char *name)
 	struct bytes text;
 
 	return fd < 0 || io_read_all(arena, fd, MAX_ANSWER_BYTES, &text) < 0 ? "" : text.data;
+}
+
+static const char *read_users_files(struct arena *arena, const struct plan *plan,
+				    const char *places)
+{
+	struct strings paths = managers_places(arena, plan->caller->home, places);
+	const char *all = "";
+	struct bytes text;
+
+	ARRAY_EACH(path, &paths)
+		if (io_read_file(arena, AT_FDCWD, *path, MAX_ANSWER_BYTES, &text) == 0)
+			all = arena_printf(arena, "%s%s\n", all, text.data);
+	return all;
 }
 
 /* "registry" or "@scope:registry", from a line of npm's JSON. */
@@ -108,10 +143,13 @@ static void add_registry(struct arena *arena, struct toolchains *found,
 	char site[ENDPOINT_SIZE];
 
 	word = strstr(word, "http");
-	if (!word || !url_parse(arena, word, url) ||
+
+	const char *safe = word ? safe_value(arena, word) : NULL;
+
+	if (!safe || !url_parse(arena, safe, url) ||
 	    (is_npm && !(registry.npm_key = npm_key_of(arena, line))))
 		return;
-	if (url->user_info || strchr(url->target, '?'))
+	if (!text_equal(safe, word))
 		strings_add(arena, &found->remarks,
 			    arena_printf(arena,
 					 "the credentials in the URL of %s are left out; give them "
@@ -121,9 +159,19 @@ static void add_registry(struct arena *arena, struct toolchains *found,
 		url->host,
 		url->port == (url->is_secure ? 443 : 80) && !strchr(url->host, ':') ? 0 : url->port,
 		site);
-	registry.text = arena_printf(arena, "http%s://%s%.*s", url->is_secure ? "s" : "", site,
-				     (int)strcspn(url->target, "?"), url->target);
+	registry.text = arena_printf(arena, "http%s://%s%s", url->is_secure ? "s" : "", site,
+				     url->target);
 	*ARRAY_ADD(arena, &found->registries) = registry;
+}
+
+static bool is_found(struct arena *arena, const struct toolchains *found, const char *text)
+{
+	struct url url;
+
+	ARRAY_EACH(registry, &found->registries)
+		if (url_parse(arena, text, &url) && text_equal(registry->url.host, url.host))
+			return true;
+	return false;
 }
 
 static void read_answer(struct arena *arena, struct toolchains *found,
@@ -135,8 +183,42 @@ static void read_answer(struct arena *arena, struct toolchains *found,
 		bool counts = strstr(*line, question->marker) && !strchr("#;", **line);
 		struct strings words = text_split(arena, counts ? *line : "", " \t\"',|()\\");
 
+		if (question->is_follow_up &&
+		    (words.count < 2 || !is_found(arena, found, words.items[1])))
+			continue;
 		ARRAY_EACH(word, &words)
 			add_registry(arena, found, question, *line, *word);
+	}
+}
+
+/* Cargo keeps each index that it has used in a folder named HOST-HASH, with where its files are. */
+static void read_cargo_indexes(struct arena *arena, const struct plan *plan,
+			       struct toolchains *found)
+{
+	static const struct question question = { "rust", "cargo's index", .marker = "" };
+	const char *folder = managers_places(arena, plan->caller->home,
+					     "$CARGO_HOME/registry/index ~/.cargo/registry/index")
+				     .items[0];
+	struct strings names = { 0 };
+
+	if (territory_has(plan->caller, folder) || io_list_dir(arena, AT_FDCWD, folder, &names) < 0)
+		return;
+	ARRAY_EACH(name, &names) {
+		const char *dash = strrchr(*name, '-');
+		struct bytes text;
+
+		if (!dash || io_read_file(arena, AT_FDCWD,
+					  arena_printf(arena, "%s/%s/config.json", folder, *name),
+					  MAX_ANSWER_BYTES, &text) < 0)
+			continue;
+
+		AUTO_JSON struct json_object *index = json_tokener_parse(text.data);
+		const char *files = json_get_text(index, "dl");
+
+		if (files)
+			read_answer(arena, found, &question,
+				    arena_printf(arena, "https://%.*s %.*s", (int)(dash - *name),
+						 *name, (int)strcspn(files, "{"), files));
 	}
 }
 
@@ -150,17 +232,23 @@ static void ask_about(struct arena *arena, const struct plan *plan, const char *
 	     question < questions + COUNT_OF(questions); question++) {
 		const char *why = NULL;
 
-		if (!text_equal(question->preset, preset) || (trouble && question->command))
+		if (!text_equal(question->preset, preset) ||
+		    (trouble && question->command && !question->is_optional))
 			continue;
 
-		const char *answer = question->command ? ask(arena, plan, question->command, &why) :
-							 read_project_file(arena, question->file);
+		const char *answer = question->command ?
+					     ask(arena, plan, question, &why) :
+				     *question->file == '.' ?
+					     read_project_file(arena, question->file) :
+					     read_users_files(arena, plan, question->file);
 
 		if (answer)
 			read_answer(arena, found, question, answer);
-		else
+		else if (!question->is_optional)
 			trouble = arena_printf(arena, "%s %s", question->manager, why);
 	}
+	if (text_equal(preset, "rust"))
+		read_cargo_indexes(arena, plan, found);
 	if (trouble || found->registries.count == before)
 		strings_add(arena, &found->remarks,
 			    arena_printf(
@@ -186,5 +274,6 @@ struct toolchains toolchains_find(struct arena *arena, const struct plan *plan)
 		strings_add(arena, &found.presets, kinds[i].preset);
 		ask_about(arena, plan, kinds[i].preset, &found);
 	}
+	lock_files_search(arena, &found.downloads, &found.remarks);
 	return found;
 }

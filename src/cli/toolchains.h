@@ -1,6 +1,7 @@
 /* For `init`: which toolchains a project uses, and where their package managers fetch from. */
 #pragma once
 
+#include "cli/lock_files.h"
 #include "plan/plan.h"
 
 struct registry {
@@ -17,6 +18,7 @@ struct toolchains {
 	struct {
 		ARRAY_BODY(struct registry);
 	} registries;
+	struct downloads downloads;
 	struct strings remarks;
 };
 

@@ -34,53 +34,86 @@ static bool has_entry(struct arena *arena, int state_fd, const char *folder, con
 	return die_on_resource_error(faccessat(state_fd, name, F_OK, 0)) == 0;
 }
 
-/* Version 0.1.0 left no marks, so any project with a run counts, unless it holds the home. */
-static bool is_known_to(struct arena *arena, const struct caller *caller, const char *state_dir,
-			const char *path)
+struct marks {
+	const char *state_dir; /* free of links */
+	int state_fd, folder_fd;
+};
+
+void territory_open(struct arena *arena, const struct caller *caller, struct territory *out)
 {
-	AUTO_CLOSE int state_fd =
-		die_on_resource_error(open(state_dir, O_PATH | O_DIRECTORY | O_CLOEXEC));
-	struct stat status;
+	*out = (struct territory){ .arena = arena,
+				   .project = caller->project,
+				   .home = resolve_path(arena, caller->home).real };
+	ARRAY_EACH(folder, &caller->own_dirs) {
+		AUTO_CLOSE int fd =
+			die_on_resource_error(open(*folder, O_PATH | O_DIRECTORY | O_CLOEXEC));
+		struct stat status;
 
-	if (state_fd < 0 || fstat(state_fd, &status) < 0 || status.st_uid != caller->uid)
-		return false;
+		if (fd < 0 || fstat(fd, &status) < 0 || status.st_uid != caller->uid)
+			continue;
 
-	AUTO_CLOSE int marks_fd =
-		die_on_resource_error(openat(state_fd, TERRITORY_FOLDER, O_PATH | O_CLOEXEC));
-	const char *home = resolve_path(arena, caller->home).real;
-	const char *inside = path_below(path, resolve_path(arena, state_dir).real);
+		int folder_fd =
+			die_on_resource_error(openat(fd, TERRITORY_FOLDER, O_PATH | O_CLOEXEC));
 
-	if (inside && (text_after(inside, "homes/") || text_after(inside, "runs/")))
-		return true;
-	for (const char *place = path;; place = path_parent(arena, place)) {
-		if (has_entry(arena, state_fd, TERRITORY_FOLDER, place) ||
-		    made_by_box(marks_fd, AT_FDCWD, place) ||
-		    (!path_within(home, place) && has_entry(arena, state_fd, "runs", place)))
-			return true;
-		if (!place[1])
-			return false;
+		*ARRAY_ADD(arena, &out->marks) = (struct marks){ resolve_path(arena, *folder).real,
+								 take_fd(&fd), folder_fd };
 	}
 }
 
-/* `path` has no link before its last component. */
-static bool has_place(struct arena *arena, const struct caller *caller, const char *path)
+void territory_close(struct territory *territory)
 {
-	ARRAY_EACH(folder, &caller->own_dirs)
-		if (is_known_to(arena, caller, *folder, path))
+	ARRAY_EACH(marks, &territory->marks) {
+		close_fd(&marks->state_fd);
+		close_fd(&marks->folder_fd);
+	}
+}
+
+/* Version 0.1.0 left no marks, so any project with a run counts, unless it holds the home. */
+static bool has_mark(const struct territory *territory, const struct marks *marks,
+		     const char *place, bool is_folder)
+{
+	const char *inside = path_below(place, marks->state_dir);
+
+	if ((inside && (text_after(inside, "homes/") || text_after(inside, "runs/"))) ||
+	    has_entry(territory->arena, marks->state_fd, TERRITORY_FOLDER, place))
+		return true;
+	return is_folder && (made_by_box(marks->folder_fd, AT_FDCWD, place) ||
+			     (!path_within(territory->home, place) &&
+			      has_entry(territory->arena, marks->state_fd, "runs", place)));
+}
+
+bool territory_is_marked(struct territory *territory, const char *place, bool is_folder)
+{
+	if (table_get(&territory->unmarked, place))
+		return false;
+	if (place[1] && territory_is_marked(territory, path_parent(territory->arena, place), true))
+		return true;
+	ARRAY_EACH(marks, &territory->marks)
+		if (has_mark(territory, marks, place, is_folder))
 			return true;
-	return path_within(path, caller->project) &&
-	       !path_within(resolve_path(arena, caller->home).real, caller->project);
+	if (is_folder)
+		table_put(territory->arena, &territory->unmarked, place, territory);
+	return false;
+}
+
+static bool has_place(struct territory *territory, const char *place)
+{
+	return territory_is_marked(territory, place, true) ||
+	       (path_within(place, territory->project) &&
+		!path_within(territory->home, territory->project));
 }
 
 bool territory_has(const struct caller *caller, const char *path)
 {
 	AUTO_ARENA struct arena arena = { 0 };
+	AUTO_TERRITORY struct territory territory;
 	struct resolution found = resolve_path(&arena, path);
 
+	territory_open(&arena, caller, &territory);
 	ARRAY_EACH(link, &found.links)
-		if (has_place(&arena, caller, link->location))
+		if (has_place(&territory, link->location))
 			return true;
-	return has_place(&arena, caller, path_join(&arena, "/", found.real));
+	return has_place(&territory, path_join(&arena, "/", found.real));
 }
 
 static struct strings paths_in(struct arena *arena, const char *text)

@@ -136,8 +136,11 @@ static int check_free(struct grants *grants, const char *path, struct access_at 
 			mount->kind == MOUNT_MASK ||
 			(seen.access && mount->kind == MOUNT_GRANT &&
 			 (mount->access == ACCESS_READ || text_equal(mount->source, path)));
+		/* Such as a binary that `filesystem.tools` took from ~/bin. */
+		bool is_implied_file = !mount->rule && mount->kind == MOUNT_GRANT &&
+				       mount->access == ACCESS_READ && S_ISREG(mount->mode);
 
-		if (path_within(mount->target, seen.inside) && !is_restriction)
+		if (path_within(mount->target, seen.inside) && !is_restriction && !is_implied_file)
 			return fail(err,
 				    "%s holds %s, which the box has on terms of its own; name the "
 				    "folders beside that",

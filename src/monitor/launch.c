@@ -12,6 +12,7 @@
 #include "monitor/root_caller.h"
 #include "monitor/secrets.h"
 #include "monitor/sensitive.h"
+#include "monitor/tools.h"
 
 /* These can fail by the user's mistake, so they come first, and leave no record of a run. */
 static int acquire_resources(struct monitor *monitor, struct error *err)
@@ -85,6 +86,12 @@ static int start_keeper(struct monitor *monitor, struct error *err)
 static int log_in_home(struct monitor *monitor, struct error *err)
 {
 	return logins_enter_home(&monitor->logins, monitor->home_fd, err);
+}
+
+static int prepare_tools(struct monitor *monitor, struct error *err)
+{
+	return tools_prepare(monitor->arena, &monitor->plan, monitor->request->store,
+			     monitor->home.fd, monitor->request->quiet, err);
 }
 
 static int save_home_notes(struct monitor *monitor, struct error *err)
@@ -245,6 +252,7 @@ static int start_command(struct monitor *monitor, struct error *err)
 static int (*const stages[])(struct monitor *monitor, struct error *err) = {
 	acquire_resources, /* the cgroup, published ports, secrets and the ssh-agent */
 	prepare_host,	   /* our folders, root's groups and the lasting home */
+	prepare_tools,	   /* what earlier launches left in that home, and what to tell */
 	start_import,
 	record_start,	/* the run's folder, its log and its control socket */
 	prepare_copies, /* for `review` and `append` */

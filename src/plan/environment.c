@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "plan/access.h"
 #include "plan/steps.h"
+#include "plan/tools.h"
 
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -50,6 +51,15 @@ const char *plan_search_path(const struct plan *plan)
 bool plan_policy_sets_variable(const struct plan *plan, const char *name)
 {
 	return setting_rule(plan->policy, name) != NULL;
+}
+
+bool plan_policy_names_variable(const struct plan *plan, const char *name)
+{
+	ARRAY_EACH(rule, &plan->policy->pass)
+		if (!rule->origin.shipped && pattern_match(rule->text, name) &&
+		    (rule->negated || getenv(name)))
+			return true;
+	return plan_policy_sets_variable(plan, name);
 }
 
 bool plan_policy_decides_variable(const struct plan *plan, const char *name)
@@ -105,6 +115,13 @@ void plan_add_environment(struct arena *arena, struct plan *plan, const char *ru
 	const struct caller *caller = plan->caller;
 
 	add_passed(arena, plan);
+	for (size_t i = 0; plan->tools && i < plan->tools->variables.count; i++) {
+		const char *variable = plan->tools->variables.items[i];
+		size_t length = strcspn(variable, "=");
+
+		plan_put_variable(arena, plan, arena_copy(arena, variable, length),
+				  variable + length + 1);
+	}
 	plan_put_variable(arena, plan, "PATH", plan_search_path(plan));
 	plan_put_variable(arena, plan, "HOME", caller->home);
 	plan_put_variable(arena, plan, "USER", caller->user);

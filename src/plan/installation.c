@@ -157,7 +157,11 @@ static const char *grant_installation(const struct installer *installer, const c
 	/* A virtual environment's python is a link, and finds its packages beside that link. */
 	ARRAY_EACH(link, &found.links)
 		grant_prefix(installer, link->location, "pyvenv.cfg");
-	if (!plan_shows_in_place(plan, found.real))
+
+	const struct plan_mount *there = plan_mount_at(plan, found.real);
+
+	/* `filesystem.tools` may have granted the file alone. */
+	if (!plan_shows_in_place(plan, found.real) || (!there->rule && S_ISREG(there->mode)))
 		grant_package(installer, found.real);
 	return found.real;
 }

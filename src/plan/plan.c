@@ -123,6 +123,7 @@ int plan_add_files(struct arena *arena, struct plan *plan, struct error *err)
 		return -1;
 	plan_add_repository(arena, plan);
 	plan_grant_git_global(arena, plan);
+	plan_add_tools(arena, plan);
 	if (plan->command && !plan->policy->root.text)
 		plan_add_installation(arena, plan);
 	plan_add_etc(arena, plan);
@@ -155,7 +156,8 @@ int plan_make(struct arena *arena, const struct plan_request *request, struct pl
 	    plan_check_devices(arena, &plan, err) < 0)
 		return -1;
 	add_home_files(arena, &plan);
-	if (!plan.policy->root.text)
+	plan_add_tool_settings(arena, &plan);
+	if (!plan.policy->root.text && !plan.tools)
 		follow_search_path(arena, &plan);
 	drop_needless_links(&plan);
 	plan_add_environment(arena, &plan, request->run_id);

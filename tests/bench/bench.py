@@ -31,6 +31,7 @@ PARTS = {
     "response": (LaunchBench, "first_response", False),
     "history": (LaunchBench, "history", True),
     "setup": (SetupBench, "run", True),
+    "tools": (LaunchBench, "tools", True),
     "doctor": (LaunchBench, "doctor", True),
     "tunnel": (NetworkBench, "tunnel", False),
     "connections": (NetworkBench, "connections", False),

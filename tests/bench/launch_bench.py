@@ -115,6 +115,37 @@ class LaunchBench:
             figures = f"{busy:.2f} ms; with none {fresh:.2f}"
             at_most(f"10,000 past runs, the {kind.__name__}", figures, busy / fresh, 1.1)
 
+    def tools(self):
+        """Twenty entries of PATH: twelve tools of mise's, and ~/.local/bin with twenty programs."""
+        bench = self.bench
+        installs = [f".local/share/mise/installs/tool{number}/1/bin" for number in range(12)]
+        folders = [*installs, ".nvm/versions/node/v1/bin", ".cargo/bin", "go/bin", ".pyenv/shims"]
+        venvs = [f".local/share/uv/tools/tool{number}" for number in range(5)]
+        files = [f"{folder}/tool" for folder in folders] + [".rustup/toolchains/stable/bin/rustc"]
+        files += [".cargo/bin/rustup", ".pyenv/versions/3/bin/python", ".pyenv/libexec/pyenv"]
+        files += [f".local/bin/single{number}" for number in range(15)]
+        files += [f"{venv}/{name}" for venv in venvs for name in ("bin/x", "lib/x", "pyvenv.cfg")]
+        for name in files:
+            (bench.home / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy("/bin/true", bench.home / name)
+        for number, venv in enumerate(venvs):
+            (bench.home / f".local/bin/linked{number}").symlink_to(bench.home / venv / "bin/x")
+        (bench.home / ".npmrc").write_text("registry=https://packages.example/\n")
+        path = [str(bench.home / folder) for folder in (*folders, ".local/bin")]
+        bench.environment["PATH"] = ":".join([*path, "/usr/local/bin", "/usr/bin", "/bin"])
+        policies = {
+            name: json.dumps({"extends": "default", "filesystem": {"home": name, "tools": is_on}})
+            for name, is_on in (("with", True), ("without", False))
+        }
+        ms = bench.time_launches(
+            {
+                name: bench.boxed("/bin/true", options=["-p", text])
+                for name, text in policies.items()
+            }
+        )
+        figures = "{with:.1f} ms; without {without:.1f}".format_map(ms)
+        at_most("added by filesystem.tools", figures, ms["with"] - ms["without"], 5, " ms")
+
     def doctor(self):
         ms = self.bench.time_launches({"doctor": [self.bench.agentbox, "doctor"]}, 40)["doctor"]
         at_most("doctor", f"{ms:.0f} ms", ms / 1000, 1, " s")

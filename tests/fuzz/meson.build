@@ -21,6 +21,7 @@ targets = {
   'session': ['gateway_report', 'gateway_report_tokens', 'session_dial'],
   'socks': [],
   'settings': [],
+  'tools': [],
   'url': [],
   'usage': [],
 }

@@ -73,6 +73,56 @@ def test_each_toolchains_manager_is_asked_and_credentials_are_dropped(user, inte
     assert user.agentbox("run", "-p", "policy.json", "touch", "made").ok
 
 
+LOCK_FILES = {
+    "package-lock.json": '{"resolved":"https://me:hush@a.test/a.tgz","url":"https://sponsor.test"}',
+    "web/app/yarn.lock": '\ufeff# https://comment.test\r\n  resolved "https://b.test:8443/a#1"\r\n',
+    "uv.lock": 'source = { registry = "https://c.test/simple" }\n'
+    'wheels = [{ url = "https://cdn.test/hush/a.whl?k=hush" }, { url = "https://hush/x@y.test" }]',
+    "Cargo.lock": 'source = "registry+https://index.test/a"\nsource = "git+https://x.cdn.test/a"',
+    "requirements-dev.txt": "-i http://localhost:8080/\n-f https://10.9.8.7/\n"
+    "a @ https://private.test/a.zip # https://comment.test\nhttps://*.test/ https://a\x1b[2J.test/",
+    "node_modules/a/package-lock.json": '"resolved": "https://nested.test/"',
+}
+
+
+def test_lock_files_give_hosts_and_nothing_else(user, internet):
+    for name, text in LOCK_FILES.items():
+        user.write(name, text)
+    user.link("poetry.lock", user.write(user.home / "elsewhere", 'url = "https://linked.test"'))
+    fake(user, "python3", "exit 1")
+    said = user.agentbox("init", "claude").err
+    network = merged(user)["network"]
+    hosts = ["a.test:443", "b.test:8443", "c.test:443", "cdn.test:443", "private.test:443"]
+    hosts.append("x.cdn.test:443")
+    assert sorted(host for host in network["allow"] if ".test" in str(host)) == hosts
+    assert all(f"found {host}, from " in said for host in hosts) and not network.get("localhost")
+    assert "localhost:8080, from requirements*.txt; not allowed" in said
+    written = said + (user.project / "policy.json").read_text()
+    assert "hush" not in written and "\x1b" not in written and '// "10.9.8.7:443"' in written
+    assert not internet.names.asked
+
+
+def test_a_lock_file_cannot_name_hosts_without_end(user):
+    user.write("bun.lock", "".join(f'"https://h{number}.test/"' for number in range(10000)))
+    assert "more than 24 hosts" in user.agentbox("init").err
+    assert len(merged(user)["network"]["allow"]) == 24
+
+
+def test_without_a_lock_file_the_managers_name_their_download_hosts(user, internet):
+    """pip's usual index is whichever the installed pip says."""
+    user.write("requirements.txt")
+    user.write("Cargo.toml")
+    index = user.home / ".cargo/registry/index/a.test-0123/config.json"
+    user.write(index, '{"dl": "https://b.test/{crate}"}')
+    ask = "from pip._internal.models.index import PyPI; print(PyPI.file_storage_domain)"
+    files = user.host("python3", "-c", ask).out.strip() + ":443"
+    assert user.agentbox("init").ok
+    assert {files, "a.test:443", "b.test:443"} < set(merged(user)["network"]["allow"])
+    (user.project / "policy.json").unlink()
+    assert user.agentbox("init", env={"PIP_INDEX_URL": "https://c.test/"}).ok
+    assert files not in merged(user)["network"]["allow"]
+
+
 def test_a_manager_that_is_missing_or_hangs_is_named_and_the_policy_is_written(user):
     user.write("package.json")
     user.write("dune-project")

@@ -1,0 +1,162 @@
+/*
+ * The layouts of version and package managers. A manager's root also holds its settings, logins and
+ * download caches, so each row lists the parts that are safe, and the rest stays out.
+ */
+#include "plan/managers.h"
+
+#include <stdlib.h>
+
+#include "base/path.h"
+#include "base/text.h"
+
+#define DATA(name) "$XDG_DATA_HOME/" name " ~/.local/share/" name
+#define PREFIX_PARTS "bin lib lib64 libexec include share"
+#define VENV_PARTS "*/bin */lib */lib64 */share */pyvenv.cfg"
+/* Not conda-meta, which has the channels' tokens, nor etc, which has the user's variables. */
+#define CONDA_PARTS PREFIX_PARTS " sbin ssl condabin *-conda-linux-gnu"
+#define PLUGIN_REMOTES "plugins/*/.git"
+
+/* rbenv and its clones. */
+#define ENV_MANAGER(name, NAME)                                                        \
+	name, "$" NAME "_ROOT ~/." name, NAME "_ROOT",                                 \
+		"bin libexec plugins shims versions version " name ".d", "versions/*", \
+		PLUGIN_REMOTES
+
+const struct manager managers[] = {
+	{ "mise", "$MISE_DATA_DIR " DATA("mise"), "MISE_DATA_DIR", "bin installs plugins shims",
+	  "installs/*/*",
+	  PLUGIN_REMOTES " installs/pipx-*/*/*/uv-receipt.toml "
+			 "installs/pipx-*/*/venvs/*/pipx_metadata.json",
+	  .program = "mise" },
+	{ "asdf", "$ASDF_DATA_DIR ~/.asdf", "ASDF_DATA_DIR",
+	  "bin lib installs plugins shims asdf.sh version.txt", "installs/*/*", PLUGIN_REMOTES,
+	  .program = "asdf" },
+	{ "proto", "$PROTO_HOME ~/.proto", "PROTO_HOME", "bin plugins shims tools",
+	  .versions = "tools/*/*" },
+	{ "aqua", "$AQUA_ROOT_DIR " DATA("aquaproj-aqua"), "AQUA_ROOT_DIR",
+	  .parts = "bin aqua-proxy internal pkgs registries" },
+	{ "Homebrew", "$HOMEBREW_PREFIX ~/.linuxbrew /home/linuxbrew/.linuxbrew", "HOMEBREW_PREFIX",
+	  PREFIX_PARTS " sbin opt Cellar Caskroom Homebrew/bin Homebrew/Library/Homebrew "
+		       "etc/ca-certificates etc/fonts etc/ld.so.cache etc/openssl@3",
+	  .privates = "etc/openssl@3/private lib/node_modules/npm/npmrc", .is_closed = true },
+
+	{ "nvm", "$NVM_DIR $XDG_CONFIG_HOME/nvm ~/.config/nvm ~/.nvm", "NVM_DIR",
+	  "alias current versions nvm.sh nvm-exec", .versions = "versions/node/*" },
+	{ "fnm", "$FNM_DIR ~/.fnm " DATA("fnm"), "FNM_DIR", "fnm aliases node-versions",
+	  "node-versions/*/installation", .program = "fnm" },
+	{ "Volta", "$VOLTA_HOME ~/.volta", "VOLTA_HOME",
+	  "bin layout.v* tools/image tools/shared tools/user", .versions = "tools/image/*/*" },
+	{ ENV_MANAGER("nodenv", "NODENV"), .program = "nodenv" },
+	{ "pnpm", "$PNPM_HOME " DATA("pnpm"), "PNPM_HOME",
+	  "bin global nodejs nodejs_current .tools/*/*", "nodejs/*",
+	  "global/*/.npmrc global/*/pnpm-lock.yaml", .makes_scripts = true },
+	{ "Corepack", "$COREPACK_HOME $XDG_CACHE_HOME/node/corepack ~/.cache/node/corepack",
+	  "COREPACK_HOME", "lastKnownGood.json v1/*/*", .program = "corepack" },
+	{ "Bun", "$BUN_INSTALL ~/.bun", "BUN_INSTALL", .parts = "bin install/global/node_modules" },
+	{ "Deno", "$DENO_INSTALL ~/.deno", "DENO_INSTALL", .parts = "bin" },
+	{ "Yarn", "~/.yarn", .parts = "bin lib" },
+
+	{ ENV_MANAGER("pyenv",
+		      "PYENV") " versions/*/envs/*/pip.conf versions/*/envs/*/bin/activate",
+	  .program = "pyenv" },
+	/* Only virtual environments lead here, and they have no say, since a box can write them. */
+	{ "uv's Pythons", "$UV_PYTHON_INSTALL_DIR " DATA("uv/python"), "UV_PYTHON_INSTALL_DIR", ".",
+	  "*", .program = "" },
+	{ "uv's tools", "$UV_TOOL_DIR " DATA("uv/tools"), .parts = VENV_PARTS },
+	{ "pipx", "$PIPX_HOME/venvs ~/.local/pipx/venvs " DATA("pipx/venvs"), .parts = VENV_PARTS },
+	{ "conda", "~/anaconda3 ~/mambaforge ~/micromamba ~/miniconda3 ~/miniforge3",
+	  .parts = CONDA_PARTS },
+	{ "pixi", "$PIXI_HOME ~/.pixi", "PIXI_HOME", "bin envs", .versions = "envs/*" },
+
+	{ "rustup", "$RUSTUP_HOME ~/.rustup", "RUSTUP_HOME", "settings.toml toolchains",
+	  "toolchains/*", .program = "rustup" },
+	{ "Cargo", "$CARGO_HOME ~/.cargo", .parts = "bin env" },
+	{ "Go's commands", "~/go", .parts = "bin" },
+	{ "Go", "~/sdk", .parts = "go1.*", .program = "go" },
+	{ ENV_MANAGER("goenv", "GOENV"), .program = "goenv" },
+
+	{ ENV_MANAGER("rbenv", "RBENV"), .program = "rbenv" },
+	{ "RVM", "$rvm_path ~/.rvm", .parts = "bin gems rubies scripts", .versions = "rubies/*" },
+	{ "RubyGems", "~/.gem " DATA("gem"), .parts = "ruby" },
+	{ ENV_MANAGER("plenv", "PLENV"), .program = "plenv" },
+	{ "Composer", "$COMPOSER_HOME ~/.composer ~/.config/composer", .parts = "vendor",
+	  .privates = "vendor/composer/installed.json" },
+
+	{ "SDKMAN", "$SDKMAN_DIR ~/.sdkman", "SDKMAN_DIR", "bin src candidates",
+	  .versions = "candidates/*/*" },
+	{ ENV_MANAGER("jenv", "JENV"), .program = "jenv" },
+	{ ".NET", "$DOTNET_ROOT ~/.dotnet", "DOTNET_ROOT",
+	  .parts = "dotnet host packs sdk sdk-manifests shared templates tools" },
+
+	{ "GHCup", "$GHCUP_INSTALL_BASE_PREFIX/.ghcup " DATA("ghcup") " ~/.ghcup",
+	  .parts = "bin ghc hls share" },
+	{ "Cabal", "$CABAL_DIR ~/.cabal", .parts = "bin" },
+	{ "opam", "$OPAMROOT ~/.opam", "OPAMROOT",
+	  "config */bin */lib */sbin */share */.opam-switch/environment "
+	  "*/.opam-switch/switch-config */.opam-switch/switch-state",
+	  .program = "opam" },
+	{ "elan", "$ELAN_HOME ~/.elan", "ELAN_HOME", .parts = "bin settings.toml toolchains" },
+	{ "Juliaup", "~/.julia/juliaup", .parts = "juliaup.json julia-*", .program = "juliaup" },
+	{ 0 },
+};
+
+const struct prefix_kind prefix_kinds[] = {
+	{ "a virtual environment", "pyvenv.cfg", "bin lib lib64 share pyvenv.cfg" },
+	{ "a conda environment", "conda-meta", CONDA_PARTS },
+	{ "Node.js", "include/node", PREFIX_PARTS },
+	{ "an npm prefix", "lib/node_modules", "lib/node_modules" },
+	{ "Python", "lib/python[23]*/os.py", PREFIX_PARTS },
+	{ "PyPy", "lib/pypy3*/os.py", PREFIX_PARTS },
+	{ "Go", "pkg/tool", "bin lib pkg/include pkg/tool src go.env VERSION" },
+	{ "Java", "lib/jrt-fs.jar", PREFIX_PARTS " conf jmods release" },
+	{ "Rust", "lib/rustlib", PREFIX_PARTS },
+	{ "Ruby", "lib/ruby", PREFIX_PARTS },
+	{ "Perl", "lib/perl5", "bin lib/perl5" },
+	{ "GCC", "lib/gcc", PREFIX_PARTS " *-eabi *-elf *-linux-*" },
+	{ "Clang", "lib/clang", PREFIX_PARTS },
+	{ "Zig", "lib/std/std.zig", "lib" },
+	{ 0 },
+};
+
+const struct private_file private_files[] = {
+	{ .path = "etc/npmrc" },
+	{ .path = "lib/node_modules/npm/npmrc" },
+	{ .path = "pip.conf" },
+	{ .path = ".condarc" },
+	{ .path = "conda-meta" },
+	{ .path = "pkgs" },
+	{ .path = "envs/*/conda-meta" },
+	{ .path = "envs/*/etc/conda" },
+	{ .path = "etc/conda" },
+	{ .path = "etc/gemrc" },
+	{ .path = ".crates.toml" },
+	{ .path = ".crates2.json" },
+	{ .path = "gradle.properties" },
+	{ .path = "init.d" },
+	{ .path = "bin/activate" },
+	{ .path = "bin/postactivate" },
+	{ .path = "bin/preactivate" },
+	{ "conf/settings.xml", "<settings/>\n" }, /* Maven refuses an empty one */
+	{ 0 },
+};
+
+struct strings managers_places(struct arena *arena, const char *home, const char *places)
+{
+	struct strings words = text_split(arena, places, " ");
+	struct strings paths = { 0 };
+
+	ARRAY_EACH(word, &words) {
+		size_t length = strcspn(*word, "/");
+		const char *start = **word == '~' ?
+					    home :
+				    **word == '$' ?
+					    getenv(arena_copy(arena, *word + 1, length - 1)) :
+					    "/";
+
+		if (start && *start == '/')
+			strings_add(arena, &paths,
+				    path_join(arena, "/",
+					      arena_printf(arena, "%s%s", start, *word + length)));
+	}
+	return paths;
+}

@@ -1,0 +1,226 @@
+/*
+ * Nothing is copied but whole settings whose keys are listed and whose values are plain. So a file
+ * that does not parse loses settings, and gives nothing away. Comments are never copied.
+ */
+#include "plan/safe_settings.h"
+
+#include <fnmatch.h>
+
+#include "base/text.h"
+#include "policy/url.h"
+
+#define BLANKS " \t\r\n"
+#define PLAIN TEXT_LETTERS TEXT_DIGITS BLANKS "._-+/:~*^<>=,|[]\"'"
+
+enum { MAX_KEY_BYTES = 256, MAX_VALUE_BYTES = 2048, MIN_TOKEN_LENGTH = 14, UUID_LENGTH = 36 };
+
+static bool looks_like_token(const char *part)
+{
+	if (strlen(part) == UUID_LENGTH && text_made_of(part, TEXT_HEX "-"))
+		return true;
+	for (const char *at = part; *at; at++) {
+		size_t length = strspn(at, TEXT_LETTERS TEXT_DIGITS);
+
+		if (length >= MIN_TOKEN_LENGTH && strspn(at, "abcdefghijklmnopqrstuvwxyz") < length)
+			return true;
+	}
+	return false;
+}
+
+/* `url` is what follows "://". conda's tokens follow "/t/". */
+static const char *safe_url(struct arena *arena, char *url)
+{
+	char *path = url + strcspn(url, "/?#");
+	const char *at_sign = memrchr(url, '@', (size_t)(path - url));
+	const char *site = at_sign ? at_sign + 1 : url;
+	const char *safe = arena_copy(arena, site, (size_t)(path - site));
+
+	/* With a slash in it, the start of a password would pass for the host. "file:" has none. */
+	if ((path != url &&
+	     !url_parse(arena, arena_printf(arena, "http://%s/", safe), &(struct url){ 0 })) ||
+	    (strchr(path, '@') && !strchr(safe, '.')))
+		return NULL;
+	path[strcspn(path, "?#")] = '\0';
+
+	struct strings parts = text_split(arena, path, "/");
+
+	ARRAY_EACH(part, &parts) {
+		bool is_safe = text_made_of(*part, TEXT_LETTERS TEXT_DIGITS "._-+~%@") &&
+			       !looks_like_token(*part) && !text_ends_with(safe, "/t");
+
+		safe = arena_printf(arena, "%s/%s", safe, is_safe ? *part : "-");
+	}
+	return text_ends_with(path, "/") ? arena_printf(arena, "%s/", safe) : safe;
+}
+
+const char *safe_value(struct arena *arena, const char *value)
+{
+	const char *safe = "";
+	const char *mark;
+
+	if (strlen(value) > MAX_VALUE_BYTES)
+		return NULL;
+	for (; (mark = strstr(value, "://")); value = mark) {
+		size_t before = (size_t)((mark += strlen("://")) - value);
+		size_t length = strcspn(mark, BLANKS "\"',|");
+		const char *url = safe_url(arena, arena_copy(arena, mark, length));
+
+		if (!url || strspn(value, PLAIN) < before)
+			return NULL;
+		safe = arena_printf(arena, "%s%.*s%s", safe, (int)before, value, url);
+		mark += length;
+	}
+	/* An "@" may start npm's scope. Any other may end a password. */
+	for (const char *at = value; *(at += strspn(at, PLAIN)); at++)
+		if (*at != '@' || *safe || (at > value && !strchr(":\"", at[-1])))
+			return NULL;
+	return arena_printf(arena, "%s%s", safe, value);
+}
+
+static size_t toml_string_length(const char *text)
+{
+	size_t quotes = text[1] == *text && text[2] == *text ? 3 : 1;
+	size_t at = quotes;
+
+	while (text[at] && strncmp(text + at, text, quotes) != 0 &&
+	       (quotes > 1 || text[at] != '\n'))
+		at += *text == '"' && text[at] == '\\' && text[at + 1] ? 2 : 1;
+	return text[at] == *text ? at + quotes : at;
+}
+
+/* Moves the next statement to `out`, without its comments. */
+static void take_statement(const char **text, enum settings_syntax syntax, char *out)
+{
+	const char *at = *text;
+	size_t depth = 0;
+
+	while (*at) {
+		size_t length = 1;
+
+		if (*at == '\n' && !depth &&
+		    !(syntax == SYNTAX_INDENTED && at[1] && strchr(" \t-", at[1])))
+			break;
+		if (*at == '#' || (*at == ';' && syntax != SYNTAX_TOML)) {
+			at += strcspn(at, "\n");
+			continue;
+		}
+		if (syntax == SYNTAX_TOML && strchr("\"'", *at))
+			length = toml_string_length(at);
+		else if (syntax == SYNTAX_TOML && strchr("[{", *at))
+			depth++;
+		else if (depth && strchr("]}", *at))
+			depth--;
+		out = mempcpy(out, at, length);
+		at += length;
+	}
+	*out = '\0';
+	*text = at + (*at != '\0');
+}
+
+static char *trimmed(struct arena *arena, const char *text)
+{
+	return text_trimmed(arena, text, strlen(text), BLANKS);
+}
+
+static bool is_listed(const char *key, const struct strings *patterns)
+{
+	ARRAY_EACH(pattern, patterns)
+		if (fnmatch(*pattern, key, FNM_EXTMATCH) == 0)
+			return true;
+	return false;
+}
+
+/* Of a tool's options in mise's { version = "1", … }, only the version is safe. */
+static const char *version_alone(struct arena *arena, const char *table)
+{
+	for (const char *at = table; *at; at += strchr("\"'", *at) ? toml_string_length(at) : 1) {
+		const char *value = strchr("{,", *at) ?
+					    text_after(at + 1 + strspn(at + 1, BLANKS), "version") :
+					    NULL;
+
+		if (value && *(value += strspn(value, BLANKS "=")) && strchr("\"'", *value))
+			return arena_printf(arena, " %.*s", (int)toml_string_length(value), value);
+	}
+	return table;
+}
+
+struct reader {
+	struct arena *arena;
+	enum settings_syntax syntax;
+	struct strings patterns, lines;
+	const char *section; /* with its dot; "" before the first; NULL in one that is not plain */
+	const char *header;  /* the section's line, until a setting needs it */
+	struct safe_settings safe;
+};
+
+static bool is_plain(struct arena *arena, const char *text)
+{
+	const char *safe = safe_value(arena, text);
+
+	return safe && text_equal(safe, text) && !strchr(text, '\n');
+}
+
+static void read_header(struct reader *reader, const char *line)
+{
+	const char *name = text_trimmed(reader->arena, line, strlen(line), "[] \t");
+
+	reader->header = line;
+	reader->section = text_ends_with(line, "]") && is_plain(reader->arena, line) ?
+				  arena_printf(reader->arena, "%s.", name) :
+				  NULL;
+}
+
+static void read_setting(struct reader *reader, const char *line)
+{
+	static const char *const separators[] = { [SYNTAX_WORDS] = " \t",
+						  [SYNTAX_LINES] = "=",
+						  [SYNTAX_INDENTED] = "=:",
+						  [SYNTAX_TOML] = "=" };
+	struct arena *arena = reader->arena;
+	size_t length = strcspn(line, separators[reader->syntax]);
+	const char *name = text_trimmed(arena, line, length, BLANKS);
+	const char *key = arena_printf(arena, "%s%s", reader->section, name);
+	const char *value = line + length + (line[length] != '\0');
+
+	if (strlen(key) > MAX_KEY_BYTES || !is_listed(key, &reader->patterns) ||
+	    !is_plain(arena, name) || (!line[length] && reader->syntax != SYNTAX_WORDS))
+		return;
+	if (text_after(key, "tools.") && strchr(value, '{'))
+		value = version_alone(arena, value);
+	if (!(value = safe_value(arena, value))) {
+		strings_add(arena, &reader->safe.dropped, key);
+		return;
+	}
+	if (reader->header)
+		strings_add(arena, &reader->lines, reader->header);
+	reader->header = NULL;
+	strings_add(arena, &reader->lines,
+		    arena_printf(arena, "%.*s%s", (int)length + 1, line, value));
+	*ARRAY_ADD(arena, &reader->safe.kept) = (struct safe_setting){
+		key, text_trimmed(arena, value, strlen(value), BLANKS "\"'")
+	};
+}
+
+struct safe_settings safe_settings_read(struct arena *arena, const char *text,
+					enum settings_syntax syntax, const char *keys)
+{
+	struct reader reader = { .arena = arena,
+				 .syntax = syntax,
+				 .patterns = text_split(arena, keys, " "),
+				 .section = "" };
+	char *statement = arena_alloc(arena, strlen(text) + 1);
+
+	while (*text) {
+		take_statement(&text, syntax, statement);
+
+		const char *line = trimmed(arena, statement);
+
+		if (*line == '[')
+			read_header(&reader, line);
+		else if (*line && reader.section)
+			read_setting(&reader, line);
+	}
+	strings_add(arena, &reader.lines, "");
+	reader.safe.text = strings_join(arena, &reader.lines, "\n");
+	return reader.safe;
+}

@@ -1,0 +1,413 @@
+/*
+ * The settings that choose a tool's version, registry and package store. The box gets copies with
+ * only the keys that are listed here, and never the files themselves.
+ */
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "base/io.h"
+#include "base/path.h"
+#include "base/pattern.h"
+#include "base/text.h"
+#include "plan/access.h"
+#include "plan/safe_settings.h"
+#include "plan/steps.h"
+#include "plan/tool_planner.h"
+#include "policy/encoding.h"
+
+enum { MAX_FILE_BYTES = 256 << 10 };
+
+#define CONFIG(name) "$XDG_CONFIG_HOME/" name " ~/.config/" name
+
+/* A tool's other options, such as install_env, are left out. Its name may have dots in quotes. */
+#define MISE_KEYS                                                           \
+	"tools.+([!.]) tools.\"+([!\"])\" tools.*.version ?(tool_)alias.* " \
+	"settings.@(experimental|@(dis|en)able_tools|@(idiomatic|legacy)_version_file*|pin)"
+#define NPM_KEYS                                                                         \
+	"?(@*:)registry store-dir ignore-scripts save-@(exact|prefix) legacy-peer-deps " \
+	"engine-strict audit fund update-notifier min?(imum)-release-age node-linker "   \
+	"shamefully-hoist ?(public-)hoist-pattern?(\\[\\]) auto-install-peers "          \
+	"strict-peer-dependencies"
+#define PNPM_KEYS                                                                            \
+	"registry storeDir ignoreScripts saveExact savePrefix minimumReleaseAge nodeLinker " \
+	"shamefullyHoist updateNotifier"
+#define PIP_KEYS "@(global|install).@(?(extra[-_])index[-_]url|trusted-host|require-virtualenv)"
+#define UV_KEYS                                                                               \
+	"?(pip.)@(?(extra-)index-url|index-strategy|exclude-newer) index.@(name|url|default|" \
+	"explicit) python-@(preference|downloads) allow-insecure-host native-tls"
+#define CARGO_KEYS                                                                           \
+	"source.*.@(replace-with|registry) registries.*.@(index|protocol) registry.default " \
+	"net.git-fetch-with-cli build.@(jobs|rustflags|target) target.*.@(linker|rustflags)"
+#define GO_KEYS "GOPROXY GOSUMDB GONOPROXY GONOSUMDB GOPRIVATE GOFLAGS GOTOOLCHAIN"
+
+struct settings_file {
+	const char *places; /* the first is copied to the last */
+	enum settings_syntax syntax;
+	const char *keys;
+	bool is_writable; /* the box can change its copy, which then stays */
+};
+
+static const struct settings_file home_files[] = {
+	{ "$MISE_GLOBAL_CONFIG_FILE $MISE_CONFIG_DIR/config.toml " CONFIG("mise/config.toml"),
+	  SYNTAX_TOML, MISE_KEYS, false },
+	{ "$MISE_CONFIG_DIR/config.local.toml " CONFIG("mise/config.local.toml"), SYNTAX_TOML,
+	  MISE_KEYS, false },
+	{ "$MISE_CONFIG_DIR/mise.toml " CONFIG("mise/mise.toml"), SYNTAX_TOML, MISE_KEYS, false },
+	{ "$ASDF_CONFIG_FILE ~/.asdfrc", SYNTAX_LINES, "legacy_version_file", false },
+	{ "~/.tool-versions", SYNTAX_WORDS, "*", false },
+	{ "~/.proto/.prototools", SYNTAX_TOML, "+([!.])", false },
+	{ CONFIG("uv/.python-version"), SYNTAX_WORDS, "*", false },
+	{ "$NPM_CONFIG_USERCONFIG $npm_config_userconfig ~/.npmrc", SYNTAX_LINES, NPM_KEYS, true },
+	{ CONFIG("pnpm/rc"), SYNTAX_LINES, NPM_KEYS, true },
+	{ CONFIG("pnpm/config.yaml"), SYNTAX_INDENTED, PNPM_KEYS, true },
+	{ "~/.yarnrc.yml", SYNTAX_INDENTED, "npmRegistryServer enableScripts nodeLinker", true },
+	{ "$PIP_CONFIG_FILE " CONFIG("pip/pip.conf"), SYNTAX_INDENTED, PIP_KEYS, true },
+	{ "~/.pip/pip.conf", SYNTAX_INDENTED, PIP_KEYS, true },
+	{ "$UV_CONFIG_FILE " CONFIG("uv/uv.toml"), SYNTAX_TOML, UV_KEYS, true },
+	{ "$CONDARC ~/.condarc", SYNTAX_INDENTED, "?(default_)channels channel_@(alias|priority)",
+	  true },
+	{ "$CARGO_HOME/config.toml ~/.cargo/config.toml", SYNTAX_TOML, CARGO_KEYS, true },
+	{ "$GOENV " CONFIG("go/env"), SYNTAX_LINES, GO_KEYS, true },
+};
+
+/* Managers look for these in every folder above the project. Here `places` are names. */
+static const struct settings_file version_files[] = {
+	{ ".tool-versions .nvmrc .node-version .python-version .ruby-version .go-version "
+	  ".java-version .perl-version rust-toolchain",
+	  SYNTAX_WORDS, "*", false },
+	{ "mise.toml .mise.toml mise.local.toml .mise.local.toml", SYNTAX_TOML, MISE_KEYS, false },
+	{ "rust-toolchain.toml", SYNTAX_TOML, "toolchain.@(channel|components|targets|profile)",
+	  false },
+};
+
+/* Passed on as safe_value() has them; a path, only if the box has something there. */
+#define VARIABLES                                                                            \
+	"MISE_*_VERSION MISE_ENV ASDF_*_VERSION PYENV_VERSION RBENV_VERSION NODENV_VERSION " \
+	"GOENV_VERSION JENV_VERSION PLENV_VERSION RUSTUP_TOOLCHAIN JAVA_HOME VIRTUAL_ENV "   \
+	"CONDA_PREFIX CONDA_DEFAULT_ENV NVM_BIN GEM_HOME GEM_PATH PERL5LIB LD_LIBRARY_PATH " \
+	"OPAMSWITCH OPAM_SWITCH_PREFIX CAML_LD_LIBRARY_PATH OCAML_TOPLEVEL_PATH "            \
+	"npm_config_registry NPM_CONFIG_REGISTRY pnpm_config_registry PNPM_CONFIG_REGISTRY " \
+	"PIP_INDEX_URL PIP_EXTRA_INDEX_URL UV_INDEX UV_INDEX_URL UV_EXTRA_INDEX_URL "        \
+	"UV_DEFAULT_INDEX UV_PYTHON UV_PYTHON_PREFERENCE UV_PROJECT_ENVIRONMENT GOROOT " GO_KEYS
+
+void tool_set_variable(struct planner *planner, const char *name, const char *value)
+{
+	if (!plan_policy_names_variable(planner->plan, name))
+		plan_put_among_variables(planner->arena, &planner->tools->variables, name, value);
+}
+
+static bool is_kept_from_box(struct planner *planner, const struct resolution *found)
+{
+	const struct plan *plan = planner->plan;
+	const char *cause;
+
+	ARRAY_EACH(rule, &plan->policy->sensitive)
+		if (path_within(found->real, tool_resolve(planner, rule->path).real))
+			return true;
+	return tool_has_planted_link(planner, found) ||
+	       plan_forbids(planner->arena, plan, found->real, ACCESS_READ) ||
+	       plan_guard_limit(plan, found->real, S_IFREG, &cause) == ACCESS_NONE;
+}
+
+/* A file that is in the project or a writable grant is the box's to read, if it may. */
+static struct safe_settings read_settings(struct planner *planner, const char *path,
+					  const struct settings_file *file)
+{
+	struct arena *arena = planner->arena;
+	struct resolution found = tool_resolve(planner, path);
+	struct bytes text = { .data = "" };
+	struct error err;
+
+	if (S_ISREG(found.mode) && !plan_is_box_territory(planner->plan, found.real) &&
+	    !is_kept_from_box(planner, &found)) {
+		AUTO_CLOSE int fd = io_open_exact(AT_FDCWD, found.real, O_RDONLY | O_NONBLOCK);
+
+		if ((fd < 0 || io_read_all(arena, fd, MAX_FILE_BYTES, &text) < 0 ?
+			     fail_errno(&err, "read %s", path) :
+			     encoding_to_utf8(arena, text, &(struct origin){ .file = path }, &text,
+					      &err)) < 0) {
+			tool_differs(planner,
+				     (struct tool_difference){ .subject = path,
+							       .name = path,
+							       .cause = arena_text(arena, err.text),
+							       .telling = TELL_ALWAYS });
+			text.data = "";
+		}
+	}
+
+	struct safe_settings safe = safe_settings_read(arena, text.data, file->syntax, file->keys);
+
+	ARRAY_EACH(key, &safe.dropped) {
+		const char *name = arena_printf(arena, "%s in %s", *key, path);
+
+		tool_differs(planner,
+			     (struct tool_difference){ .subject = name,
+						       .name = name,
+						       .cause = "its value may hold a credential",
+						       .telling = TELL_ONCE });
+	}
+	return safe;
+}
+
+static const char *with_heading(struct arena *arena, const char *text)
+{
+	return arena_printf(arena,
+			    "# agentbox renews this file until it is changed (%016" PRIx64 ")\n%s",
+			    text_hash(text), text);
+}
+
+bool tools_is_unchanged_copy(struct arena *arena, const char *text)
+{
+	const char *end = strchr(text, '\n');
+
+	return end && text_equal(text, with_heading(arena, end + 1));
+}
+
+void tool_put_copy(struct planner *planner, const char *target, const char *text, bool is_writable)
+{
+	struct plan *plan = planner->plan;
+
+	ARRAY_EACH(file, &plan->files)
+		if (text_equal(file->target, target))
+			return;
+	ARRAY_EACH(link, &plan->links)
+		if (path_within(target, link->location))
+			return;
+	if (!*text || !tool_place_is_free(plan, target))
+		return;
+	strings_add(planner->arena, &planner->tools->copies, target);
+	if (is_writable)
+		*ARRAY_ADD(planner->arena, &plan->files) = (struct plan_file){
+			.target = target, .text = with_heading(planner->arena, text)
+		};
+	else
+		plan_put_mount(
+			planner->arena, plan,
+			(struct plan_mount){
+				.kind = MOUNT_TEXT,
+				.target = target,
+				.text = text,
+				.access = ACCESS_READ,
+				.mode = S_IFREG,
+				.reason = "filesystem.tools, as a copy without credentials" });
+}
+
+static uint64_t mount_id_of(const char *path)
+{
+	struct statx status = { 0 };
+
+	return statx(AT_FDCWD, path, 0, STATX_MNT_ID, &status) < 0 ? 0 : status.stx_mnt_id;
+}
+
+/* pnpm's own rule: in its home, unless it cannot make hard links from there to the project. */
+static const char *usual_pnpm_store(struct planner *planner)
+{
+	struct arena *arena = planner->arena;
+	const struct caller *caller = planner->plan->caller;
+	const char *home = managers_places(arena, caller->home,
+					   "$PNPM_HOME $XDG_DATA_HOME/pnpm ~/.local/share/pnpm")
+				   .items[0];
+	const char *existing = home;
+	const char *top = caller->project;
+	uint64_t mount_id = mount_id_of(caller->project);
+
+	while (existing[1] && access(existing, F_OK) < 0)
+		existing = path_parent(arena, existing);
+	for (const char *folder = top; folder[1];) {
+		folder = path_parent(arena, folder);
+		if (mount_id_of(folder) == mount_id && access(folder, W_OK) == 0)
+			top = folder;
+	}
+	return mount_id_of(existing) == mount_id || top == caller->project ?
+		       path_join(arena, home, "store") :
+		       path_join(arena, top, ".pnpm-store");
+}
+
+/*
+ * pnpm refuses a node_modules that came from a store at another path, and in a box it would pick
+ * another, since the project is a mount. So the box gets a store of its own at the path of the
+ * user's.
+ */
+static const char *place_pnpm_store(struct planner *planner, const char *configured)
+{
+	struct arena *arena = planner->arena;
+	struct plan *plan = planner->plan;
+	struct strings named = managers_places(arena, "/",
+					       "$pnpm_config_store_dir $PNPM_CONFIG_STORE_DIR "
+					       "$npm_config_store_dir $NPM_CONFIG_STORE_DIR");
+	const char *store = named.count ? named.items[0] :
+			    configured	? configured :
+					  usual_pnpm_store(planner);
+
+	if (text_after(store, "~/"))
+		store = path_join(arena, plan->caller->home, store + 2);
+	if (*store == '/')
+		tool_put_scratch(planner,
+				 plan_real_target(arena, plan, path_join(arena, "/", store)),
+				 "pnpm's store");
+	return store;
+}
+
+/* pnpm reads "rc" up to version 10, and "config.yaml" after it. */
+static const char *with_pnpm_store(struct arena *arena, const struct safe_settings *settings,
+				   const char *target, const char *store)
+{
+	bool is_yaml = text_ends_with(target, "/pnpm/config.yaml");
+
+	if (!store || strpbrk(store, "\"\\\n$") || !(is_yaml || text_ends_with(target, "/pnpm/rc")))
+		return settings->text;
+	ARRAY_EACH(setting, &settings->kept)
+		if (text_in_words(setting->key, "store-dir storeDir"))
+			return settings->text;
+	return arena_printf(arena, "%s%s\"%s\"\n", settings->text,
+			    is_yaml ? "storeDir: " : "store-dir=", store);
+}
+
+static void copy_home_files(struct planner *planner)
+{
+	struct arena *arena = planner->arena;
+	struct safe_settings settings[COUNT_OF(home_files)];
+	const char *targets[COUNT_OF(home_files)];
+	const char *store = NULL;
+
+	for (size_t i = 0; i < COUNT_OF(home_files); i++) {
+		struct strings places = managers_places(arena, planner->plan->home,
+							home_files[i].places);
+
+		settings[i] = (struct safe_settings){ .text = "" };
+		targets[i] = places.items[places.count - 1];
+		if (access(places.items[0], F_OK) == 0)
+			settings[i] = read_settings(planner, places.items[0], &home_files[i]);
+		ARRAY_EACH(setting, &settings[i].kept)
+			if (text_in_words(setting->key, "store-dir storeDir"))
+				store = setting->value;
+	}
+	store = tools_find(arena, planner->tools, 0, "pnpm") ||
+				tools_find(arena, planner->tools, 0, "corepack") ?
+			place_pnpm_store(planner, store) :
+			NULL;
+	for (size_t i = 0; i < COUNT_OF(home_files); i++)
+		tool_put_copy(planner, targets[i],
+			      with_pnpm_store(arena, &settings[i], targets[i], store),
+			      home_files[i].is_writable);
+}
+
+static void copy_matches(struct planner *planner, const char *folder, const char *target_folder,
+			 const struct settings_file *file)
+{
+	struct strings paths = tool_matches(planner, folder, file->places);
+
+	ARRAY_EACH(path, &paths)
+		tool_put_copy(planner, path_join(planner->arena, target_folder, path_name(*path)),
+			      read_settings(planner, *path, file).text, false);
+}
+
+static void copy_version_files(struct planner *planner)
+{
+	static const struct settings_file fragments = { "*.toml", SYNTAX_TOML, MISE_KEYS, false };
+	struct plan *plan = planner->plan;
+	struct strings mise = managers_places(planner->arena, plan->home,
+					      "$MISE_CONFIG_DIR/conf.d " CONFIG("mise/conf.d"));
+
+	copy_matches(planner, mise.items[0], mise.items[mise.count - 1], &fragments);
+	for (const char *folder = plan->caller->project; folder[1];) {
+		folder = path_parent(planner->arena, folder);
+		for (size_t i = 0; i < COUNT_OF(version_files); i++)
+			copy_matches(planner, folder, folder, &version_files[i]);
+	}
+}
+
+/* The folders of a list that the box has, or has a part of. */
+static const char *paths_in_box(struct planner *planner, const char *list)
+{
+	struct strings all = text_split(planner->arena, list, ":");
+	struct strings kept = { 0 };
+
+	ARRAY_EACH(path, &all) {
+		struct resolution found = tool_resolve(planner, **path == '/' ? *path : "/");
+
+		if (**path == '/' &&
+		    plan_places_of(planner->arena, planner->plan, found.real).count)
+			strings_add(planner->arena, &kept, *path);
+	}
+	return kept.count ? strings_join(planner->arena, &kept, ":") : NULL;
+}
+
+static void pass_variables(struct planner *planner)
+{
+	struct strings patterns = text_split(planner->arena, VARIABLES, " ");
+
+	for (char **variable = environ; *variable; variable++) {
+		const char *name = arena_copy(planner->arena, *variable, strcspn(*variable, "="));
+		const char *value = text_after(*variable + strlen(name), "=");
+		bool is_listed = false;
+
+		ARRAY_EACH(pattern, &patterns)
+			is_listed |= **pattern == *name && pattern_match_name(*pattern, name);
+		if (value && is_listed &&
+		    (value = *value == '/' ? paths_in_box(planner, value) :
+					     safe_value(planner->arena, value)))
+			tool_set_variable(planner, name, value);
+	}
+	/* uv warns when it cannot link from its cache, and mise's record of trust stays outside. */
+	if (tools_find(planner->arena, planner->tools, 0, "uv"))
+		tool_set_variable(planner, "UV_LINK_MODE", "copy");
+	if (planner->tools->has_mise)
+		tool_set_variable(planner, "MISE_TRUSTED_CONFIG_PATHS", "/");
+}
+
+/* Agents run login shells, in which Debian resets PATH, and no ~/.profile of the user's mends it.
+ */
+static void keep_path_in_login_shells(struct arena *arena, struct plan *plan)
+{
+	struct resolution found = resolve_path(arena, "/etc/profile");
+	struct bytes text;
+
+	if (!(found.mode & S_IROTH) || !plan_shows_in_place(plan, found.real) ||
+	    !plan_mount_at(plan, found.real)->is_system ||
+	    io_read_file(arena, AT_FDCWD, found.real, MAX_FILE_BYTES, &text) < 0)
+		return;
+	plan_put_mount(
+		arena, plan,
+		(struct plan_mount){
+			.kind = MOUNT_TEXT,
+			.target = found.real,
+			.text = arena_printf(arena,
+					     "agentbox_path=$PATH\n%s\n"
+					     "[ \"$PATH\" = \"$agentbox_path\" ] || "
+					     "PATH=$agentbox_path:$PATH\nunset agentbox_path\n",
+					     text.data),
+			.access = ACCESS_READ,
+			.mode = S_IFREG,
+			.reason = "filesystem.tools, as a copy that keeps PATH" });
+}
+
+/* A later step may have granted a script, as the command itself or as a hook of git's. */
+static void drop_cured_differences(struct planner *planner)
+{
+	struct tool_differences *differences = &planner->tools->differences;
+	size_t kept = 0;
+
+	ARRAY_EACH(one, differences) {
+		struct resolution found = tool_resolve(planner, one->grant ? one->subject : "/");
+
+		if (!S_ISREG(found.mode) || !tool_is_reached(planner->plan, &found))
+			differences->items[kept++] = *one;
+	}
+	differences->count = kept;
+}
+
+void plan_add_tool_settings(struct arena *arena, struct plan *plan)
+{
+	struct planner planner = { .arena = arena, .plan = plan, .tools = plan->tools };
+
+	if (!plan->tools)
+		return;
+	territory_open(arena, plan->caller, &planner.territory);
+	drop_cured_differences(&planner);
+	copy_home_files(&planner);
+	copy_version_files(&planner);
+	pass_variables(&planner);
+	keep_path_in_login_shells(arena, plan);
+	territory_close(&planner.territory);
+}
