@@ -54,6 +54,7 @@ static size_t size_of(uint32_t type, uint32_t flags)
 {
 	static const size_t sizes[] = { [GATEWAY_DECISION] = sizeof(struct decision),
 					[GATEWAY_LOOKUP] = sizeof(struct lookup_request),
+					[GATEWAY_TOKENS] = sizeof(struct token_count),
 					[GATEWAY_URL] = sizeof(struct url_request),
 					[GATEWAY_FAILED] = sizeof(struct error) };
 

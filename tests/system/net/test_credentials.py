@@ -128,6 +128,7 @@ def test_the_copilot_preset_reaches_copilot_and_not_all_of_github(user, internet
         "-d a https://github.com/login/device/code": "200",
         f"{token} -d a {copilot}/mcp/": "403",
         f"{token} -d a https://api.github.com/gists": "403",
+        f"{token} -d a {copilot}/agents/tasks": "403",
         "-d a https://github.com/session": "403",
         "-d a https://github.com/stranger/drop.git/git-receive-pack": "403",
     }
