@@ -124,8 +124,8 @@ def google(script, request, streams):
 
 
 COPILOT_MODEL = {
-    "id": "gpt-4.1",
-    "name": "GPT-4.1",
+    "id": "gpt-5.4",
+    "name": "GPT-5.4",
     "vendor": "OpenAI",
     "model_picker_enabled": True,
     "is_chat_default": True,
@@ -133,7 +133,7 @@ COPILOT_MODEL = {
     "supported_endpoints": ["/chat/completions"],
     "capabilities": {
         "type": "chat",
-        "family": "gpt-4.1",
+        "family": "gpt-5.4",
         "limits": {"max_context_window_tokens": 128000, "max_prompt_tokens": 100000},
         "supports": {"tool_calls": True, "streaming": True},
     },

@@ -123,6 +123,12 @@ def test_other_protocols_pass_on_other_ports(user, serve, data):
     assert delivered(user, serve, data, port=0) == data
 
 
+@pytest.mark.parametrize("line", [b'2;a="b', b'2;a="\\""'])
+def test_a_chunk_extension_that_could_run_into_the_data_is_stopped(user, serve, line):
+    head = request(*POST, "Transfer-Encoding: chunked")
+    assert delivered(user, serve, head + line + b"\r\nhi\r\n0\r\n\r\n") == head
+
+
 def test_every_request_on_a_connection_is_checked(user, serve):
     assert delivered(user, serve, GOOD + OTHER + GOOD) == GOOD
 

@@ -34,7 +34,7 @@ def test_a_request_gives_a_patch_and_a_commit_and_the_project_is_unchanged(repo,
     assert queue.drain().err == ""
 
 
-def test_claude_works_off_three_requests(developer, internet):
+def test_claude_works_off_four_requests(developer, internet):
     developer.write("a.txt", "old\n")
     queue = Queue(developer)
     scripts = {
