@@ -34,6 +34,11 @@ static const struct {
 				    "work, start "
 				    "agentbox at the top of the repository",
 				    NULL },
+	[NEWS_UNPACKED] = { "refuse", EVENT_DENIED,
+			    "stopped git from packing your refs with a replacement of the box's",
+			    "`git gc` works again once that is applied, or removed with `git "
+			    "replace -d`",
+			    NULL },
 	[NEWS_COMMITTED] = { "commit", EVENT_ALLOWED,
 			     "the box has put protected files into a commit, a stash or the index",
 			     "look at them before you check that out", NULL },

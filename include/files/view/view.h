@@ -55,6 +55,7 @@ enum news_kind {
 	NEWS_LOCKED,	       /* the host had a record lock that the box wanted */
 	NEWS_WORK_TREE,	       /* a work tree that would vanish with the box was refused */
 	NEWS_PARTIAL_CHECKOUT, /* git was stopped, since it could not write all of its files */
+	NEWS_UNPACKED,	       /* git was stopped from packing refs into a file that is held */
 	NEWS_COMMITTED,	       /* a protected path is in the box's commits, stashes or index */
 	NEWS_COMMITTED_HELD,   /* as NEWS_COMMITTED, and the file is held */
 	NEWS_GITLINK,	       /* a committed gitlink leads into a folder that is not guarded */

@@ -103,6 +103,24 @@ static void keep_wholes_together(struct judge *judge)
 	}
 }
 
+/* The loose refs that git has packed stay for as long as packed-refs is held. */
+static void keep_loose_refs(struct changes *changes)
+{
+	ARRAY_EACH(change, changes) {
+		AUTO_ARENA struct arena arena = { 0 };
+
+		for (const char *at = change->path;
+		     !change->after.mode && (at = strstr(at, "/refs/")); at++) {
+			const struct change *packed = changes_find(
+				changes, arena_printf(&arena, "%.*s/packed-refs",
+						      (int)(at - change->path), change->path));
+
+			if (packed && packed->marks & CHANGE_APART)
+				set_apart(change);
+		}
+	}
+}
+
 /* A folder cannot go before what is held apart in it, and must come before what is not. */
 static void let_folders_follow(struct changes *changes)
 {
@@ -168,6 +186,7 @@ int judge_held(struct judge *judge, struct error *err)
 	}
 	changes->count = kept;
 	keep_wholes_together(judge);
+	keep_loose_refs(changes);
 	let_folders_follow(changes);
 	held_set_apart(judge->arena, judge->held);
 	return 0;

@@ -18,6 +18,7 @@
 #define REPLACEMENTS "refs/replace/"
 
 enum { HEADER_BYTES = 12, STAT_BYTES = 40, NAME_MASK = 0xfff, HAS_MORE_FLAGS = 0x4000 };
+enum { MAX_BYTES = 1 << 30 };
 
 struct index {
 	const unsigned char *data;
@@ -202,8 +203,8 @@ static bool adds_no_replacement(struct arena *arena, const char *git_dir, struct
 		    memchr(start, '\0', (size_t)(at - start)))
 			return false;
 		if (!packed.data &&
-		    io_read_file(arena, AT_FDCWD, path_join(arena, git_dir, "packed-refs"), 1 << 30,
-				 &packed) < 0)
+		    io_read_file(arena, AT_FDCWD, path_join(arena, git_dir, "packed-refs"),
+				 MAX_BYTES, &packed) < 0)
 			packed = (struct bytes){ arena_text(arena, ""), 0 };
 		if (!is_known_ref(git_dir, packed, (struct bytes){ start, (size_t)(at - start) }))
 			return false;
@@ -218,8 +219,8 @@ bool git_listing_is_harmless(const char *git_dir, const char *name, int fd, off_
 	size_t slack = (size_t)(offset % sysconf(_SC_PAGESIZE));
 	bool is_refs = text_equal(name, "packed-refs");
 
-	if (!size)
-		return is_refs;
+	if (!size || size > MAX_BYTES)
+		return is_refs && !size;
 
 	char *map = mmap(NULL, (size_t)size + slack, PROT_READ, MAP_PRIVATE, fd,
 			 offset - (off_t)slack);

@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "base/tree.h"
 #include "files/view/events.h"
 #include "files/view/ops.h"
 #include "files/view/record.h"
@@ -150,6 +151,32 @@ static bool passes_as_listing(struct server *server, struct place *from, struct 
 	return true;
 }
 
+static int stop_at_file(const struct tree_entry *entry, void *context)
+{
+	(void)context;
+	return S_ISDIR(entry->status.st_mode) ? TREE_GO_ON : TREE_FAIL;
+}
+
+/* Git deletes the loose refs that it has packed. Were packed-refs held, the user would have none.
+ */
+static bool would_lose_refs(struct server *server, struct place *from, struct place *to)
+{
+	char git_dir[PATH_MAX];
+
+	if (to->class.git != GIT_LISTING || !text_equal(to->name, "packed-refs") ||
+	    to->dir_fd < 0 || !S_ISREG(from->status.st_mode) ||
+	    node_path(to->folder, NULL, git_dir) < 0 ||
+	    tree_walk(to->dir_fd, "refs", &(struct tree_visitor){ .visit = stop_at_file }) == 0)
+		return false;
+
+	AUTO_CLOSE int fd = place_snapshot(server, from);
+
+	if (settle_listing_is_harmless(git_dir, to->name, fd))
+		return false;
+	news_tell(server, NEWS_UNPACKED, git_dir, "");
+	return true;
+}
+
 static int move_file(struct renaming *renaming, int route)
 {
 	struct server *server = renaming->server;
@@ -167,6 +194,8 @@ static int move_file(struct renaming *renaming, int route)
 	}
 	if ((route == ROUTE_REAL && keeps_inode(from, to)) || passes_as_listing(server, from, to))
 		return rename_real(renaming);
+	if (would_lose_refs(server, from, to))
+		return refuse(EPERM);
 	renaming->is_copy = true;
 	if (copy_file(renaming, route) < 0 || place_examine(server, to->folder, to->name, to) < 0)
 		return -1;

@@ -261,6 +261,17 @@ def test_a_replacement_in_packed_refs_is_held(repo, guard, folder):
         assert repo.shell("git show :README") == ("one\n" if is_boxed else "box\n")
 
 
+def test_packing_a_held_replacement_loses_none_of_the_users_refs(repo, guard):
+    repo.shell("git branch mine; git tag v1")
+    refs = repo.shell("git for-each-ref")
+    result = repo().sh("git replace HEAD $(git commit-tree -m box HEAD^{tree}); git gc -q")
+    assert "held" in result.err and repo.shell("git for-each-ref") == refs
+    assert repo.agentbox("apply", "--protected").ok
+    assert repo().sh("git gc -q").ok and not (repo.project / ".git/refs/heads/mine").exists()
+    assert repo.shell("git log --format=%s mine") == "box\n"
+    assert repo().sh("git clone -q --mirror . m.git && git -C m.git log --format=%s").out == "box\n"
+
+
 def test_a_box_can_pack_the_users_replacement_but_not_move_it(repo):
     repo.shell("git replace :README $(echo two | git hash-object -w --stdin); git pack-refs --all")
     result = repo().sh("git branch new; git pack-refs --all; git show :README")
