@@ -20,6 +20,7 @@ enum address_class { ADDRESS_PUBLIC, ADDRESS_LOOPBACK, ADDRESS_PRIVATE, ADDRESS_
 
 /* 198.18.0.0/15, set aside for benchmarks: a box gets its addresses for names from here. */
 #define STAND_IN_FIRST 0xc6120000U
+#define GATEWAY_ADDRESS "198.19.255.253" /* its end of the link to the box */
 
 bool address_parse(const char *text, struct address *out);
 void address_format(const struct address *address, char out[INET6_ADDRSTRLEN]);

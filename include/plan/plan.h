@@ -63,6 +63,9 @@ struct plan_file {
 	size_t length; /* of a note's `text`, if it is not a string */
 };
 
+/* Where the name server takes TCP. A policy that names port 53 leaves that free in the box. */
+enum dns_place { DNS_ON_LOOPBACK, DNS_AT_GATEWAY, DNS_WITHOUT_TCP };
+
 struct plan {
 	const struct policy *policy;
 	const struct caller *caller;
@@ -104,6 +107,7 @@ struct plan {
 	bool wants_ipv6;
 	bool takes_callers; /* from the host's loopback: on a published port, or for a login */
 	struct proxy proxy;
+	enum dns_place dns_place;
 	const char
 		*hosts_file; /* the box's /etc/hosts: on each line an address, a space and a name */
 

@@ -92,14 +92,6 @@ static int share_namespace(struct init *init, enum box_message type, const char 
 	return hand_over(init, type, open(path, O_RDONLY | O_CLOEXEC), path);
 }
 
-static bool forwards_dns_port(const struct policy *policy)
-{
-	ARRAY_EACH(rule, &policy->localhost)
-		if (rule->box_port == 53 && rule_in_force(&policy->localhost, rule))
-			return true;
-	return false;
-}
-
 /*
  * Runs beside init, in its memory and with its descriptors. So it must allocate nothing, and must
  * not write errno, which the two share, unless it fails. Returns its exit status.
@@ -114,7 +106,7 @@ static int make_network(void *context)
 			 init->network_fd) < 0 ||
 	    network_raise_loopback() < 0 ||
 	    send_and_close(init, BOX_DNS_SOCKET, network_dns_socket()) < 0 ||
-	    (!forwards_dns_port(init->request->plan->policy) &&
+	    (init->request->plan->dns_place == DNS_ON_LOOPBACK &&
 	     send_and_close(init, BOX_DNS_LISTENER, network_dns_listener()) < 0))
 		return errno ? errno : EIO;
 	return 0;

@@ -5,6 +5,7 @@
  */
 #include "box/network.h"
 
+#include <arpa/inet.h>
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <net/if.h>
@@ -53,14 +54,23 @@ int network_dns_socket(void)
 	return take_fd(&fd);
 }
 
-static int open_listener(int family, uint16_t port)
+static int open_stream(int family)
 {
 	AUTO_CLOSE int fd = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
 	if (fd < 0 || (family == AF_INET6 && set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0) < 0) ||
 	    set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1) < 0 ||
 	    setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, LINK_CONGESTION_CONTROL,
-		       sizeof(LINK_CONGESTION_CONTROL)) < 0 ||
+		       sizeof(LINK_CONGESTION_CONTROL)) < 0)
+		return -1;
+	return take_fd(&fd);
+}
+
+static int open_listener(int family, uint16_t port, bool shares_port)
+{
+	AUTO_CLOSE int fd = open_stream(family);
+
+	if (fd < 0 || (shares_port && set_option(fd, SOL_SOCKET, SO_REUSEPORT, 1) < 0) ||
 	    bind_to_any(fd, family, port) < 0 || listen(fd, SOMAXCONN) < 0)
 		return -1;
 	return take_fd(&fd);
@@ -68,7 +78,23 @@ static int open_listener(int family, uint16_t port)
 
 int network_dns_listener(void)
 {
-	return open_listener(AF_INET, 53);
+	return open_listener(AF_INET, 53, false);
+}
+
+/* This takes the gateway's own address out of the listener for an allowed port 53. */
+static int open_gateways_dns_listener(void)
+{
+	const struct sockaddr_in local = { .sin_family = AF_INET,
+					   .sin_port = htons(53),
+					   .sin_addr.s_addr = inet_addr(GATEWAY_ADDRESS) };
+	AUTO_CLOSE int fd = open_stream(AF_INET);
+
+	if (fd < 0 || set_option(fd, SOL_SOCKET, SO_REUSEPORT, 1) < 0 ||
+	    set_option(fd, IPPROTO_IP, IP_FREEBIND, 1) < 0 ||
+	    bind(fd, (const struct sockaddr *)&local, sizeof(local)) < 0 ||
+	    listen(fd, SOMAXCONN) < 0)
+		return -1;
+	return take_fd(&fd);
 }
 
 /* The kernel refuses a port that has no listener. This raw socket sees the SYN, for the log. */
@@ -122,7 +148,7 @@ static int send_listeners(const struct plan *plan, int channel_fd, struct error 
 
 	ARRAY_EACH(port, &plan->ports)
 		if (send_socket(channel_fd, BOX_LISTENER,
-				marked(plan, open_listener(family, *port))) < 0)
+				marked(plan, open_listener(family, *port, *port == 53))) < 0)
 			return fail_errno(err, "listen for the box on port %u", *port);
 	return 0;
 }
@@ -138,6 +164,9 @@ static int make_gateway_namespace(const struct plan *plan, int user_fd, int chan
 	if (send_listeners(plan, channel_fd, err) < 0)
 		return -1;
 	if (send_socket(channel_fd, BOX_DNS_SOCKET, network_dns_socket()) < 0 ||
+	    (plan->dns_place == DNS_AT_GATEWAY &&
+	     send_socket(channel_fd, BOX_DNS_LISTENER, marked(plan, open_gateways_dns_listener())) <
+		     0) ||
 	    send_socket(channel_fd, BOX_SYN_PROBE_SOCKET, marked(plan, open_syn_probe(plan))) < 0 ||
 	    send_socket(channel_fd, BOX_GATEWAY_NAMESPACE,
 			open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC)) < 0)

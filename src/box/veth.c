@@ -27,7 +27,7 @@ static const struct subnet {
 	const char *gateway;
 	const char *box;
 } subnets[] = {
-	{ AF_INET, 30, "198.19.255.253", "198.19.255.254" },
+	{ AF_INET, 30, GATEWAY_ADDRESS, "198.19.255.254" },
 	{ AF_INET6, 126, "fd61:6762:6f78::1", "fd61:6762:6f78::2" },
 };
 

@@ -100,6 +100,28 @@ static void add_hosts(struct arena *arena, struct plan *plan)
 	put_text(arena, plan, "/etc/hosts", plan->hosts_file);
 }
 
+static bool names_dns_port(const struct rules *rules)
+{
+	ARRAY_EACH(rule, rules)
+		if (!rule->negated &&
+		    (rule->box_port == 53 || host_pattern_has_port(&rule->host, 53)))
+			return true;
+	return false;
+}
+
+static void add_name_server(struct arena *arena, struct plan *plan)
+{
+	const struct policy *policy = plan->policy;
+
+	if (names_dns_port(&policy->allow))
+		plan->dns_place = DNS_AT_GATEWAY;
+	else if (names_dns_port(&policy->localhost) || names_dns_port(&policy->publish))
+		plan->dns_place = DNS_WITHOUT_TCP;
+	put_text(arena, plan, "/etc/resolv.conf",
+		 plan->dns_place == DNS_AT_GATEWAY ? "nameserver " GATEWAY_ADDRESS "\n" :
+						     "nameserver 127.0.0.1\n");
+}
+
 static void copy_ssh_includes(struct arena *arena, struct plan *plan, const char *config,
 			      int depth);
 
@@ -147,7 +169,7 @@ void plan_add_etc(struct arena *arena, struct plan *plan)
 
 	add_accounts(arena, plan);
 	add_hosts(arena, plan);
-	put_text(arena, plan, "/etc/resolv.conf", "nameserver 127.0.0.1\n");
+	add_name_server(arena, plan);
 	put_text(arena, plan, "/etc/nsswitch.conf",
 		 "passwd: files\ngroup: files\nhosts: files dns\nnetworks: files\n"
 		 "protocols: files\nservices: files\n");

@@ -84,6 +84,18 @@ def test_port_53_of_the_loopback_can_still_be_the_machines(user, internet):
     assert user(localhost=[53]).sh(script).out == "203.0.113.10\n"
 
 
+@pytest.mark.parametrize("flags", [[], ["--ask"]])
+def test_a_policy_that_names_port_53_leaves_it_to_the_boxs_server(user, internet, serve, flags):
+    listen = """python3 -c 'import socket; socket.create_server(("", 53))'"""
+    assert user(allow="a.test").sh(listen).failed_with("Address already in use")
+    assert user(publish=["5353:53"]).sh(listen).ok
+    serve(greet, 53)
+    result = user(*flags, allow="raw.test:53").sh(
+        f"{listen} && dig +short +tcp raw.test && cat < /dev/tcp/raw.test/53"
+    )
+    assert result.out == "198.18.0.1\nhello\n", result
+
+
 def test_a_mongodb_driver_gets_its_srv_and_txt_records(user, internet):
     shards = [f"shard-{number:02}-of-a-large-cluster.cdn.test" for number in range(20)]
     internet.names.records[SERVICE, SRV] = [srv(shard) for shard in shards]

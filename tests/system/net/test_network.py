@@ -209,7 +209,7 @@ def test_ssh_reaches_a_server_that_speaks_first(box, serve, port):
 def test_the_boxs_own_servers_can_use_allowed_ports(user, internet):
     program = """
         import socket
-        servers = [socket.create_server(("", port)) for port in (80, 443, 22)]
+        servers = [socket.create_server(("", port)) for port in (80, 443, 53)]
         socket.create_connection(("localhost", 80)).send(b"x")
         print(servers[0].accept()[0].recv(1))
     """
