@@ -102,6 +102,17 @@ static void grant_programs(const struct import *import, const struct git_setting
 	}
 }
 
+/* A store that other repositories share is not made writable unasked. */
+static void name_storage(const struct import *import, const char *path, const char *key)
+{
+	struct arena *arena = import->arena;
+	struct resolution found = resolve_path(arena, path);
+
+	if (!found.error && plan_access(arena, import->plan, found.real).access != ACCESS_WRITE)
+		plan_tell_git_lacks(arena, import->plan, key, found.real, "--write",
+				    plan_forbids(arena, import->plan, found.real, ACCESS_WRITE));
+}
+
 static void grant_named(const struct import *import, const struct git_setting *setting)
 {
 	struct arena *arena = import->arena;
@@ -116,6 +127,8 @@ static void grant_named(const struct import *import, const struct git_setting *s
 		grant_hooks(import, path, setting);
 	else if (text_equal(key, "init.templatedir"))
 		grant_hooks(import, arena_printf(arena, "%s/hooks", path), setting);
+	else if (text_equal(key, "lfs.storage"))
+		name_storage(import, path, key);
 	else if (!text_in_words(key, GIT_FILE_KEYS))
 		grant_programs(import, setting);
 	else if (S_ISREG(resolve_path(arena, path).mode))
@@ -155,6 +168,32 @@ static bool may_copy_from(const struct import *import, const char *file)
 	       (import->grants || plan_guard_limit(import->plan, real, S_IFREG, &cause));
 }
 
+/* Says so if a setting is left out only for its value: at each launch, if it checks commits. */
+static void leave_out(const struct import *import, struct git_setting setting,
+		      struct git_config *copy)
+{
+	struct arena *arena = import->arena;
+	struct plan *plan = import->plan;
+	const char *key = git_setting_key(arena, &setting);
+	bool checks_commits = text_equal(setting.section, "hook") ||
+			      text_in_words(key,
+					    "core.hookspath secrets.patterns secrets.providers");
+
+	setting.value = "-";
+	if (import->grants && !text_equal(setting.section, "url") &&
+	    git_setting_is_portable(&setting))
+		plan_tell(arena, checks_commits ? &plan->alerts : &plan->warnings,
+			  "git in the box goes without a value of %s in %s, which may hold a "
+			  "credential",
+			  key, setting.file);
+
+	/* Without its command, a filter has to fail rather than be skipped. */
+	setting.name = "required";
+	setting.value = NULL;
+	if (text_equal(setting.section, "filter") && git_setting_is_portable(&setting))
+		*ARRAY_ADD(arena, &copy->settings) = setting;
+}
+
 static const char *copy_config(struct import *import, const struct git_config *config)
 {
 	struct arena *arena = import->arena;
@@ -179,16 +218,8 @@ static const char *copy_config(struct import *import, const struct git_config *c
 			*ARRAY_ADD(arena, &copy.settings) = *setting;
 			if (import->grants)
 				grant_named(import, setting);
-		} else if (text_equal(setting->section, "filter") &&
-			   git_setting_is_portable(
-				   &(struct git_setting){ .section = "filter",
-							  .subsection = setting->subsection,
-							  .name = "" })) {
-			/* Without its command, the filter has to fail rather than be skipped. */
-			*ARRAY_ADD(arena, &copy.settings) =
-				(struct git_setting){ .section = "filter",
-						      .subsection = setting->subsection,
-						      .name = "required" };
+		} else {
+			leave_out(import, *setting, &copy);
 		}
 	}
 	return git_config_text(arena, &copy);

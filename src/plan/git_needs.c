@@ -6,6 +6,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "files/git/portable.h"
 #include "plan/access.h"
 #include "plan/git.h"
 #include "plan/steps.h"
@@ -133,15 +134,19 @@ void plan_name_git_needs(struct arena *arena, struct plan *plan, const struct gi
 {
 	struct needs needs = { .arena = arena, .plan = plan, .layout = layout };
 	const char *objects = path_join(arena, layout->common_dir, "objects");
+	const char *file = NULL;
 
 	if (!plan_access(arena, plan, layout->common_dir).access)
 		return;
 	need(&needs, &plan->alerts, "its objects", objects, "--write");
 	need_alternates(&needs, objects, 0);
 	need_hooks(&needs, "its hooks", path_join(arena, layout->common_dir, "hooks"));
-	ARRAY_EACH(file, &local->files)
-		need(&needs, &plan->alerts, "its config", *file, "--read");
-	ARRAY_EACH(setting, &local->settings)
+	ARRAY_EACH(setting, &local->settings) {
+		/* No one should be told to grant a file that has only a token, as CI includes. */
+		if (setting->file != file &&
+		    (text_after(setting->section, "include") || git_setting_is_portable(setting)))
+			need(&needs, &plan->alerts, "its config", file = setting->file, "--read");
 		if (setting->value && *setting->value)
 			need_for_setting(&needs, setting);
+	}
 }

@@ -13,7 +13,7 @@
 #include "store/homes.h"
 
 /* The caches that tools keep in the home under a name without a dot. */
-#define TOOL_FOLDERS "go sdk snap node_modules nltk_data perl5 R"
+#define TOOL_FOLDERS "go go/bin go/pkg sdk snap node_modules nltk_data perl5 R"
 
 enum { MAX_NAMED = 5 };
 
@@ -71,7 +71,8 @@ static void find_in(struct strays *strays, const char *folder)
 		const char *path = path_join(arena, folder, *name);
 		enum relation relation = relation_of(search, path);
 
-		if (!*inside && (**name == '.' || text_in_words(*name, TOOL_FOLDERS)) &&
+		if (((!*inside && **name == '.') ||
+		     text_in_words(path_below(path, search->home), TOOL_FOLDERS)) &&
 		    !path_within(search->workdir, path))
 			continue;
 		if (relation == LEADS_TO_OURS)

@@ -4,10 +4,12 @@
  */
 #include "files/git/portable.h"
 
+#include <unistd.h>
+
 #include "base/text.h"
 #include "files/git/edit.h"
 
-enum { TOKEN_MIN_LENGTH = 20 };
+enum { TOKEN_MIN_LENGTH = 20, UUID_LENGTH = 36 };
 
 /* The first row that matches decides. */
 static const struct {
@@ -36,14 +38,37 @@ static const struct {
 	{ "hooks secrets delta diff-so-fancy gitflow absorb", NULL, true },
 };
 
-/* Does the text have a long run of letters and digits mixed, as nearly every token does? */
-static bool has_token(const char *text)
+static bool has_run(const char *text, const char *characters, size_t least)
 {
-	for (size_t length; text && *text; text += length + !length) {
-		length = strspn(text, TEXT_LETTERS TEXT_DIGITS);
-		if (length >= TOKEN_MIN_LENGTH && strcspn(text, TEXT_DIGITS) < length)
+	for (size_t length; *text; text += length + !length) {
+		length = strspn(text, characters);
+		if (length >= least && strcspn(text, TEXT_DIGITS) < length)
 			return true;
 	}
+	return false;
+}
+
+/* Nearly every token is a long run of letters and digits mixed, or a UUID. So are some paths. */
+static bool has_token(struct arena *arena, const char *text)
+{
+	struct strings words = text_split(arena, text ? text : "", " \t\n'\"!");
+
+	ARRAY_EACH(word, &words)
+		if ((has_run(*word, TEXT_LETTERS TEXT_DIGITS, TOKEN_MIN_LENGTH) ||
+		     has_run(*word, TEXT_DIGITS "abcdefABCDEF-", UUID_LENGTH)) &&
+		    !text_after(*word, "~/") && !(**word == '/' && access(*word, F_OK) == 0))
+			return true;
+	return false;
+}
+
+/* What git-secrets looks for reads like a credential. One that is literal may be a real one. */
+static bool is_scanner_pattern(const struct git_setting *setting)
+{
+	if (!text_equal(setting->section, "secrets") || !text_equal(setting->name, "patterns"))
+		return false;
+	for (const char *at = setting->value; at && (at = strpbrk(at, ".]")); at++)
+		if (at[1] && strchr("*+{", at[1]))
+			return true;
 	return false;
 }
 
@@ -66,8 +91,9 @@ static bool may_hold_credential(const struct git_setting *setting)
 {
 	AUTO_ARENA struct arena arena = { 0 };
 
-	return git_setting_is_secret(setting) || passes_credential(setting->value) ||
-	       has_token(setting->value) || has_token(setting->subsection) ||
+	return ((git_setting_is_secret(setting) || passes_credential(setting->value)) &&
+		!is_scanner_pattern(setting)) ||
+	       has_token(&arena, setting->value) || has_token(&arena, setting->subsection) ||
 	       git_without_user_info(&arena, setting->value) != setting->value ||
 	       git_without_user_info(&arena, setting->subsection) != setting->subsection;
 }

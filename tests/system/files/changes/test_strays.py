@@ -41,6 +41,12 @@ def test_the_tools_own_files_and_our_mount_points_are_no_work(user):
     assert "~/data/more;" in user(read=[data]).sh("echo x > ~/data/more").err
 
 
+def test_beside_a_project_in_gos_folder_the_module_cache_is_no_work(user):
+    script = "mkdir -p ~/go/pkg/mod; touch ~/go/pkg/mod/a ../notes"
+    result = user().sh(script, cwd=user.mkdir(user.home / "go/src/app"))
+    assert "home: ~/go/src/notes;" in result.err
+
+
 def test_keeping_follows_no_link_and_no_flood_of_hard_links(user):
     secret = user.write(user.home / "secret", "private")
     kept = kept_in(user().sh(f"mkdir ~/a; ln -s {secret} ~/a/b; echo > ~/a/c; chmod 4755 ~/a/c"))

@@ -119,6 +119,7 @@ def test_no_credential_is_copied(repo):
         [lfs]\nurl = https://a:short@lfs.test/\n[jira]\nlogin = short\nverbose = true
         [sendemail]\nsmtpPass = short
         [alias]\nup = !curl https://hooks.test/{TOKEN}\npr = !API_KEY=short gh pr
+        ping = !curl https://short.test/01234567-89ab-cdef-0123-456789abcdef
         env = !. ~/.tokens\nst = status
         [filter "vault"]\nclean = seal --token short\nsmudge = cat
         """,
@@ -129,6 +130,28 @@ def test_no_credential_is_copied(repo):
     assert not any(word in result.out for word in ("short", TOKEN, "git@")), result
     for kept in ("alias.st=", "postbuffer=", "insteadof=forge:", "jira.verbose", "vault.required"):
         assert kept in result.out
+
+
+def test_a_path_or_a_scanners_pattern_is_not_taken_for_a_credential(repo):
+    hooks = repo.home / "store/0c7c96gikmzv87i7lv3vq5s1cmfjd6zf-hooks"
+    repo.write(hooks / "pre-commit", REFUSING_HOOK, 0o755)
+    add_settings(repo, f"[core]\nhooksPath = {hooks}\n")
+    add_settings(repo, "[secrets]\npatterns = ghp_[a-z]{36}\npatterns = password=.+\n")
+    result = same_git(repo).sh(f"git config --get-all secrets.patterns; echo LEAK > a; {COMMIT}")
+    assert (result.code, result.out, result.err) == (1, "ghp_[a-z]{36}\npassword=.+\n", "")
+
+
+def test_what_git_goes_without_is_named(repo):
+    store = repo.mkdir(repo.home / "lfs-store")
+    add_settings(repo, f"[secrets]\npatterns = {TOKEN}\n[alias]\nup = !up {TOKEN}\n")
+    add_settings(repo, f"[lfs]\nstorage = {store}\n")
+    said = same_git(repo).run("true").err
+    assert "secrets.patterns" in said and f"add --write {store}" in said and "alias" not in said
+    checked = same_git(repo, write=[store]).check()
+    assert (
+        "alias.up" in checked.out + checked.err and "lfs.storage" not in checked.out + checked.err
+    )
+    assert TOKEN not in said + checked.out + checked.err
 
 
 def test_a_file_that_does_not_parse_is_left_out_and_named(repo):

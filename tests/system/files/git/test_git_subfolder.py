@@ -139,3 +139,9 @@ def test_what_else_git_needs_is_named_with_its_option(repo, setup, needed):
     assert f"add --read {repo.home / needed}\n" in repo().run("true", cwd=where).err
     result = repo("--read", repo.home / needed).sh("git commit -qm x --allow-empty", cwd=where)
     assert result.ok and result.err == ""
+
+
+def test_an_include_that_has_only_a_token_is_not_offered(repo):
+    repo.write(repo.home / "token", '[http "https://forge.test/"]\nextraheader = basic x\n')
+    repo.shell("git config include.path ~/token")
+    assert repo().run("true").err == ""
