@@ -17,7 +17,7 @@ vm_packages=(apparmor crun podman
 	busybox-static cpio dbus dbus-user-session dosfstools kmod picocom python3-usb qemu-system-x86 udev udisks2)
 test_packages=(libcmocka-dev python3-pytest python3-jsonschema python3-pexpect python3-pyte
 	bubblewrap ca-certificates curl gdb git iproute2 keyutils locales man-db openssh-client openssl
-	openssh-server procps python3-serial strace tmux tzdata
+	openssh-server procps python3-serial strace tmux tzdata less vim
 	busybox-static fish zsh debootstrap default-jdk-headless golang-go squid
 	bind9-dnsutils microsocks
 	cargo git-crypt git-lfs make pre-commit

@@ -14,7 +14,8 @@ struct keyboard {
 	struct key_reader reader;
 	struct sink unsent; /* for the pty, which has no room */
 	struct sink typed;  /* the latest keys for the box, in case it never reads them */
-	int64_t read_ms, opened_ms, reply_ms;
+	size_t typed_at_once;
+	int64_t start_ms, read_ms, opened_ms, reply_ms, paste_ms;
 	unsigned int reply_count;
 	bool has_just_opened; /* the panel, by a key in the same read */
 	bool interrupted;     /* the latest keys included Ctrl-C */
@@ -26,8 +27,8 @@ void keyboard_open(struct keyboard *keyboard);
 void keyboard_take(struct keyboard *keyboard, const char *data, size_t length);
 void keyboard_watch(struct loop *loop, struct keyboard *keyboard, bool may_read);
 
-/* Until when to wait for replies to the box's last queries, which the shell would get; or 0. */
-int64_t keyboard_awaits_replies(const struct keyboard *keyboard);
+/* Until when to wait for the rest of a paste, or for replies, lest the shell get them; or 0. */
+int64_t keyboard_awaits_input(const struct keyboard *keyboard);
 
 void keyboard_close(struct keyboard *keyboard);
 

@@ -41,7 +41,10 @@ static bool follows_key(void *context)
 	const struct worker_state *state = context;
 	int64_t key_ms = state->facts->key_ms;
 
-	return key_ms && clock_steady_ms() - key_ms <= CLIPBOARD_WINDOW_MS;
+	if (!key_ms || clock_steady_ms() - key_ms > CLIPBOARD_WINDOW_MS)
+		return false;
+	state->facts->has_set_clipboard = true;
+	return true;
 }
 
 /* In a pipeline, a program sets its modes and asks at once. The monitor needs a look to see that.
@@ -152,6 +155,8 @@ static void catch_up(struct worker_state *state, size_t most)
 
 static void set_covered(struct worker_state *state, bool is_covered)
 {
+	bool lacks_row = state->filter.modes.alternate && !state->filter.model.knows_row;
+
 	if (is_covered == state->is_covered)
 		return;
 	state->is_covered = is_covered;
@@ -159,8 +164,16 @@ static void set_covered(struct worker_state *state, bool is_covered)
 	if (state->job.is_dumb)
 		return;
 	if (!is_covered) {
+		if (lacks_row && state->facts->cursor_row)
+			model_learn_row(&state->filter.model, state->facts->cursor_row - 1);
 		output_filter_uncover(&state->filter);
 		return;
+	}
+	/* Such as less, with a short file. */
+	if (lacks_row) {
+		state->facts->cursor_row = 0;
+		state->facts->wants_row = true;
+		sink_text(&state->filter.out, "\033[6n");
 	}
 	output_filter_cover(&state->filter);
 	state->job.shared->modes.alternate = 1049;

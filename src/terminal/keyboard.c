@@ -15,6 +15,9 @@ enum {
 	MAX_UNSENT_BYTES = 1 << 20,	   /* then the terminal has to wait */
 	MAX_UNSENT_REPLY_BYTES = 64 << 10, /* then replies and reports are dropped */
 	MAX_TYPED_BYTES = 4096,		   /* as much as a terminal's queue holds */
+	MAX_TYPED_AT_ONCE = 8, /* more bytes in one read are taken for a paste */
+	PASTE_PAUSE_MS = 100,
+	SHORT_RUN_MS = 10000,
 	DOUBLE_PRESS_MS = 500,
 	REPLY_PATIENCE_MS = 300,
 	MAX_REPLY_WAIT_MS = 2000,
@@ -32,6 +35,9 @@ static void send_to_box(struct keyboard *keyboard, const struct input *input)
 		keyboard->display->facts->key_ms = keyboard->read_ms;
 	if (is_typed)
 		sink_add(typed, input->data, input->length);
+	keyboard->typed_at_once += input->kind == INPUT_KEY;
+	if (input->kind == INPUT_PASTE)
+		keyboard->paste_ms = keyboard->read_ms;
 	if (typed->length > 2 * MAX_TYPED_BYTES)
 		sink_remove(typed, 0, typed->length - MAX_TYPED_BYTES);
 }
@@ -59,6 +65,22 @@ static void take_panel_key(struct keyboard *keyboard, const struct input *input)
 		send_to_box(keyboard, input);
 }
 
+static void take_reply(struct keyboard *keyboard, const struct input *input, bool has_room)
+{
+	struct display_facts *facts = keyboard->display->facts;
+
+	if (facts->wants_row && input->length > 2 && input->data[1] == '[' &&
+	    input->data[input->length - 1] == 'R') {
+		facts->cursor_row = (uint16_t)strtoul(input->data + 2, NULL, 10);
+		facts->wants_row = false;
+		return;
+	}
+	keyboard->reply_count += input->kind == INPUT_REPLY;
+	keyboard->reply_ms = keyboard->read_ms;
+	if (has_room)
+		send_to_box(keyboard, input);
+}
+
 static void take_input(void *context, const struct input *input)
 {
 	struct keyboard *keyboard = context;
@@ -83,10 +105,7 @@ static void take_input(void *context, const struct input *input)
 		break;
 	case INPUT_REPLY:
 	case INPUT_REPLY_PART:
-		keyboard->reply_count += input->kind == INPUT_REPLY;
-		keyboard->reply_ms = keyboard->read_ms;
-		if (has_room)
-			send_to_box(keyboard, input);
+		take_reply(keyboard, input, has_room);
 		break;
 	case INPUT_CLIPBOARD: /* a query can reach the terminal through a pipe, unfiltered */
 		if (keyboard->terms.clipboard == CLIPBOARD_READ_WRITE)
@@ -99,6 +118,7 @@ static void take_input(void *context, const struct input *input)
 
 void keyboard_open(struct keyboard *keyboard)
 {
+	keyboard->start_ms = clock_steady_ms();
 	keyboard->reader = (struct key_reader){ take_input, keyboard,
 						.panel_key = keyboard->terms.key };
 }
@@ -111,6 +131,23 @@ static void send_unsent(void *context)
 		keyboard->unsent.length = 0;
 }
 
+/*
+ * A box can choose what the user pastes, by printing it or by setting the clipboard, and could leave
+ * a command in it unread. So no paste goes on to the shell, except lines ahead of a short run.
+ */
+static void forget_paste(struct keyboard *keyboard)
+{
+	bool is_early = keyboard->read_ms < keyboard->start_ms + SHORT_RUN_MS &&
+			!keyboard->display->facts->has_set_clipboard;
+
+	if ((!is_early && keyboard->typed_at_once > MAX_TYPED_AT_ONCE) ||
+	    (keyboard->typed_at_once && keyboard->read_ms < keyboard->paste_ms + PASTE_PAUSE_MS))
+		keyboard->paste_ms = keyboard->read_ms;
+	if (keyboard->paste_ms == keyboard->read_ms)
+		keyboard->typed.length = 0;
+	keyboard->typed_at_once = 0;
+}
+
 void keyboard_take(struct keyboard *keyboard, const char *data, size_t length)
 {
 	struct termios box;
@@ -121,6 +158,7 @@ void keyboard_take(struct keyboard *keyboard, const char *data, size_t length)
 				tcgetattr(keyboard->slave_fd, &box) == 0 && box.c_lflag & ISIG &&
 				memchr(data, box.c_cc[VINTR], length);
 	key_reader_read(&keyboard->reader, data, length);
+	forget_paste(keyboard);
 	send_unsent(keyboard);
 }
 
@@ -158,12 +196,14 @@ void keyboard_watch(struct loop *loop, struct keyboard *keyboard, bool may_read)
 }
 
 /* A terminal does not answer every query, so the counts can only end the wait early. */
-int64_t keyboard_awaits_replies(const struct keyboard *keyboard)
+int64_t keyboard_awaits_input(const struct keyboard *keyboard)
 {
 	const struct display_facts *facts = keyboard->display->facts;
 	int64_t now_ms = clock_steady_ms();
 	int64_t query_ms = facts->query_ms;
 
+	if (now_ms < keyboard->paste_ms + PASTE_PAUSE_MS)
+		return keyboard->paste_ms + PASTE_PAUSE_MS;
 	if (query_ms <= 0 || query_ms > now_ms || keyboard->reply_count >= facts->query_count)
 		return 0;
 

@@ -54,6 +54,7 @@ void model_resize(struct model *model, int row_count, int column_count)
 	model->cursor = (struct place){ MAX(model->cursor.row - lost, 0),
 					clamp(model->cursor.column, 0, column_count - 1) };
 	model->wraps_next = false;
+	model->knows_row &= row_count > 0;
 }
 
 /* A wide character that loses one half loses both. */
@@ -267,6 +268,7 @@ static void follow_move(const struct step *step, char final, int first, int seco
 	struct area origin = step->modes->changed & MODE_ORIGIN ? step->margins : step->screen;
 	int row = MIN(origin.top + first - 1, origin.bottom);
 
+	step->model->knows_row |= strchr("Hfdr", final) != NULL;
 	if (strchr("AF", final))
 		move_by(step, -first, final == 'F' ? -MODEL_MAX_COLUMNS : 0);
 	else if (strchr("BeE", final))
@@ -344,4 +346,16 @@ void model_follow(struct model *model, const struct modes *modes, const struct t
 		follow_csi(&step, token);
 	else if (token->kind == TOKEN_ESCAPE)
 		follow_escape(&step, token->name[0]);
+}
+
+void model_learn_row(struct model *model, int row)
+{
+	const struct area screen = { 0, model->row_count - 1, 0, model->column_count - 1 };
+
+	if (row > model->cursor.row && row < model->row_count) {
+		scroll(&(struct step){ model, &(struct modes){ 0 }, screen, screen }, 0,
+		       model->cursor.row - row);
+		model->cursor.row = row;
+	}
+	model->knows_row = true;
 }

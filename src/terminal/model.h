@@ -26,6 +26,7 @@ struct model {
 	struct place cursor, saved;
 	bool wraps_next; /* the cursor stands on a character that it has just drawn */
 	bool has_moved;
+	bool knows_row; /* the screen starts with the cursor wherever the main screen had it */
 	bool joins_next; /* the last character was a zero-width joiner */
 	uint32_t last_character;
 	char *links[MODEL_LINKS]; /* the strings that opened the latest */
@@ -37,6 +38,9 @@ void model_resize(struct model *model, int row_count, int column_count);
 
 /* Follows a token that `modes` has followed. */
 void model_follow(struct model *model, const struct modes *modes, const struct token *token);
+
+/* Moves all that has been drawn down, so that the cursor is in this row. */
+void model_learn_row(struct model *model, int row);
 
 /* model_paint.c. `string` opens a link, or is NULL. */
 void model_set_link(struct model *model, const char *string);

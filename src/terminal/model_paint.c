@@ -71,9 +71,12 @@ void model_paint(const struct model *model, const struct modes *modes, struct si
 	int column = model->cursor.column;
 	struct cell brush = { 0 };
 
-	sink_text(out, "\033[H\033[J\033[?7l");
-	for (int row = 0; row < model->row_count; row++)
+	sink_text(out, "\033[H\033[J");
+	for (int row = 0; row < model->row_count; row++) {
+		/* A row that this terminal takes for wider must not scroll the screen. */
+		sink_text(out, row == model->row_count - 1 ? "\033[?7l" : "");
 		paint_row(model, row, &brush, out);
+	}
 	sink_text(out, "\033[?7h");
 	modes_write_margins(modes, true, out);
 	/* Only drawing the last character again makes the next one wrap. */

@@ -253,7 +253,7 @@ void terminal_watch(struct loop *loop, struct terminal *terminal)
 		loop_at(loop, clock_steady_ms() + (terminal->is_held ? HELD_TICK_MS : TICK_MS),
 			NULL, NULL);
 	if (terminal->is_ending)
-		loop_at(loop, keyboard_awaits_replies(&terminal->keyboard), NULL, NULL);
+		loop_at(loop, keyboard_awaits_input(&terminal->keyboard), NULL, NULL);
 
 	bool was_covering = terminal->overlay.is_covering;
 
@@ -326,7 +326,7 @@ bool terminal_drain(struct terminal *terminal)
 	terminal->keyboard.reader.panel_key = 0;
 	overlay_dismiss(&terminal->overlay);
 	if (terminal->overlay.is_covering || !display_drain(&terminal->display) ||
-	    (terminal->is_raw && keyboard_awaits_replies(&terminal->keyboard)))
+	    (terminal->is_raw && keyboard_awaits_input(&terminal->keyboard)))
 		return false;
 	terminal_close(terminal);
 	return true;

@@ -21,6 +21,7 @@ from queue_bench import QueueBench
 from report import in_turns, medians
 from serial_bench import SerialBench
 from setup_bench import SetupBench
+from terminal_bench import TerminalBench
 from view_bench import ViewBench, fetch_app
 from world import SYSTEM_PATH, WEB, World, mount
 
@@ -47,6 +48,7 @@ PARTS = {
     "view-hidden": (ViewBench, "hidden", True),
     "view-memory": (ViewBench, "memory", True),
     "serial": (SerialBench, "run", False),
+    "terminal": (TerminalBench, "run", True),
     "journal": (JournalBench, "run", True),
     "inspection": (InspectionBench, "run", False),
     "limits": (LimitsBench, "run", True),

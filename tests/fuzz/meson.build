@@ -22,6 +22,7 @@ targets = {
   'socks': [],
   'settings': [],
   'tools': [],
+  'terminal': [],
   'url': [],
   'usage': [],
 }

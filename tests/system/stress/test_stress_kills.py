@@ -44,7 +44,7 @@ WORK = rf"""
 """
 
 STATUSES = {
-    **dict.fromkeys(["monitor", "job", "init", "command", "view", "meter"], {137}),
+    **dict.fromkeys(["monitor", "job", "init", "command", "view", "meter", "terminal"], {137}),
     **dict.fromkeys(["gateway", "resolver", "relay", "signer", "restorer", "exec session"], {0}),
     "git": {0},
 }
@@ -188,7 +188,7 @@ def test_each_worker_that_reads_hostile_bytes_has_a_filter_and_no_new_privs(box,
     with running_agent(box), busy_box(box, port) as screen:
         [monitor] = children_of(screen.child.pid)
         inherited = int(proc_text(monitor, "status").partition("Seccomp_filters:")[2].split()[0])
-        for role in ("resolver", "init", "view", "git", "gateway", "signer", "relay", "meter"):
+        for role in "resolver init view git gateway signer relay meter terminal".split():
             wait_until(lambda: filters_of(roles(monitor).get(role)) > inherited, lambda: role)
         assert filters_of(roles(monitor)["restorer"]) <= inherited
         box.write("stop")

@@ -3,6 +3,7 @@
 import os
 import shlex
 import termios
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +11,11 @@ from screen import Screen
 
 # Most distributions turn TIOCSTI off. It is also refused on a terminal that is not one's own.
 KERNELS = pytest.mark.parametrize("prefix", ["", "setsid -w"], ids=["as it is", "no TIOCSTI"])
+
+
+def can_return_keys():
+    setting = Path("/proc/sys/dev/tty/legacy_tiocsti")
+    return not setting.exists() or setting.read_text() == "1\n"
 
 
 def typed_around(user, prefix, script):
@@ -68,3 +74,26 @@ def test_the_shell_gets_no_answer_that_the_box_left_unread(user):
         screen.until(lambda: not screen.is_raw())
         screen.type("mine\r")
         screen.shows("shell-mine")
+
+
+@pytest.mark.parametrize(
+    "copy, pasted, shown",
+    [
+        ("", "error: planted\r", "shell-error: planted"),
+        ("", "\x1b[200~error: planted\r\x1b[201~", "shell-mine"),
+        (r"\e]52;c;YQ==\a", "error: planted\r", "shell-mine"),
+    ],
+    ids=["control", "bracketed", "after the box has set the clipboard"],
+)
+def test_a_box_cannot_leave_the_shell_a_paste(user, copy, pasted, shown):
+    script = f"stty raw; echo up; read -n1; printf '{copy}copied'; until read -t 0; do :; done"
+    with typed_around(user, "", script) as screen:
+        (user.home / "gate").write_text("")
+        screen.shows("up")
+        screen.type("k")
+        screen.shows("copied")
+        screen.type(pasted)
+        screen.until(lambda: screen.modes()[3] & termios.ECHO)
+        screen.type("mine\r")
+        # Without TIOCSTI nothing is ever given back.
+        screen.shows(shown if can_return_keys() else "shell-mine")
