@@ -26,14 +26,14 @@ struct display_facts {
 	_Atomic bool is_read;		 /* what the terminal says goes to the box */
 	_Atomic unsigned int look_count; /* goes up whenever `is_read` has been considered */
 	_Atomic int64_t key_ms;		 /* of the user's latest key or click for the box */
-	_Atomic int cursor_row; /* from 1: the answer to `wants_row` */
+	_Atomic int cursor_row;		 /* from 1: the answer to `wants_row` */
 
 	/* From the worker. */
 	_Atomic bool wants_row; /* the next report of the cursor's place is not for the box */
 	_Atomic unsigned int query_count;
 	_Atomic int64_t query_ms;
 	_Atomic bool has_set_clipboard; /* after a key */
-	_Atomic bool has_finished; /* it has reset the modes, or the terminal has gone */
+	_Atomic bool has_finished;	/* it has reset the modes, or the terminal has gone */
 };
 
 struct display {

@@ -190,6 +190,8 @@ static bool continue_string(struct escape_reader *reader, uint8_t byte)
 /* tmux's passthrough is a string that holds sequences. Those are read and judged one by one. */
 static bool continue_string_end(struct escape_reader *reader, uint8_t byte)
 {
+	if (byte == ESC) /* doubled, in there */
+		return true;
 	if (byte == '\\') {
 		finish(reader, TOKEN_STRING, "\033\\");
 		return true;

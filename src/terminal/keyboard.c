@@ -15,7 +15,7 @@ enum {
 	MAX_UNSENT_BYTES = 1 << 20,	   /* then the terminal has to wait */
 	MAX_UNSENT_REPLY_BYTES = 64 << 10, /* then replies and reports are dropped */
 	MAX_TYPED_BYTES = 4096,		   /* as much as a terminal's queue holds */
-	MAX_TYPED_AT_ONCE = 8, /* more bytes in one read are taken for a paste */
+	MAX_TYPED_AT_ONCE = 8,		   /* more bytes in one read are taken for a paste */
 	PASTE_PAUSE_MS = 100,
 	SHORT_RUN_MS = 10000,
 	DOUBLE_PRESS_MS = 500,
@@ -132,8 +132,9 @@ static void send_unsent(void *context)
 }
 
 /*
- * A box can choose what the user pastes, by printing it or by setting the clipboard, and could leave
- * a command in it unread. So no paste goes on to the shell, except lines ahead of a short run.
+ * A box can choose what the user pastes, by printing it or by setting the clipboard, and could
+ * leave a command in it unread. So no paste goes on to the shell, except lines ahead of a short
+ * run.
  */
 static void forget_paste(struct keyboard *keyboard)
 {

@@ -26,7 +26,7 @@ struct model {
 	struct place cursor, saved;
 	bool wraps_next; /* the cursor stands on a character that it has just drawn */
 	bool has_moved;
-	bool knows_row; /* the screen starts with the cursor wherever the main screen had it */
+	bool knows_row;	 /* the screen starts with the cursor wherever the main screen had it */
 	bool joins_next; /* the last character was a zero-width joiner */
 	uint32_t last_character;
 	char *links[MODEL_LINKS]; /* the strings that opened the latest */

@@ -135,13 +135,18 @@ static const char *after_settings(const char *rest, char between, char end, cons
 		}
 		rest += length + (rest[length] == between);
 	}
-	return rest + (*rest == end);
+	return rest + (*rest != '\0');
 }
 
 /* Not those that make kitty answer, which repeats the box's name for the notification. */
 static bool is_kitty_notification(const char *rest)
 {
 	return after_settings(rest, ':', ';', "i= d= e= o= u= p=title p=body a=focus");
+}
+
+static bool is_program_status(const char *rest)
+{
+	return after_settings(rest, ':', '\0', "state= app= id= kind= progress= title= msg=");
 }
 
 /* With any other "t", the data is the name of a file, which kitty reads and may delete. */
@@ -184,6 +189,8 @@ static const struct {
 	{ "]9;", is_notification, SAFE },
 	{ "]99;", is_kitty_notification, SAFE },
 	{ "]777;notify;", is_any_text, SAFE },
+	{ "]7501;?", is_empty, SAFE_QUERY },
+	{ "]7501;", is_program_status, SAFE },
 	{ "]133;A", is_empty, SAFE }, /* the marks around a prompt */
 	{ "]133;B", is_empty, SAFE },
 	{ "]133;C", is_empty, SAFE },

@@ -54,7 +54,9 @@ class TerminalBench:
             "agentbox": self.bench.boxed(*cat, options=["--read", str(text)]),
             "socat": ["socat", "-u", "-b65536", f"EXEC:{' '.join(cat)},pty", "STDOUT"],
         }
-        speed = medians(in_turns(ROUNDS, commands, lambda name: self.mib_per_second(commands[name])))
+        speed = medians(
+            in_turns(ROUNDS, commands, lambda name: self.mib_per_second(commands[name]))
+        )
         text.unlink()
         figures = f"{speed['agentbox']:.0f} MiB/s; through an unfiltered pty {speed['socat']:.0f}"
         at_least("cat to a terminal", figures, speed["agentbox"] / speed["socat"], 0.8)

@@ -61,7 +61,8 @@ static void interrupt(struct arena *arena, struct bytes input)
 		part = fuzz_part(arena, &input);
 		output_filter_take(&filter, part.data, part.length);
 		output_filter_cover(&filter);
-		output_filter_resize(&filter, 1 + (int)(part.length % 6), 1 + (int)(part.length % 11));
+		output_filter_resize(&filter, 1 + (int)(part.length % 6),
+				     1 + (int)(part.length % 11));
 		model_learn_row(&filter.model, (int)(part.length % 4));
 		output_filter_uncover(&filter);
 		output_filter_suspend(&filter);

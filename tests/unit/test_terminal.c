@@ -61,6 +61,8 @@ TEST(what_programs_draw_with_passes_unchanged)
 		    "99;i=1:d=0:p=title;a" ST,
 		OSC "11;?" ST OSC "4;1;?;2;?\a" OSC "12;#ff0000\a" OSC "112\a" OSC "133;D;0\a",
 		APC "Ga=T,f=100,t=d,m=1;AAAA" ST OSC "1337;File=size=3;inline=1:AAAA\a",
+		OSC "7501;?\a" OSC "7501;state=idle:app=codex" ST,
+		DCS "tmux;\033" APC "Ga=T;AAAA\033" ST ST,
 		DCS "0;1q#0;2;0;0;0#0~~-" ST DCS "tmux;\033" OSC "9;done\a" ST,
 	};
 

@@ -93,7 +93,10 @@ def test_the_main_screen_keeps_its_history_modes_and_pen(user):
         ("vim -u NONE -c 'syntax on | set number | vsplit' a.c", "int b2"),
         ("less a.c", "int b2"),
         ("echo short > short; less short", "(END)"),
-        ("tmux -f /dev/null new 'cat a.c; cat' \\; set status-right '' \\; split -h cat", "int b99"),
+        (
+            "tmux -f /dev/null new 'cat a.c; cat' \\; set status-right '' \\; split -h cat",
+            "int b99",
+        ),
     ],
     ids=["vim", "less", "a short file", "tmux"],
 )
