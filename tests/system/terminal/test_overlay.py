@@ -56,7 +56,7 @@ def scribbles(dice):
         lambda: f"\x1b[{number(24)};{number(80)}H",
         lambda: f"\x1b[{number(70)}G\x1b[{number(4)}{dice.choice('@ABCDEFPSTXd')}",
         lambda: f"\x1b[{number(70)}G\x1b[{dice.choice(['K', '1K', '2K'])}",
-        lambda: f"\x1b[{dice.randint(1, 8)};{dice.randint(16, 24)}r\x1b[12H\x1b[2{dice.choice('LM')}",
+        lambda: f"\x1b[{number(8)};{dice.randint(16, 24)}r\x1b[12H\x1b[2{dice.choice('LM')}",
     ]
     return "".join(dice.choices(moves, [8, 2, 3, 3, 2, 1, 0.3])[0]() for _ in range(400))
 
