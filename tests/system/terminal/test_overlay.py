@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shlex
 import signal
 import time
@@ -232,3 +233,20 @@ def test_a_closed_panel_leaves_no_process_and_no_timer(user):
             return [proc_text(pid, "schedstat") for pid in ours]
 
         wait_until(lambda: run_times() == (time.sleep(0.6) or run_times()))
+
+
+@pytest.mark.parametrize("folder", ["~/bin", "bin"], ids=["the user's", "the box's"])
+def test_a_question_rings_between_two_sequences_and_on_the_desktop(user, internet, folder):
+    folder = user.project / folder.replace("~", str(user.home))
+    user.write(folder / "notify-send", '#!/bin/sh\necho "$@" >> ~/notified\n', 0o755)
+    env = {"PATH": f"{folder}:{user.env['PATH']}", "DISPLAY": ":77"}
+    script = r"printf 'a\e[3'; for n in 1 2 3; do curl -s n$n.test & done; read; printf '1mb'"
+    text = r"the box wants to reach n\d\.test[^\a]*\. To answer, press Ctrl-\]"
+    with Screen(user, user("--ask").words("bash", "-c", script), env=env) as screen:
+        screen.until(lambda: screen.lines() and screen.received.endswith(b"\a\a"))
+        assert re.fullmatch(rf"a\x1b\]777;notify;agentbox;{text}\a\a", screen.received.decode())
+        if folder.parent == user.home:
+            wait_until(lambda: re.search(text, user.host("cat", user.home / "notified").out))
+        screen.type("\r")
+        assert screen.exit_status() == 0 and screen.received.count(b"777;") == 1
+    assert (user.home / "notified").exists() == (folder.parent == user.home)
