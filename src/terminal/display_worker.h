@@ -18,4 +18,4 @@ struct display_job {
 	bool is_dumb;
 };
 
-int display_work(int channel_fd, void *job, struct error *err);
+int display_work(int channel_fd, void *context, struct error *err);

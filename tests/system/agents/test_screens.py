@@ -49,7 +49,7 @@ def test_an_agents_screen_is_as_it_was_after_the_panel(developer, internet, agen
         tmux.shows("ALL-DONE")
         before = settled()
         tmux.type("\x1d")
-        tmux.shows("Nothing is waiting for your answer")
+        tmux.shows("q close")
         tmux.type("\x1b")
         tmux.until(lambda: tmux.picture() == before)
         tmux.type("more words")

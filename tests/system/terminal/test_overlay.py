@@ -64,7 +64,7 @@ def scribbles(dice):
 
 def test_whatever_was_drawn_on_the_alternate_screen_comes_back(user):
     drawings = [scribbles(random.Random(seed)) for seed in range(4)]
-    drawings.append("\u4e16\u754c \U0001f642 wide\x1b[1;2Hx\x1b[5;79H\u4e16\u754c\x1b[3;9r\x1b[?6h")
+    drawings.append("\u4e16\u754c \U0001f642 wide\x1b[1;1Hx\x1b[5;79H\u4e16\u754c\x1b[3;9r\x1b[?6h")
     for number, drawing in enumerate(drawings):
         ending = f"\x1b[4h\x1b[?1;1002;1006h\x1b[?25l\x1b[2;70H\x1b[4l drawn-{number}\x1b[4h"
         user.write(f"drawing-{number}", "\x1b[m\x1b[r\x1b[4l\x1b[H\x1b[2J" + drawing + ending)
