@@ -170,7 +170,7 @@ static int build_root(struct init *init)
 	if (init->plan->policy->devices.count &&
 	    hand_over(init, BOX_DEVICES_FILE, handles.devices_fd, BOX_NOTES_DIR) < 0)
 		return -1;
-	if (init->plan->policy->import.count &&
+	if ((init->plan->policy->import.count || init->plan->policy->logins.count) &&
 	    hand_over(init, BOX_HOME, io_open_exact(AT_FDCWD, init->plan->home, O_PATH),
 		      "the box's home") < 0)
 		return -1;
