@@ -317,6 +317,7 @@ sources = files(
   'net/logins/keeper.c',
   'net/logins/post.c',
   'net/logins/records.c',
+  'net/logins/refresh.c',
   'net/logins/requests.c',
   'net/logins/tokens.c',
   'net/report.c',

@@ -2,7 +2,7 @@
  * The keeper holds a run's logins. It sees their folders in the state directory, and can make no
  * connection. Before the command starts, it logs the box's home in (home.c). Then it serves the
  * gateway, which asks it for the current access token at each request, and hands it each request
- * to a token endpoint, with a connection to that endpoint (grant.c).
+ * to a token endpoint, with a connection to that endpoint (grant.c, refresh.c).
  *
  * The keeper talks to the endpoint itself, and outlives the rest of the run until it has the
  * answer. So neither a client that hangs up nor a killed run can lose a rotated token.
