@@ -175,6 +175,7 @@ def test_gemini_logs_in_once(developer, internet):
         screen.shows("authorization code:")
         screen.type("ada\r")
         wait_until(lambda: provider.served)
-    result = project(developer, "other").agentbox("run", "--", "gemini", "-p", "go")
+    words = ["gemini", "-p", "go", "-m", "gemini-2.5-pro"]  # or it asks the mock to choose one
+    result = project(developer, "other").agentbox("run", "--", *words)
     assert "ALL-DONE" in result.out and "agentbox: " not in result.err, result
     assert provider.refreshes() and files_with_real_tokens(developer) == ["logins/gemini/kept.json"]
