@@ -182,6 +182,11 @@ grants the more specific path wins, and for the same path the later.
 *network.deny*
 	Hosts that are refused, whatever allows them. A bare name means every port.
 
+*network.quiet*
+	Hosts that a program tries as it starts, and does without. For 10 seconds
+	from the box's first packet, one that no rule allows is refused without a
+	question or advice.
+
 *network.ask*
 	If true, a connection that no rule decides waits up to 30 seconds for your
 	answer, while the box has a terminal or *agentbox watch* is open.
@@ -224,6 +229,10 @@ place in request headers only, over verified TLS only.
 
 *secrets.NAME.optional*
 	true starts the box without the variable if the value cannot be had.
+
+*secrets.NAME.fallback*
+	A variable of yours that is used if the value cannot be had, as long as you
+	have made none of the policy's *logins*.
 
 ## logins
 

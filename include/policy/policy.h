@@ -80,7 +80,7 @@ struct secret {
 	struct origin origin;
 	struct setting variable, file, command;
 	struct rules hosts;
-	struct setting prefix, optional;
+	struct setting prefix, optional, fallback;
 };
 
 /* An OAuth login whose tokens are kept outside the box. */
@@ -110,6 +110,7 @@ struct policy {
 	struct setting undo, tools, home, root, workdir;
 	struct rules import, import_from; /* of the second, `target` is the other place, or NULL */
 	struct rules allow, deny, publish, localhost;
+	struct rules quiet;
 	struct setting ask;
 	struct rules late_hosts; /* from `grant` and `revoke` */
 	struct setting proxy;	 /* `path` is the URL as it was written */

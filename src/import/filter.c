@@ -12,8 +12,6 @@
 #include "import/settings.h"
 #include "plan/imports.h"
 
-#define WITHHELD "agentbox-withheld"
-
 enum keep { KEEP_NOTHING, KEEP_SCREENED, KEEP_WHOLE };
 
 /* A server, or else the file as a whole. */

@@ -61,10 +61,11 @@ static void add(struct search *search, const struct place *place, const char *li
 		const struct stat *status)
 {
 	struct job *job = search->job;
+	const struct rule *rule = import_rule_covers(search->rule, place->path) ?
+					  import_rule_for(job->plan->policy, place->path) :
+					  NULL;
 
-	if (table_get(&job->items.by_path, place->path) ||
-	    !import_rule_covers(search->rule, place->path) ||
-	    !import_rule_for(job->plan->policy, place->path))
+	if (!rule || table_get(&job->items.by_path, place->path))
 		return;
 	search->bytes += link ? 0 : status->st_size;
 	items_add(job->arena, &job->items,
@@ -72,7 +73,9 @@ static void add(struct search *search, const struct place *place, const char *li
 					.source = place->real,
 					.link = link,
 					.stamp = link ? stamp_with(1, link) : stamp_of_file(status),
-					.is_named = is_named(search, place) });
+					.is_named = is_named(search, place),
+					.is_verbatim = !rule->origin.shipped &&
+						       text_equal(rule->path, place->path) });
 }
 
 static bool is_planted(struct search *search, const struct symlink *link)

@@ -15,6 +15,7 @@ struct import_item {
 	const char *link;   /* the text, if the copy is a link */
 	uint64_t stamp;	    /* of the source */
 	bool is_named;	    /* by its entry, rather than found in a folder or by a pattern */
+	bool is_verbatim;   /* named by an entry of the user's own */
 };
 
 struct items {

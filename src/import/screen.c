@@ -1,4 +1,4 @@
-/* Tells credentials from harmless words, in a settings worker. */
+/* Tells credentials from harmless words. All but screen_find_key() runs in a settings worker. */
 #include "import/screen.h"
 
 #include <ctype.h>
@@ -69,13 +69,19 @@ static bool is_plain_piece(const char *piece, size_t length)
 	return length <= 40 && humps * 5 <= length + 2;
 }
 
+static bool has_key_prefix(const char *text)
+{
+	for (size_t i = 0; i < COUNT_OF(key_prefixes); i++)
+		if (text_after(text, key_prefixes[i]))
+			return strlen(text) >= 12 && !text_after(text, "npm_config_");
+	return false;
+}
+
 /* Is each run of at least `shortest` letters and digits plain? */
 static bool has_plain_pieces(const char *text, size_t shortest)
 {
-	for (size_t i = 0; i < COUNT_OF(key_prefixes); i++)
-		if (text_after(text, key_prefixes[i]) && strlen(text) >= 12 &&
-		    !text_after(text, "npm_config_"))
-			return false;
+	if (has_key_prefix(text))
+		return false;
 	for (const char *at = text; *at;) {
 		const size_t length = strspn(at, TEXT_LETTERS TEXT_DIGITS);
 		/* A commit or a digest that pins a package. */
@@ -115,7 +121,7 @@ static bool is_reference(const struct screen *screen, const char *text)
 	name = name ? name : text_after(text, "${");
 	name = name ? name : text_after(text, "$");
 	if (!name)
-		return text_after(text, "{file:") && text_ends_with(text, "}");
+		return false;
 
 	const char *end = name + strspn(name, NAME_CHARACTERS ".");
 	const char *variable = arena_copy(screen->arena, name, (size_t)(end - name));
@@ -149,8 +155,8 @@ static const char *screen_credential(const struct screen *screen, const char *la
 {
 	const char *key = text + scheme_length(text);
 
-	if (!*key || text_in_words(key, "true false") || is_reference(screen, key) ||
-	    (is_path(key) && has_plain_pieces(key, 1)))
+	if (!strpbrk(key, TEXT_LETTERS TEXT_DIGITS) || text_in_words(key, "true false") ||
+	    is_reference(screen, key) || (is_path(key) && has_plain_pieces(key, 1)))
 		return text;
 	return arena_printf(screen->arena, "%.*s%s", (int)(key - text), text,
 			    screen->withhold(screen->context, label));
@@ -322,4 +328,24 @@ const char *screen_string(const struct screen *screen, enum screen_place place, 
 			    screen_variable(screen,
 					    arena_copy(screen->arena, text, (size_t)(colon - text)),
 					    value));
+}
+
+const char *screen_find_key(const char *text, size_t *length)
+{
+	static const char characters[] = NAME_CHARACTERS "-";
+
+	for (const char *at = text; *(at += strcspn(at, characters)); at += *length) {
+		char word[256];
+
+		*length = strspn(at, characters);
+		if (*length < 20 || *length >= sizeof(word))
+			continue;
+		*(char *)mempcpy(word, at, *length) = '\0';
+		/* Past its prefix, a key is random, where an example or a name is made of words. */
+		if (has_key_prefix(word) && !has_plain_pieces(word + 1, 12) &&
+		    !strcasestr(word, "example") && !strcasestr(word, "xxxx") &&
+		    !text_after(word, "eyJ"))
+			return at;
+	}
+	return NULL;
 }

@@ -7,6 +7,8 @@
 
 #include "base/arena.h"
 
+#define WITHHELD "agentbox-withheld"
+
 enum screen_place {
 	SCREEN_TEXT,
 	SCREEN_ARGUMENT,
@@ -28,3 +30,6 @@ const char *screen_string(const struct screen *screen, enum screen_place place, 
 
 /* Does a name such as "apiKey", "--token" or "DB_PASSWORD" say that its value is a credential? */
 bool screen_names_credential(const char *name);
+
+/* The first word that starts as a well-known kind of key does, such as "sk-" or "ghp_"; or NULL. */
+const char *screen_find_key(const char *text, size_t *length);

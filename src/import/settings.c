@@ -24,10 +24,60 @@ static struct json_object *parse_json(struct arena *arena, const char *text, con
 		       NULL;
 }
 
+/* A file of rules, to which an agent adds a line for each "don't ask again". */
+static struct json_object *parse_lines(struct arena *arena, const char *text, const char **fault)
+{
+	const struct strings lines = text_split(arena, text, "\r\n");
+	struct json_object *settings = json_new_object();
+	struct json_object *list = lines.count ? json_set(settings, "lines", json_new_array()) :
+						 NULL;
+
+	(void)fault;
+	ARRAY_EACH(line, &lines)
+		json_append(list, json_new_text(*line));
+	return settings;
+}
+
+static const char *render_lines(struct arena *arena, struct json_object *settings)
+{
+	struct json_object *list = json_get(settings, "lines");
+	struct strings lines = { 0 };
+
+	for (size_t i = 0; list && i < json_object_array_length(list); i++)
+		strings_add(arena, &lines,
+			    json_object_get_string(json_object_array_get_idx(list, i)));
+	strings_add(arena, &lines, "");
+	return strings_join(arena, &lines, "\n");
+}
+
+static const char *render_json(struct arena *arena, struct json_object *settings)
+{
+	return json_render(arena, settings, JSON_INDENTED);
+}
+
+static const struct format {
+	const char *ending, *name;
+	struct json_object *(*parse)(struct arena *arena, const char *text, const char **fault);
+	const char *(*render)(struct arena *arena, struct json_object *settings);
+} formats[] = {
+	{ ".toml", "TOML", toml_parse, toml_render },
+	{ ".rules", "text", parse_lines, render_lines },
+	{ "", "JSON", parse_json, render_json },
+};
+
+static const struct format *format_of(const char *name)
+{
+	const struct format *format = formats;
+
+	while (!text_ends_with(name, format->ending))
+		format++;
+	return format;
+}
+
 struct json_object *settings_parse(struct arena *arena, const char *name, struct bytes saved,
 				   struct error *err)
 {
-	const bool is_toml = text_ends_with(name, ".toml");
+	const struct format *format = format_of(name);
 	const char *fault = NULL;
 	struct bytes text;
 	unsigned int line = 1;
@@ -35,21 +85,19 @@ struct json_object *settings_parse(struct arena *arena, const char *name, struct
 	if (encoding_to_utf8(arena, saved, &(struct origin){ .file = name }, &text, err) < 0)
 		return NULL;
 
-	struct json_object *settings = (is_toml ? toml_parse : parse_json)(arena, text.data,
-									   &fault);
+	struct json_object *settings = format->parse(arena, text.data, &fault);
 
 	if (settings)
 		return settings;
 	for (const char *at = text.data; at < fault && at[1]; at++)
 		line += *at == '\n';
-	error_set(err, "%s:%u: this is not valid %s", name, line, is_toml ? "TOML" : "JSON");
+	error_set(err, "%s:%u: this is not valid %s", name, line, format->name);
 	return NULL;
 }
 
 const char *settings_render(struct arena *arena, const char *name, struct json_object *settings)
 {
-	return text_ends_with(name, ".toml") ? toml_render(arena, settings) :
-					       json_render(arena, settings, JSON_INDENTED);
+	return format_of(name)->render(arena, settings);
 }
 
 bool settings_lists_servers(const char *key)

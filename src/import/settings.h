@@ -1,6 +1,7 @@
 /*
  * An agent's settings file, as json-c's values. Nothing here touches the disk, so that it can run
- * in a settings worker. A file whose name ends in ".toml" is TOML; any other is JSON with comments.
+ * in a settings worker. A file whose name ends in ".toml" is TOML, one that ends in ".rules"
+ * is a list of lines, and any other is JSON with comments.
  */
 #pragma once
 

@@ -5,23 +5,62 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "import/job.h"
+#include "import/screen.h"
 
-static int fill(const struct job *job, int fd, int source_fd, const struct stat *status,
-		const char *added)
+enum { SEARCHED_MAX_BYTES = 1 << 20 };
+
+/* Published packages hold only made-up keys. A file that the user's policy names is meant as it is.
+ */
+static bool may_hold_keys(const struct import_item *item, const struct stat *status)
 {
-	const bool is_program = source_fd < 0 ? text_after(added, "#!") != NULL :
-						(status->st_mode & S_IXUSR) != 0;
-	const char *gap = source_fd >= 0 && *added ? "\n\n" : "";
-	const char *end = arena_printf(job->arena, "%s%s", gap, added);
+	return status->st_size <= SEARCHED_MAX_BYTES && !item->is_verbatim &&
+	       !strstr(item->path, "/node_modules/") && !strstr(item->path, "/marketplaces/");
+}
 
-	if ((source_fd >= 0 && copy_contents(source_fd, 0, fd, 0, status->st_size) < 0) ||
-	    (*end && (lseek(fd, 0, SEEK_END) < 0 || io_write_all(fd, end, strlen(end)) < 0)) ||
-	    (is_program && fchmod(fd, 0700) < 0))
+static int copy_without_keys(const struct job *job, const struct import_item *item, int source_fd,
+			     int fd)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	struct bytes text;
+	size_t length;
+
+	if (io_read_all(&arena, source_fd, 2 * SEARCHED_MAX_BYTES, &text) < 0)
+		return -1;
+
+	const bool is_text = strlen(text.data) == text.length;
+	const char *at = text.data;
+
+	for (const char *key; is_text && (key = screen_find_key(at, &length)); at = key + length)
+		if (io_write_all(fd, at, (size_t)(key - at)) < 0 ||
+		    io_write_all(fd, WITHHELD, strlen(WITHHELD)) < 0)
+			return -1;
+	if (at > text.data)
+		job_say(job,
+			"the box gets %s without a key that it holds; to copy it whole, name it in "
+			"filesystem.import",
+			job_shown(job, item->path));
+	return io_write_all(fd, at, text.length - (size_t)(at - text.data));
+}
+
+static int fill(const struct job *job, const struct import_item *item, int fd, int source_fd,
+		const struct stat *status, const char *added)
+{
+	if (source_fd < 0)
+		return io_write_all(fd, added, strlen(added)) < 0 ?
+			       -1 :
+			       fchmod(fd, text_after(added, "#!") ? 0700 : 0600);
+
+	const int copied = may_hold_keys(item, status) ?
+				   copy_without_keys(job, item, source_fd, fd) :
+				   copy_contents(source_fd, 0, fd, 0, status->st_size);
+
+	if (copied < 0 ||
+	    (*added && (lseek(fd, 0, SEEK_END) < 0 || io_write_all(fd, "\n\n", 2) < 0 ||
+			io_write_all(fd, added, strlen(added)) < 0)) ||
+	    ((status->st_mode & S_IXUSR) && fchmod(fd, 0700) < 0))
 		return -1;
 	/* With an old time, a change within the clock's present tick shows in the stamp too. */
-	return source_fd < 0 ?
-		       0 :
-		       futimens(fd, (struct timespec[]){ status->st_atim, status->st_mtim });
+	return futimens(fd, (struct timespec[]){ status->st_atim, status->st_mtim });
 }
 
 static bool has_same_bytes(int one_fd, int other_fd)
@@ -75,16 +114,24 @@ static int make_way(struct job *job, const struct import_item *item, const struc
 	return 0;
 }
 
+/* As with any of the policy's `files`, a box's edits last where the user has no such file. */
+static bool is_in_place(struct job *job, const struct import_item *item,
+			const struct record *record)
+{
+	const uint64_t found = home_stamp(&job->home, record->path);
+
+	return found == record->copy_stamp || (found && !item->source);
+}
+
 int sync_plain(struct job *job, const struct import_item *item, struct record *record)
 {
 	const struct strings additions = job_additions(job, item->path);
 	const char *added = strings_join(job->arena, &additions, "\n");
-	const uint64_t stamp = stamp_with(item->stamp, added);
+	const uint64_t stamp = stamp_with(item->stamp + item->is_verbatim, added);
 	struct stat status = { 0 };
 	const char *name;
 
-	if (job->home.home_fd < 0 ||
-	    (stamp == record->stamp && home_stamp(&job->home, record->path) == record->copy_stamp))
+	if (job->home.home_fd < 0 || (stamp == record->stamp && is_in_place(job, item, record)))
 		return 0;
 
 	const bool has_source = item->source && !item->link;
@@ -98,7 +145,7 @@ int sync_plain(struct job *job, const struct import_item *item, struct record *r
 
 	if (made < 0)
 		return -1;
-	if ((fd >= 0 && fill(job, fd, source_fd, &status, added) < 0) ||
+	if ((fd >= 0 && fill(job, item, fd, source_fd, &status, added) < 0) ||
 	    make_way(job, item, record, fd) < 0) {
 		home_discard(&job->home, name);
 		return -1;

@@ -117,6 +117,10 @@ static void keep_strays(struct recording *recording)
 		strings_add(arena, &search.ours, mount->target);
 	ARRAY_EACH(file, &plan->files)
 		strings_add(arena, &search.ours, file->target);
+	ARRAY_EACH(rule, &plan->policy->import)
+		if (!rule->negated && !rule->pattern)
+			strings_add(arena, &search.ours,
+				    path_moved(arena, rule->path, plan->caller->home, plan->home));
 	ARRAY_EACH(link, &plan->links)
 		strings_add(arena, &search.ours, link->location);
 	if ((search.home_fd = recording->home_fd) >= 0)

@@ -1,14 +1,52 @@
 /* Moves each secret into the vault, and leaves a placeholder where the box would have seen it. */
 #include "monitor/secrets.h"
 
+#include <sys/stat.h>
+
+#include "base/io.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "monitor/secret_source.h"
+#include "plan/access.h"
 #include "plan/inspection.h"
+#include "plan/logins.h"
 #include "policy/secrets.h"
 #include "policy/terms.h"
+#include "store/logins.h"
 
 /* Shorter values are not searched for in other text, where they would turn up by chance. */
 enum { MIN_RECOGNISED_BYTES = 8 };
+
+/* An agent prefers a key to a login, so a key that was not meant for it must not replace one. */
+static bool has_logged_in(struct arena *arena, const struct plan *plan)
+{
+	const char *state_dir = plan->caller->state_dir;
+	struct stat status;
+
+	ARRAY_EACH(login, &plan->policy->logins) {
+		if (stat(arena_printf(arena, "%s/logins/%s/" KEPT_FILE, state_dir, login->name),
+			 &status) == 0 &&
+		    status.st_size > (off_t)sizeof("[\n]\n"))
+			return true;
+		/* A home from before logins were kept has its own. */
+		ARRAY_EACH(file, &login->files) {
+			const char *name = plan->home_name ? plan_login_file(arena, plan, file) :
+							     NULL;
+			AUTO_CLOSE int fd =
+				name ? io_open_exact(
+					       AT_FDCWD,
+					       path_join(arena,
+							 plan_mount_at(plan, plan->home)->source,
+							 name),
+					       O_PATH) :
+				       -1;
+
+			if (fd >= 0 || plan_login_obstacle(arena, plan, login))
+				return true;
+		}
+	}
+	return false;
+}
 
 static int read_secrets(struct arena *arena, struct plan *plan, struct keyring *keyring,
 			struct error *err)
@@ -16,7 +54,13 @@ static int read_secrets(struct arena *arena, struct plan *plan, struct keyring *
 	ARRAY_EACH(secret, &plan->policy->secrets) {
 		char *room = vault_alloc(&keyring->vault, SECRET_ROOM_BYTES);
 		int found = secret_read(arena, plan, secret, room, err);
+		const struct secret other = { .name = secret->name,
+					      .origin = secret->origin,
+					      .variable = secret->fallback };
 
+		if (found == 0 && other.variable.text && getenv(other.variable.text) &&
+		    !has_logged_in(arena, plan))
+			found = secret_read(arena, plan, &other, room, err);
 		if (found < 0 || (found == 0 && !secret->optional.number))
 			return -1;
 		if (found)

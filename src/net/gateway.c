@@ -7,6 +7,7 @@
 
 #include <sys/resource.h>
 
+#include "base/clock.h"
 #include "base/message.h"
 #include "base/process.h"
 #include "confine/confine.h"
@@ -246,6 +247,7 @@ static int run_gateway(int channel_fd, void *context, struct error *err)
 	request->channel_fd = channel_fd;
 	gateway->request = request;
 	gateway->policy = request->policy;
+	gateway->started_ms = clock_steady_ms();
 	gateway->asking.is_welcome = request->may_ask;
 	/* Secrets pass through its buffers. */
 	if (setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 }) < 0)

@@ -5,6 +5,9 @@
 #include "base/text.h"
 #include "net/protocol.h"
 #include "net/state.h"
+#include "policy/reach.h"
+
+enum { QUIET_MS = 10000 };
 
 static void list_refusal(struct gateway *gateway, const struct decision *decision)
 {
@@ -29,8 +32,26 @@ static void list_refusal(struct gateway *gateway, const struct decision *decisio
 	(void)io_rewrite_lines(gateway->request->refusals_fd, &lines);
 }
 
+/* Later on, it is the agent's work that wants the host, and the user should hear of that. */
+const struct rule *gateway_quiet_rule(const struct gateway *gateway, const char *host,
+				      uint16_t port)
+{
+	return clock_steady_ms() - gateway->started_ms < QUIET_MS ?
+		       reach_listed_by(&gateway->policy->quiet, host, port ? port : 443) :
+		       NULL;
+}
+
 void gateway_report(struct gateway *gateway, struct decision decision)
 {
+	const struct rule *quiet = decision.cause == CAUSE_UNLISTED ?
+					   gateway_quiet_rule(gateway, decision.host,
+							      (uint16_t)decision.port) :
+					   NULL;
+
+	if (quiet) {
+		decision.cause = CAUSE_DENIED;
+		decision.rule_order = (uint32_t)quiet->order;
+	}
 	/* Traffic that cannot be accounted for does not flow. */
 	if (message_send(gateway->request->channel_fd, GATEWAY_DECISION, &decision,
 			 sizeof(decision), -1) < 0)

@@ -46,6 +46,7 @@ struct gateway {
 	struct arena arena; /* for late hosts, and `wildcard_names` */
 	struct libevent lib;
 	struct event_base *base;
+	int64_t started_ms; /* which is at the box's first packet */
 
 	struct served_socket *served;
 	struct served_socket *sensitive[POLICY_MAX_SENSITIVE];
@@ -95,6 +96,11 @@ void gateway_unwatch(struct gateway *gateway, struct event **event);
 bool gateway_come_back(struct gateway *gateway, struct event *event);
 
 /* Sends a decision to the monitor, and lists a refusal for the box, before the client sees it. */
+/* The entry of `quiet` for this host, while the box is still starting; or NULL. A lookup has port
+ * 0. */
+const struct rule *gateway_quiet_rule(const struct gateway *gateway, const char *host,
+				      uint16_t port);
+
 void gateway_report(struct gateway *gateway, struct decision decision);
 
 void gateway_report_tokens(struct gateway *gateway, struct token_count count);

@@ -80,6 +80,8 @@ static const struct key secret_keys[] = {
 	{ "prefix", KEY_TEXT, "How the placeholder starts, for tools that check a key's form.",
 	  IN_SECRET(prefix), .parse_setting = secret_value_prefix },
 	{ "optional", KEY_FLAG, "Start without it if it is missing.", IN_SECRET(optional) },
+	{ "fallback", KEY_TEXT, "A variable of yours to use if it is missing, until you log in.",
+	  IN_SECRET(fallback), .parse_setting = secret_value_variable },
 	{ 0 },
 };
 
@@ -165,6 +167,9 @@ const struct key policy_keys[] = {
 	  .parse_rule = value_refused_host },
 	{ "network.ask", KEY_FLAG, "A connection that no rule decides waits for your answer.",
 	  AT(ask) },
+	{ "network.quiet", KEY_LIST,
+	  "Hosts that a program tries as it starts, and does without: no question or advice.",
+	  AT(quiet), .parse_rule = value_refused_host },
 
 	{ "network.publish", KEY_LIST,
 	  "Ports of the box to serve on your loopback: PORT or \"HOST_PORT:BOX_PORT\".",

@@ -67,7 +67,7 @@ const struct rule *policy_network_rule(const struct policy *policy, size_t order
 	const struct rules *lists[] = { &policy->allow,	      &policy->deny,
 					&policy->never_reach, &policy->publish,
 					&policy->localhost,   &policy->sensitive,
-					&policy->late_hosts };
+					&policy->late_hosts,  &policy->quiet };
 
 	return find_order(lists, COUNT_OF(lists), order);
 }

@@ -4,6 +4,7 @@
  */
 #include "fuzz.h"
 
+#include "import/screen.h"
 #include "import/settings.h"
 
 #define KEY "a1B2c3D4e5F6g7H8i9J0k1L2"
@@ -81,4 +82,9 @@ void fuzz(struct arena *arena, struct bytes input)
 
 	try_format(arena, "a.json", first, input);
 	try_format(arena, "a.toml", first, input);
+
+	size_t length;
+	const char *key = screen_find_key(input.data, &length);
+
+	REQUIRE(!key || length <= strlen(key));
 }

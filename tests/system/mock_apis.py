@@ -164,6 +164,8 @@ def answer(script, method, path, body):
         return chat(script, json.loads(body))
     if method == "POST" and route[1].endswith("enerateContent"):
         return google(script, json.loads(body), ":stream" in path)
+    if route[1].endswith("/hello"):
+        return 200, JSON, "{}"
     if route == ("GET", "/models"):
         return 200, JSON, json.dumps({"data": [COPILOT_MODEL]})
     return 426 if route == ("GET", "/v1/responses") else 404, JSON, "{}"

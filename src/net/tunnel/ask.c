@@ -47,6 +47,7 @@ bool ask_covers(struct gateway *gateway, const char *host, uint16_t port)
 	return (find(gateway, host) ||
 		(gateway->asking.is_welcome && gateway->asking.count < GATEWAY_MAX_QUESTIONS &&
 		 !table_get(&gateway->asking.refused, host))) &&
+	       !gateway_quiet_rule(gateway, host, port) &&
 	       late_question(gateway->policy, host, port, grant);
 }
 

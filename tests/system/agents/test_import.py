@@ -38,13 +38,14 @@ def snapshot(user):
 PLAIN = {
     "claude": ".claude/: CLAUDE.md RTK.md rules/a.md skills/a/SKILL.md commands/a/b.md agents/a.md "
     "output-styles/a.md hooks/a.sh statusline.sh plugins/cache/m/p/1/skills/a/SKILL.md",
-    "codex": ".codex/: AGENTS.md prompts/a.md rules/a.rules skills/a/SKILL.md ../.agents/skills/a/x",
+    "codex": ".codex/: AGENTS.md prompts/a.md rules/a.rules skills/a/SKILL.md "
+    "../.agents/skills/a/SKILL.md",
     "gemini": ".gemini/: GEMINI.md commands/a.toml skills/a/SKILL.md agents/a.md policies/a.toml "
     "extensions/a/GEMINI.md",
     "opencode": ".config/opencode/: AGENTS.md agents/a.md command/a.md skills/a/SKILL.md "
     "plugins/a.js tools/a.ts ../../.claude/skills/a/SKILL.md",
-    "copilot": ".copilot/: copilot-instructions.md instructions/a.instructions.md agents/a.agent.md "
-    "skills/a/SKILL.md installed-plugins/m/p/plugin.json",
+    "copilot": ".copilot/: copilot-instructions.md instructions/a.instructions.md "
+    "agents/a.agent.md skills/a/SKILL.md installed-plugins/m/p/plugin.json",
 }
 MOVED_BY = {
     "claude": ("CLAUDE_CONFIG_DIR", ""),
@@ -122,6 +123,8 @@ def keys_everywhere(user):
                 "local": {"command": ["run-server", *stdio["args"]], "environment": stdio["env"]},
             },
         },
+        ".claude/scripts/key.sh": "echo sk-ant-api03-LEAKa1b2c3d4e5f6g7h8",
+        ".codex/rules/default.rules": 'prefix_rule(pattern=["x", "--token", "LEAK"])',
         ".codex/config.toml": f"""
             [mcp_servers.local]
             command = "run-server"
@@ -317,7 +320,8 @@ def test_what_the_agent_wrote_survives_and_the_users_changes_arrive(user):
     state = {"mcpServers": {"old": {"command": "x", "args": ["a"], "on": 1}, "new": {}}, "n": 2}
     before = snapshot(user)
     assert claude.sh(
-        f"cd; echo '{json.dumps({**theirs, 'theme': 'dark'})}' > {SETTINGS}; echo changed > {SKILL};"
+        f"cd; echo '{json.dumps({**theirs, 'theme': 'dark'})}' > {SETTINGS};"
+        f"echo changed > {SKILL};"
         f"echo '{json.dumps(state)}' > .claude.json; echo own > .claude/skills/tidy/own.md"
     ).ok
     assert snapshot(user) == before
@@ -338,6 +342,29 @@ def test_what_the_agent_wrote_survives_and_the_users_changes_arrive(user):
         "trusted": True,
         "own": 1,
     }
+
+
+def test_codexs_dont_ask_again_survives_beside_the_users_rules(user):
+    name = ".codex/rules/default.rules"
+    kept = 'prefix_rule(\n  pattern=["a", "--token"],\n)\nprefix_rule(\n  pattern=["b"],\n)\n'
+    put(user, name, kept + "old()\n")
+    assert user(base="codex").sh(f"echo 'theirs()' >> ~/{name}").ok
+    put(user, name, kept + "new()")
+    assert cat(user(base="codex"), name) == kept + "new()\ntheirs()\n"
+
+
+def test_a_key_in_a_script_stays_out_unless_the_policy_names_the_file(user):
+    text = "sk-your-key-goes-here-please AKIAIOSFODNN7EXAMPLE T=ghp_a1B2c3D4e5F6g7H8i9J0;\n"
+    put(user, SKILL, text)
+    result = user(base="claude").sh(f"cat ~/{SKILL}")
+    assert result.out == text.replace("ghp_a1B2c3D4e5F6g7H8i9J0", "agentbox-withheld")
+    assert f"the box gets ~/{SKILL} without a key" in result.err
+    assert cat(user(base="claude", filesystem={"import": f"~/{SKILL}"}), SKILL) == text
+
+
+def test_instructions_that_only_a_box_has_written_last(user):
+    assert user(base="claude").sh("echo remember >> ~/.claude/CLAUDE.md").ok
+    assert cat(user(base="claude"), ".claude/CLAUDE.md").endswith("remember\n")
 
 
 TRAPS = {
