@@ -49,6 +49,16 @@ _DURATION_ is written like 90s, 30m or 1h30m.
 *ps* [*--json*]
 	Lists the running boxes of all your projects.
 
+*watch* [_BOX_]
+	Shows the box's panel, which Ctrl-] also opens over its program: hosts
+	that wait for an answer or were refused, ports, held and hidden files,
+	checkpoints, time and tokens. The keys are on the screen: *y* allows the
+	selected row for this run, *a* always in this project, *n* refuses it,
+	and *x* takes a grant back; *p* publishes a port; *u* goes back one
+	checkpoint, *b* to the selected one, and *r* takes that back; *d* shows
+	the diff; *g* grants what you type; *s* stops the box; *q* closes the
+	panel. Without a terminal, it prints the rows once.
+
 *stop* [_BOX_]
 	Sends every process SIGTERM, and SIGKILL 2 seconds later.
 

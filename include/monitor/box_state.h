@@ -42,6 +42,7 @@ struct box_fact {
 struct box_state {
 	int64_t started_ms, deadline_ms;
 	uint64_t tokens, token_limit;
+	bool are_tokens_estimated; /* in part */
 	char title[80];
 	char project[PATH_MAX];
 	uint64_t unlisted[FACT_KINDS];

@@ -32,10 +32,11 @@ enum grant_kind {
 
 struct control_request {
 	uint32_t kind;
-	uint32_t question;    /* its id */
-	uint32_t save;	      /* if not 0, the change is also kept for the project's later runs */
-	int64_t duration_ms;  /* 0 if it never expires */
-	char text[3072];      /* an absolute path, a host, a port, or a command for the log */
+	uint32_t question;   /* its id */
+	uint32_t save;	     /* if not 0, the change is also kept for the project's later runs */
+	uint32_t only_lifts; /* if not 0, the path must be hidden or protected, and free of links */
+	int64_t duration_ms; /* 0 if it never expires */
+	char text[3072];     /* an absolute path, a host, a port, or a command for the log */
 	char variables[1000]; /* the names that `exec` passes on, with spaces between */
 };
 

@@ -7,7 +7,6 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "monitor/watchers.h"
-#include "policy/reach.h"
 
 struct gathering {
 	struct arena *arena;
@@ -55,28 +54,15 @@ static void add_refusal(struct gathering *to, const struct refusal *refusal)
 	char host[HOST_SIZE];
 	bool is_valid = host_canonical(decision->host, host);
 
-	if (is_valid && (decision->cause == CAUSE_UNLISTED || decision->cause == CAUSE_REVOKED)) {
-		struct reach reach = decision->port ? reach_endpoint(to->policy, host,
-								     (uint16_t)decision->port) :
-						      reach_name(to->policy, host);
-
-		if (reach.verdict == REACH_ALLOWED)
-			return;
+	if (summary_is_cured(to->policy, decision))
+		return;
+	if (is_valid && (decision->cause == CAUSE_UNLISTED || decision->cause == CAUSE_REVOKED))
 		fact.grant_kind = GRANT_HOST;
-	}
 	host_endpoint(is_valid ? host : decision->host, refusal_port(decision), endpoint);
 	text_format(fact.detail, sizeof(fact.detail), "%s: %s",
 		    decision_subject(to->arena, decision),
 		    decision_explain(to->arena, to->policy, decision));
 	add(to, fact, endpoint);
-}
-
-static bool is_granted(const struct grants *grants, const char *path)
-{
-	ARRAY_EACH(late, &grants->paths)
-		if (!late->has_lapsed && !late->rule.negated && text_equal(late->rule.path, path))
-			return true;
-	return false;
 }
 
 static void add_hidden(struct gathering *to)
@@ -85,7 +71,7 @@ static void add_hidden(struct gathering *to)
 	struct table tried = { 0 };
 
 	ARRAY_EACH(path, &to->grants->views->news.paths[NEWS_HIDDEN_READ]) {
-		if (!table_get(&tried, *path) && !is_granted(to->grants, *path))
+		if (!table_get(&tried, *path))
 			add(to, fact, *path);
 		table_put(to->arena, &tried, *path, to);
 	}
@@ -94,10 +80,16 @@ static void add_hidden(struct gathering *to)
 		const struct finding *found = *each;
 
 		if (found->list == GUARD_HIDE && found->covers && !table_get(&tried, found->path) &&
-		    path_within(found->path, to->policy->context.project) &&
-		    !is_granted(to->grants, found->path))
+		    path_within(found->path, to->policy->context.project))
 			add(to, fact, found->path);
 	}
+}
+
+static void add_path(struct gathering *to, enum access access, const char *path)
+{
+	enum grant_kind kind = access == ACCESS_READ ? GRANT_READ : GRANT_WRITE;
+
+	add(to, (struct box_fact){ .kind = FACT_GRANT, .grant_kind = kind }, path);
 }
 
 static void add_grants(struct gathering *to)
@@ -110,12 +102,10 @@ static void add_grants(struct gathering *to)
 			    rule->text);
 	ARRAY_EACH(late, &to->grants->paths)
 		if (!late->has_lapsed && !late->rule.negated)
-			add(to,
-			    (struct box_fact){ .kind = FACT_GRANT,
-					       .grant_kind = late->access == ACCESS_READ ?
-								     GRANT_READ :
-								     GRANT_WRITE },
-			    late->rule.path);
+			add_path(to, late->access, late->rule.path);
+	ARRAY_EACH(lift, &to->grants->lifts)
+		if (!lift->has_lapsed)
+			add_path(to, lift->access, lift->real);
 }
 
 static void add_ports(struct gathering *to, const struct rules *rules, enum fact_kind kind,
@@ -142,6 +132,9 @@ int box_state_write(const struct watchers *watchers)
 
 	state->started_ms = watchers->started_ms;
 	state->deadline_ms = grants->lifetime->deadline_ms;
+	state->tokens = (uint64_t)grants->traffic->tokens.total;
+	state->are_tokens_estimated = grants->traffic->tokens.estimated > 0;
+	state->token_limit = to.policy->tokens.text ? (uint64_t)to.policy->tokens.number : 0;
 	state->unlisted[FACT_REFUSAL] = refusals->dropped;
 	text_copy(state->title, sizeof(state->title),
 		  watchers->box_name ? watchers->box_name : path_name(grants->plan->command[0]));

@@ -72,7 +72,15 @@ static int change(struct grants *grants, bool gives, const struct control_reques
 
 		return found < 0 ? -1 : found ? 0 : revoke_path(grants, access, text, answer);
 	}
-	made->lifted = lifts_needed(grants, access, resolve_path(grants->arena, text).real);
+
+	const char *real = resolve_path(grants->arena, text).real;
+
+	made->lifted = lifts_needed(grants, access, real);
+	/* The box chose the path that the panel showed, and may have put a link on its way since.
+	 */
+	if (request->only_lifts && (!made->lifted || !text_equal(real, text)))
+		return fail(answer, "%s is no longer a hidden or protected file of this box's",
+			    text);
 	made->index = made->lifted ? grants->lifts.count : grants->paths.count;
 	return (made->lifted ? lift_grant : grant_path)(grants, access, text, answer);
 }

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "panel/screen.h"
+#include "panel/canvas.h"
 
 /* After a key that means nothing here: the user may be typing words that are meant for the box. */
 enum { DEAF_MS = 400 };
@@ -78,6 +78,11 @@ void commands_type(struct panel *panel, char character)
 {
 	size_t length = strlen(panel->field);
 
+	if (panel->mode != MODE_FIELD && !panel->reader.lone_key) {
+		commands_tell(panel, TONE_URGENT,
+			      "That was a paste, or several keys at once, so it did nothing.");
+		panel->deaf_until_ms = clock_steady_ms() + DEAF_MS;
+	}
 	if (panel->mode != MODE_FIELD || length + 1 == sizeof(panel->field))
 		return;
 	panel->field[length] = character;
@@ -90,7 +95,7 @@ static void show_keys(struct panel *panel)
 	const char *text = "Up, Down, j, k: choose a row";
 
 	ARRAY_EACH(offer, &panel->frame.offers)
-		text = arena_printf(arena, "%s\n%s: %s", text, draw_key_name(arena, offer->key),
+		text = arena_printf(arena, "%s\n%s: %s", text, canvas_key_name(arena, offer->key),
 				    offer->label);
 	commands_show(
 		panel, "Keys",
@@ -141,24 +146,18 @@ static void carry_out(struct panel *panel, const struct offer *offer)
 
 static bool take_offer(struct panel *panel, int key)
 {
-	const int64_t now_ms = clock_steady_ms();
-
 	ARRAY_EACH(offer, &panel->frame.offers) {
 		if (offer->key != key)
 			continue;
-		if (offer->action <= ACTION_DIFF && panel->job.output_fd >= 0)
-			break;
-		if (offer->action <= ACTION_STOP &&
-		    panel->reader.key_ms < MAX(offer->armed_ms, panel->deaf_until_ms)) {
-			commands_tell(panel, TONE_URGENT,
-				      "That key came too soon to count. Look, and press it again.");
-			break;
+		if (panel->reader.key_ms >= offer_counts_from(panel, offer)) {
+			carry_out(panel, offer);
+			return true;
 		}
-		carry_out(panel, offer);
-		return true;
+		commands_tell(panel, TONE_URGENT,
+			      "That key came too soon. Look, and press it again.");
 	}
 	if (panel->mode != MODE_FIELD)
-		panel->deaf_until_ms = now_ms + DEAF_MS;
+		panel->deaf_until_ms = clock_steady_ms() + DEAF_MS;
 	return false;
 }
 
@@ -193,7 +192,8 @@ void commands_press(struct panel *panel, int key)
 	const enum mode mode = panel->mode;
 
 	panel->key_count += press(panel, key);
-	panel->has_new_key |= selected != panel->frame.selected || mode != panel->mode;
+	panel->has_new_key |= selected != panel->frame.selected ||
+			      (mode != panel->mode && panel->mode != MODE_LIST);
 	panel->job.is_for_row &= selected == panel->frame.selected;
 	panel->must_print = true;
 }

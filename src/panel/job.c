@@ -102,6 +102,7 @@ static const char *plan_grant(struct panel *panel, const struct offer *offer, st
 
 	errand->verb = CONTROL_GRANT;
 	errand->request.save = saves;
+	errand->request.only_lifts = true;
 	if (panel->mode == MODE_SPAN)
 		SET_WORDS(arena, errand, "grant", panel->request->run_id,
 			  options[offer->grant_kind], offer->subject, saves ? "--save" : NULL);
@@ -207,9 +208,11 @@ static void report(struct panel *panel, bool has_worked)
 	bool is_undo = job->action == ACTION_GO_BACK || job->action == ACTION_REDO;
 	size_t count = 0;
 	const char *remarks = remarks_of(job, &count);
-	const char *message = !has_worked ? remarks :
-			      is_undo	  ? job->title :
-					    arena_printf(&job->arena, "%s %s", job->title, remarks);
+	const char *message = !has_worked ?
+				      remarks :
+			      is_undo || !count ?
+				      job->title :
+				      arena_printf(&job->arena, "%s (%s)", job->title, remarks);
 
 	/* An undo says what it is about, and what it did. Anything more is worth reading. */
 	if (count > (has_worked && is_undo ? 2U : 1U) ||

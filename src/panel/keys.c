@@ -14,7 +14,7 @@ enum { PASTE_BEGINS = 200, PASTE_ENDS = 201 };
 static const struct {
 	char final;
 	unsigned long number; /* for '~' */
-	enum key key;
+	int key;
 } movers[] = {
 	{ 'A', 0, KEY_UP },	 { 'B', 0, KEY_DOWN },	    { 'H', 0, KEY_HOME },
 	{ 'F', 0, KEY_END },	 { '~', 1, KEY_HOME },	    { '~', 4, KEY_END },
@@ -39,7 +39,7 @@ static struct input press_mover(struct keys *reader, char final, unsigned long n
 {
 	for (size_t i = 0; i < COUNT_OF(movers); i++)
 		if (movers[i].final == final && (final != '~' || movers[i].number == number))
-			return press(reader, (int)movers[i].key);
+			return press(reader, movers[i].key);
 	return NOTHING;
 }
 

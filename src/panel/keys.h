@@ -12,7 +12,7 @@
 
 #define KEYS_QUIET_MS 25 /* before and after a character that comes alone */
 
-enum key {
+enum {
 	KEY_ENTER = '\r',
 	KEY_ESCAPE = 0x1b,
 	KEY_DELETE = 0x7f,

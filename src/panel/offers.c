@@ -4,13 +4,14 @@
  * and does nothing until the user has had time to see the change.
  */
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "panel/screen.h"
 
-/* The first is for keys that were typed ahead. The second outlasts a key's delay to repeat. */
-enum { OPENING_MS = 250, CHANGE_MS = 700 };
+/* Longer than a held key's delay before it repeats. */
+enum { CHANGE_MS = 700 };
 
 static const struct offer kind_offers[] = {
 	{ 'r', "read", "read a path", ACTION_FIELD, .grant_kind = GRANT_READ, .is_for_row = true },
@@ -78,7 +79,7 @@ static void add_row_offers(struct panel *panel, const struct row *row)
 
 	if (row->can_grant)
 		add_yes(panel, row);
-	if (row->section == SECTION_WAITING && !row->is_gone)
+	if (row->section == SECTION_WAITING && !row->gone_ms)
 		add_for_row(panel, row, 'n', "no", "refuse", ACTION_REFUSE);
 	if (row->can_revoke)
 		add_for_row(panel, row, 'x', "revoke", "take it back", ACTION_REVOKE);
@@ -167,10 +168,11 @@ static int64_t arming_of(const struct panel *panel, const struct offer *offer,
 			return before->armed_ms;
 		is_new_key = false;
 	}
-	if (panel->has_new_key && (offer->is_for_row || (offer->key == 'p' && selected &&
-							 selected->section == SECTION_PORTS)))
+	if (panel->has_new_key && offer->action != ACTION_STOP &&
+	    (offer->is_for_row ||
+	     (offer->key == 'p' && selected && selected->section == SECTION_PORTS)))
 		return 0;
-	return clock_steady_ms() + (is_new_key ? OPENING_MS : CHANGE_MS);
+	return clock_steady_ms() + (is_new_key ? PANEL_OPENING_MS : CHANGE_MS);
 }
 
 void offers_make(struct panel *panel, const struct frame *last)
@@ -178,4 +180,14 @@ void offers_make(struct panel *panel, const struct frame *last)
 	add_offers(panel);
 	ARRAY_EACH(offer, &panel->frame.offers)
 		offer->armed_ms = arming_of(panel, offer, last);
+}
+
+int64_t offer_counts_from(const struct panel *panel, const struct offer *offer)
+{
+	if (offer->action <= ACTION_DIFF && panel->job.output_fd >= 0)
+		return INT64_MAX;
+	if (offer->action == ACTION_CLOSE ||
+	    (offer->action > ACTION_STOP && panel->mode != MODE_LIST))
+		return 0;
+	return MAX(offer->armed_ms, panel->deaf_until_ms);
 }

@@ -10,7 +10,13 @@
 #include "base/text.h"
 #include "panel/screen.h"
 
-enum { STATE_MS = 250, LIST_PATIENCE_MS = 20, MOST_CELLS = 1000 };
+enum {
+	STATE_MS = 250,
+	LIST_PATIENCE_MS = 20,
+	BELL_REST_MS = 5000,
+	COPY_REST_MS = 2000,
+	MOST_CELLS = 1000
+};
 
 /* Hides the cursor, turns wrapping off, and has the terminal mark pastes. */
 #define SET_UP "\033[?25l\033[?7l\033[?2004h"
@@ -112,7 +118,6 @@ static void write_changed_lines(struct panel *panel, const struct frame *last)
 	write_text(panel, strings_join(&frame->arena, &parts, ""));
 }
 
-/* What a dumb terminal has been sent stays there, so it gets a new copy only for a new choice. */
 static bool has_new_offers(const struct frame *frame, const struct frame *last)
 {
 	for (size_t i = 0; frame->offers.count == last->offers.count && i < frame->offers.count;
@@ -120,6 +125,42 @@ static bool has_new_offers(const struct frame *frame, const struct frame *last)
 		if (frame->offers.items[i].armed_ms != last->offers.items[i].armed_ms)
 			return true;
 	return frame->offers.count != last->offers.count;
+}
+
+/*
+ * What a dumb terminal has been sent stays there. So it gets a new copy only after a key, or now
+ * and then for a new offer, which does not count before it is printed.
+ */
+static void print_lines(struct panel *panel, const struct frame *last)
+{
+	struct frame *frame = &panel->frame;
+	const int64_t now_ms = clock_steady_ms();
+
+	panel->owes_copy |= has_new_offers(frame, last);
+	if (panel->must_print || (panel->owes_copy && now_ms >= panel->next_copy_ms)) {
+		write_text(panel, arena_printf(&frame->arena, "\r\n%s\r\n",
+					       strings_join(&frame->arena, &frame->lines, "\r\n")));
+		panel->next_copy_ms = now_ms + COPY_REST_MS;
+		panel->owes_copy = false;
+	}
+	ARRAY_EACH(offer, &frame->offers)
+		if (panel->owes_copy && offer->armed_ms > now_ms)
+			offer->armed_ms = panel->next_copy_ms + STATE_MS + PANEL_OPENING_MS;
+}
+
+/* The box's own terminal is told by the monitor. */
+static void ring_for_questions(struct panel *panel)
+{
+	ARRAY_EACH(row, &panel->frame.rows) {
+		if (row->section != SECTION_WAITING || row->number <= panel->rung_question)
+			continue;
+		panel->rung_question = row->number;
+		if (panel->request->covers_program ||
+		    clock_steady_ms() < panel->rung_ms + BELL_REST_MS)
+			continue;
+		write_text(panel, "\a");
+		panel->rung_ms = clock_steady_ms();
+	}
 }
 
 static void show(struct panel *panel)
@@ -131,19 +172,19 @@ static void show(struct panel *panel)
 	measure(panel, frame);
 	rows_make(panel, &last);
 	offers_make(panel, &last);
-	draw_frame(panel);
+	(panel->mode == MODE_TEXT ? draw_text : draw_list)(panel);
 
 	const int64_t begun_ms = clock_steady_ms();
 
 	if (!panel->is_plain)
 		write_changed_lines(panel, &last);
-	else if (panel->must_print || has_new_offers(frame, &last))
-		write_text(panel, arena_printf(&frame->arena, "\r\n%s\r\n",
-					       strings_join(&frame->arena, &frame->lines, "\r\n")));
+	else
+		print_lines(panel, &last);
 	/* The user's time to look begins once a slow terminal has taken the lines. */
 	ARRAY_EACH(offer, &frame->offers)
 		if (offer->armed_ms > begun_ms && clock_steady_ms() > begun_ms + STATE_MS)
 			offer->armed_ms += clock_steady_ms() - begun_ms;
+	ring_for_questions(panel);
 	panel->frame_count++;
 	panel->has_new_key = panel->must_print = false;
 	arena_free(&last.arena);
@@ -210,8 +251,8 @@ static void panel_watch(struct loop *loop, void *context)
 	loop_at(loop, panel->next_state_ms, ask_for_state, panel);
 	loop_at(loop, panel->status == PANEL_OPEN ? panel->close_at_ms : now_ms, NULL, NULL);
 	ARRAY_EACH(offer, &panel->frame.offers)
-		if (MAX(offer->armed_ms, panel->deaf_until_ms) >= now_ms)
-			loop_at(loop, MAX(offer->armed_ms, panel->deaf_until_ms), NULL, NULL);
+		if (offer_counts_from(panel, offer) >= now_ms)
+			loop_at(loop, offer_counts_from(panel, offer), NULL, NULL);
 }
 
 static bool has_list(void *context)
@@ -297,6 +338,7 @@ int panel_run(const struct panel_request *request, struct error *err)
 	sigemptyset(&signals);
 	for (size_t i = 0; i < COUNT_OF(heard); i++)
 		sigaddset(&signals, heard[i]);
+	panel->deaf_until_ms = clock_steady_ms() + PANEL_OPENING_MS;
 	loop_add(&panel->loop, job_watch, panel);
 	loop_add(&panel->loop, panel_watch, panel);
 	if (sigprocmask(SIG_SETMASK, &signals, NULL) < 0 ||
@@ -316,7 +358,7 @@ int panel_print(const struct panel_request *request, struct error *err)
 	frame->columns = 80;
 	rows_make(panel, &(struct frame){ 0 });
 	frame->selected = NULL;
-	draw_frame(panel);
+	draw_list(panel);
 	strings_add(&frame->arena, &frame->lines, "");
 	write_text(panel, strings_join(&frame->arena, &frame->lines, "\n"));
 	return panel->status == PANEL_OPEN ? 0 : fail_errno(err, "write the output");

@@ -7,7 +7,8 @@
 #include "base/loopback.h"
 #include "base/text.h"
 
-enum { MOST_LINES = 1024, FIRST_UNPRIVILEGED = 1024, UNPRIVILEGED_OFFSET = 8000, MOST_TRIES = 20 };
+enum { MOST_LINES = 1024, DNS_PORT = 53 };
+enum { FIRST_UNPRIVILEGED = 1024, UNPRIVILEGED_OFFSET = 8000, MOST_TRIES = 20 };
 
 /* Any address, 127.0.0.1, and their IPv6 forms, as a little-endian kernel prints them. */
 #define REACHABLE                                             \
@@ -44,6 +45,8 @@ struct ports ports_listening(struct arena *arena, int proc_net_fd)
 
 	read_table(proc_net_fd, "tcp", is_listening);
 	read_table(proc_net_fd, "tcp6", is_listening);
+	/* That listener is the gateway's. */
+	is_listening[DNS_PORT] = false;
 	for (uint32_t port = 1; port <= UINT16_MAX; port++)
 		if (is_listening[port])
 			*ARRAY_ADD(arena, &ports) = (uint16_t)port;

@@ -10,6 +10,8 @@
 #include "panel/cells.h"
 #include "panel/screen.h"
 
+enum { GONE_KEPT_MS = 10000, FIRST_EPHEMERAL_PORT = 32768 };
+
 static void add(struct panel *panel, struct row row)
 {
 	row.id = row.id ? row.id : row.subject;
@@ -245,14 +247,20 @@ static void add_turns(struct panel *panel)
 				 .subject = "0" });
 }
 
-static const struct row *find(const struct frame *frame, enum section section, const char *id,
-			      const char *subject)
+static const struct row *find_same(const struct frame *frame, const struct row *wanted)
 {
 	ARRAY_EACH(row, &frame->rows)
-		if (row->section == section &&
-		    (id ? text_equal(row->id, id) : text_equal(row->subject, subject)))
+		if (row->section == wanted->section && text_equal(row->id, wanted->id))
 			return row;
 	return NULL;
+}
+
+static bool lists(const struct frame *frame, enum section section, const char *subject)
+{
+	ARRAY_EACH(row, &frame->rows)
+		if (row->section == section && text_equal(row->subject, subject))
+			return true;
+	return false;
 }
 
 /* Puts the selected row back where it was, and says what has become of it. */
@@ -262,9 +270,9 @@ static const struct row *keep_gone(struct frame *frame, const struct frame *last
 	struct rows *rows = &frame->rows;
 	struct row row = *last->selected;
 	bool is_granted = row.section != SECTION_GRANTED &&
-			  find(frame, SECTION_GRANTED, NULL, row.subject);
+			  lists(frame, SECTION_GRANTED, row.subject);
 	bool is_refused = row.section == SECTION_WAITING &&
-			  find(frame, SECTION_REFUSED, NULL, row.subject);
+			  lists(frame, SECTION_REFUSED, row.subject);
 	const char **texts[] = { &row.id, &row.lead, &row.name, &row.subject };
 	size_t place = 0;
 
@@ -276,7 +284,7 @@ static const struct row *keep_gone(struct frame *frame, const struct frame *last
 	row.tone = is_granted ? TONE_GOOD : TONE_BAD;
 	row.can_grant &= !is_granted;
 	row.can_revoke = false;
-	row.is_gone = true;
+	row.gone_ms = row.gone_ms ? row.gone_ms : clock_steady_ms();
 	while (place < rows->count && rows->items[place].section < row.section)
 		place++;
 	for (const struct row *above = last->rows.items; above < last->selected; above++)
@@ -292,20 +300,22 @@ static const struct row *keep_gone(struct frame *frame, const struct frame *last
 const struct row *rows_question(const struct frame *frame, const struct row *except)
 {
 	ARRAY_EACH(row, &frame->rows)
-		if (row->section == SECTION_WAITING && !row->is_gone && row != except)
+		if (row->section == SECTION_WAITING && !row->gone_ms && row != except)
 			return row;
 	return NULL;
 }
 
 /*
- * A selection moves by itself only to a question, and only from a row that has been dealt with. A
- * hidden file is never selected for the user.
+ * A selection moves by itself only to a question, and only from a row that has been dealt with or
+ * a question long gone. Whoever presses the panel's key wants something now, and so starts on a
+ * port or a refusal if nothing waits; but never on a hidden or a protected file, nor on a port that
+ * the kernel chose, as it does for an agent's own use.
  */
 static const struct row *choose_row(struct panel *panel, const struct frame *last)
 {
 	struct frame *frame = &panel->frame;
 	const struct row *before = last->selected;
-	const struct row *same = before ? find(frame, before->section, before->id, NULL) : NULL;
+	const struct row *same = before ? find_same(frame, before) : NULL;
 	const struct row *question = rows_question(frame, same);
 
 	if (question && (!before || panel->is_dealt_with)) {
@@ -313,10 +323,15 @@ static const struct row *choose_row(struct panel *panel, const struct frame *las
 		*panel->message.text = '\0';
 		return question;
 	}
-	if (before)
-		return same ? same : keep_gone(frame, last);
+	if (same)
+		return same;
+	if (before && (!before->gone_ms || clock_steady_ms() < before->gone_ms + GONE_KEPT_MS ||
+		       (before->section != SECTION_WAITING && !panel->is_dealt_with)))
+		return keep_gone(frame, last);
 	ARRAY_EACH(row, &frame->rows)
-		if (!panel->frame_count && row->can_grant && row->section <= SECTION_REFUSED)
+		if (!panel->frame_count && panel->request->covers_program && row->can_grant &&
+		    row->section <= SECTION_REFUSED &&
+		    (row->section != SECTION_PORTS || row->number < FIRST_EPHEMERAL_PORT))
 			return row;
 	return NULL;
 }

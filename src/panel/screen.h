@@ -3,7 +3,7 @@
  *
  *   rows.c     makes the rows from the monitor's facts, the box's ports and its changes
  *   offers.c   says what each key would do, and from when
- *   draw.c     turns those into lines
+ *   draw_*.c   turn those into lines
  *
  * Then panel.c waits, commands.c acts on a key, and job.c runs what takes time in a child.
  */
@@ -17,6 +17,9 @@
 #include "panel/keys.h"
 #include "panel/panel.h"
 #include "panel/ports.h"
+
+/* For so long after it opens, the panel takes any key for one that was typed ahead. */
+#define PANEL_OPENING_MS 250
 
 enum section {
 	SECTION_WAITING,
@@ -41,7 +44,7 @@ struct row {
 	enum grant_kind grant_kind;
 	const char *subject; /* the exact host, port or path */
 	bool can_grant, can_revoke;
-	bool is_gone;	 /* it is still there only because it is selected */
+	int64_t gone_ms; /* if not 0: since then, it is there only because it is selected */
 	uint64_t number; /* a question's id, a port, or a checkpoint */
 };
 
@@ -150,6 +153,10 @@ struct panel {
 	bool is_dealt_with; /* the selected row is, so a question may take the selection */
 	int64_t deaf_until_ms;
 	int64_t close_at_ms;
+	uint64_t rung_question; /* the latest that the bell has rung for */
+	int64_t rung_ms;
+	bool owes_copy; /* these two: for a dumb terminal */
+	int64_t next_copy_ms;
 
 	enum mode mode;
 	enum grant_kind field_kind;
@@ -172,9 +179,12 @@ const struct row *rows_question(const struct frame *frame, const struct row *exc
 /* offers.c */
 void offers_make(struct panel *panel, const struct frame *last);
 
-/* draw.c: fills in the lines. With a height of 0, they are every row and no keys. */
-void draw_frame(struct panel *panel);
-const char *draw_key_name(struct arena *arena, int key);
+/* The moment from which the offer's key counts; INT64_MAX while a job is in its way. */
+int64_t offer_counts_from(const struct panel *panel, const struct offer *offer);
+
+/* Each fills in the lines. With a height of 0, the list has every row and no keys. */
+void draw_list(struct panel *panel);
+void draw_text(struct panel *panel);
 
 /* commands.c */
 void commands_press(struct panel *panel, int key);

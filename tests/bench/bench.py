@@ -17,6 +17,7 @@ from journal_bench import JournalBench
 from launch_bench import LaunchBench
 from limits_bench import LimitsBench
 from network_bench import NetworkBench
+from panel_bench import PanelBench
 from queue_bench import QueueBench
 from report import in_turns, medians
 from serial_bench import SerialBench
@@ -52,6 +53,7 @@ PARTS = {
     "journal": (JournalBench, "run", True),
     "inspection": (InspectionBench, "run", False),
     "limits": (LimitsBench, "run", True),
+    "panel": (PanelBench, "run", True),
     "queue": (QueueBench, "run", True),
 }
 

@@ -12,6 +12,7 @@ targets = {
   'listing': [],
   'logins': [],
   'message': ['worker_start', 'lifetime_stop', 'clock_timestamp'],
+  'panel': [],
   'pattern': [],
   'policy': ['io_read_file'],
   'push': [],
