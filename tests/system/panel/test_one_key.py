@@ -16,7 +16,7 @@ import pyte
 import pytest
 
 from harness import state_of, wait_until
-from ledger import checkpoints, latest, texts, wait_for_checkpoint
+from ledger import checkpoints, texts, wait_for_checkpoint
 from mock_apis import KEY
 from panels import LISTENER, Steering
 
@@ -42,7 +42,7 @@ class Pane(Steering):
         return self
 
     def __exit__(self, *exception):
-        self.caller.agentbox("stop", latest(self.caller))
+        self.caller.agentbox("stop")
         pid = int(self.tmux("display", "-p", "#{pid}"))
         self.tmux("kill-server")
         wait_until(lambda: state_of(pid) in ("", "Z"))
@@ -214,8 +214,11 @@ def test_a_host_a_port_and_a_turn_each_take_the_key_and_one_more(developer, inte
     internet.script = []
     with Pane(developer, words) as pane:
         wait_for_prompt(pane)
-        ask_for(pane, internet, "once more", f"{INSTALL}; {SERVE}")
-        pane.until(lambda: installed.exists() and answer_at(3000) == b"port 3000")
+        ask_for(pane, internet, "once more", f"{INSTALL} > log 2>&1; {SERVE}")
+        pane.shows("ALL-DONE")
+        listed(developer, "3000 +http://localhost:3000")
+        assert installed.exists(), texts(developer)["log"]
+        assert answer_at(3000) == b"port 3000"
         assert developer.events("grant") == []
 
 
