@@ -32,6 +32,7 @@ class Steering:
         """A key is shown from the moment at which it counts, if it does not come in a burst."""
         self.shows(f"{key} {label}")
         time.sleep(0.03)
+        self.shows(f"{key} {label}")  # The first look may have caught half of a frame.
         self.type({"Enter": "\r", "Tab": "\t"}.get(key, key))
 
     def choose(self, text):

@@ -68,7 +68,7 @@ def test_questions_are_answered_in_turn_and_always_is_remembered(user, internet,
         panel.shows("Nothing is waiting")
         with meanwhile(user, run, fetch("b.test")) as first:
             panel.is_on("b.test", "s left")
-            assert b"\a" in panel.received
+            panel.until(lambda: panel.lines() and b"\a" in panel.received)
             with meanwhile(user, run, fetch("c.test")) as second:
                 panel.shows("c.test")
                 panel.press("n", "refuse")
