@@ -442,6 +442,7 @@ sources = files(
   'terminal/output_filter.c',
   'terminal/overlay.c',
   'terminal/pen.c',
+  'terminal/pipeline.c',
   'terminal/pump.c',
   'terminal/safe.c',
   'terminal/safe_strings.c',

@@ -33,6 +33,7 @@ struct display_facts {
 	_Atomic unsigned int query_count;
 	_Atomic int64_t query_ms;
 	_Atomic bool has_set_clipboard; /* after a key */
+	_Atomic bool has_altered;	/* what went into a pipe */
 	_Atomic bool has_finished;	/* it has reset the modes, or the terminal has gone */
 };
 
@@ -42,6 +43,7 @@ struct display {
 	int terminal_fd;
 	unsigned int unanswered; /* orders */
 	bool is_finishing;
+	bool has_altered;     /* as in `facts`, once it is closed */
 	struct error failure; /* why it has ended early; otherwise empty */
 };
 
@@ -50,7 +52,8 @@ struct display {
 /* Opens a terminal anew, so that it can be non-blocking without upsetting the shell. */
 int display_reopen(int fd, int access_mode);
 
-/* Borrows both descriptors; `from_fd` is non-blocking. */
+/* Borrows both descriptors; `from_fd` is non-blocking. `terminal_fd` may be a pipe to a terminal.
+ */
 int display_start(struct display *display, int from_fd, int terminal_fd,
 		  const struct terminal_terms *terms, bool has_keyboard);
 

@@ -8,18 +8,19 @@
 struct streams {
 	struct feed input;
 	struct pump outputs[2];
-	struct display
-		other_terminals[2]; /* for an output that is a terminal, but not `terminal` */
+	/* For an output that is a terminal other than `terminal`, or a pipe that leads to one. */
+	struct display other_terminals[2];
 	struct terminal terminal;
-	int box_end_fds[2]; /* of `outputs`, until init has them */
+	int box_end_fds[2];  /* of `outputs`, until init has them */
+	bool is_unjudged[2]; /* the output's readers are looked at when its first byte comes */
 };
 
-#define STREAMS_NONE                                       \
-	((struct streams){ FEED_IDLE,                      \
-			   { PUMP_IDLE, PUMP_IDLE },       \
-			   { DISPLAY_NONE, DISPLAY_NONE }, \
-			   TERMINAL_NONE,                  \
-			   { -1, -1 } })
+#define STREAMS_NONE                                                          \
+	((struct streams){ .input = FEED_IDLE,                                \
+			   .outputs = { PUMP_IDLE, PUMP_IDLE },               \
+			   .other_terminals = { DISPLAY_NONE, DISPLAY_NONE }, \
+			   .terminal = TERMINAL_NONE,                         \
+			   .box_end_fds = { -1, -1 } })
 
 /* Fills in the box's ends. */
 int streams_open(struct streams *streams, struct box_stdio *stdio, struct error *err);

@@ -21,7 +21,9 @@ struct terminal {
 	bool is_held;	/* we have turned its echo off, and leave the keys in it */
 	bool is_suspended, is_ending;
 	int idle_line_ticks;
+	int held_bytes; /* in finished lines, at the last look */
 	int64_t hold_until_ms;
+	int64_t survey_ms; /* when to look at the rest of the job; 0 once that is done */
 	struct termios saved, raw;
 	struct termios box_at_start;
 	struct worker restorer; /* runs while the terminal is raw or held */
@@ -41,6 +43,9 @@ int terminal_attach(struct terminal *terminal, int master_fd);
 
 /* Makes the terminal raw, if the box wants its keys and we are in the foreground. */
 void terminal_take_if_wanted(struct terminal *terminal);
+
+/* For a question: takes the terminal now, unless another program has set its modes. */
+void terminal_take_for_key(struct terminal *terminal);
 
 /* Are we in the background, with a box that reads the terminal or has set its modes? */
 bool terminal_is_awaited(const struct terminal *terminal);

@@ -68,9 +68,9 @@ void runner_alert(struct runner *runner, const struct plan *plan, const char *wh
 		return;
 	runner->quiet_until_ms = now_ms + QUIET_MS;
 	runner->alerted_opening = terminal->overlay.openings;
-	terminal->hold_until_ms = 0;
+	terminal_take_for_key(terminal);
 
-	int key = terminal->is_raw || terminal->is_held ? terminal->terms.key : 0;
+	int key = terminal->is_raw ? terminal->terms.key : 0;
 	const char *text = arena_printf(
 		&arena, "%s. To answer, %s %s",
 		made_plain(arena_printf(&arena, "%.*s", MAX_TEXT_BYTES, what)),

@@ -175,6 +175,11 @@ void runner_close(struct runner *runner)
 	close_fd(&runner->signals.fd);
 	runner->output_error = streams_close(&runner->streams);
 	report_failures(runner);
+	if (runner->streams.other_terminals[0].has_altered ||
+	    runner->streams.other_terminals[1].has_altered)
+		event_notify(&runner->log,
+			     "control codes were taken out of the output, since the pipeline ends "
+			     "at a terminal; to keep them, send its end to a file");
 	give_up_on_stalled_stderr(&runner->lifetime);
 	while (has_notices(runner)) {
 		(void)poll(&(struct pollfd){ STDERR_FILENO, POLLOUT, 0 }, 1, -1);

@@ -49,7 +49,8 @@ int display_start(struct display *display, int from_fd, int terminal_fd,
 				   .clipboard = terms->clipboard,
 				   .has_keyboard = has_keyboard,
 				   .is_8bit = locale_is_8bit(),
-				   .is_dumb = type && text_equal(type, "dumb") };
+				   .is_dumb = type && text_equal(type, "dumb"),
+				   .is_piped = !isatty(terminal_fd) };
 	struct error ignored;
 
 	display->terminal_fd = job.terminal_fd;
@@ -59,6 +60,9 @@ int display_start(struct display *display, int from_fd, int terminal_fd,
 					       WORKER_KEEPS(from_fd, job.terminal_fd) },
 			 &display->worker, &ignored) < 0)
 		return -1;
+	/* The reader is to see the end when the worker does. */
+	if (job.is_piped)
+		close_fd(&display->terminal_fd);
 	/* No later worker, and no init, may be able to fake a key. */
 	return madvise(job.shared, sizeof(*job.shared), MADV_DONTFORK);
 }
@@ -148,6 +152,7 @@ void display_close(struct display *display)
 	worker_end(&display->worker);
 	if (!display->facts->has_finished)
 		reset_for_worker(display);
+	display->has_altered = display->facts->has_altered;
 	(void)munmap(display->facts, sizeof(struct display_shared));
 	close_fd(&display->terminal_fd);
 	display->facts = NULL;

@@ -19,6 +19,7 @@ enum {
 	MAX_BACKLOG_BYTES = 4 << 20, /* behind the panel; then the box has to wait */
 	MAX_UNREAD_BYTES = 2 << 20,  /* more than a pty or a pipe holds */
 	MAX_PTY_BYTES = 128 << 10,
+	IMAGE_PIECE_BYTES = 1024, /* so much at once is no trickle of ordinary output */
 	CLIPBOARD_WINDOW_MS = 2000,
 	ASK_PATIENCE_MS = 500,
 	ORPHAN_PATIENCE_MS = 10000,
@@ -32,6 +33,7 @@ struct worker_state {
 	struct sink backlog;
 	size_t backlog_start;
 	int64_t refused_query_ms;
+	size_t dropped; /* bytes read, less those written */
 	bool is_covered, has_failed;
 	char buffer[READ_BYTES];
 };
@@ -88,6 +90,7 @@ static void flush(struct worker_state *state)
 	struct pollfd room[] = { { state->job.terminal_fd, POLLOUT, 0 },
 				 { state->channel_fd, 0, 0 } };
 
+	state->dropped -= out->length;
 	if (state->facts->adds_returns)
 		drop_second_returns(out);
 	for (size_t done = 0; done < out->length && !state->has_failed;) {
@@ -135,6 +138,7 @@ static size_t move_output(struct worker_state *state)
 		return (size_t)length;
 	}
 	follow_size(state);
+	state->dropped += (size_t)length;
 	output_filter_take(&state->filter, data, (size_t)length);
 	flush(state);
 	if (state->backlog_start == backlog->length) {
@@ -214,26 +218,31 @@ static bool obey(struct worker_state *state)
 static bool take_turn(struct worker_state *state)
 {
 	bool has_backlog = !state->is_covered && state->backlog.length;
-	bool is_unfinished = !state->is_covered && state->filter.reader.state != IN_TEXT;
+	struct escape_reader *reader = &state->filter.reader;
+	bool is_unfinished = !state->is_covered && reader->state != IN_TEXT;
+	int64_t start_ms = is_unfinished ? clock_steady_ms() : 0;
 	bool may_read = state->backlog.length < MAX_BACKLOG_BYTES;
 	struct pollfd slots[] = { { state->channel_fd, POLLIN, 0 },
 				  { may_read ? state->job.from_fd : -1, POLLIN, 0 },
 				  { state->job.terminal_fd, 0, 0 } };
 	int ready = poll(slots, COUNT_OF(slots),
 			 has_backlog   ? 0 :
-			 is_unfinished ? ESCAPE_MAX_PAUSE_MS :
+			 is_unfinished ? (int)MAX(ESCAPE_MAX_PAUSE_MS - reader->paused_ms, 0) :
 					 -1);
 
 	state->has_failed = slots[2].revents || (ready < 0 && errno != EINTR);
+	if (is_unfinished)
+		reader->paused_ms += clock_steady_ms() - start_ms;
 	if (slots[0].revents)
 		return obey(state);
 	if (has_backlog || slots[1].revents) {
-		move_output(state);
+		if (move_output(state) >= IMAGE_PIECE_BYTES)
+			reader->paused_ms = 0;
 	} else if (ready == 0) {
-		escape_give_up(&state->filter.reader);
+		escape_give_up(reader);
 		flush(state);
 	}
-	return true;
+	return !state->job.is_piped || state->job.from_fd >= 0;
 }
 
 int display_work(int channel_fd, void *context, struct error *err)
@@ -252,10 +261,13 @@ int display_work(int channel_fd, void *context, struct error *err)
 	if (confine_drop_privileges(err) < 0 || worker_load_filter(ROLE_TERMINAL, err) < 0)
 		return -1;
 	output_filter_open(&state.filter);
+	state.filter.reader.is_piped = job->is_piped;
 	while (!state.has_failed && take_turn(&state))
 		continue;
 	set_covered(&state, false);
 	escape_give_up(&state.filter.reader);
+	state.facts->has_altered = job->is_piped && !state.has_failed &&
+				   state.dropped != state.filter.out.length;
 	modes_reset(&state.filter.modes, &state.filter.out);
 	flush(&state);
 	state.facts->has_finished = true;

@@ -16,6 +16,7 @@ struct display_job {
 	bool has_keyboard;
 	bool is_8bit; /* the terminal does not use UTF-8 */
 	bool is_dumb;
+	bool is_piped; /* `terminal_fd` is a pipe */
 };
 
 int display_work(int channel_fd, void *context, struct error *err);

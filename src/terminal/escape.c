@@ -11,7 +11,15 @@
 
 #include "base/text.h"
 
-enum { SHIFT_OUT = 0x0e, SHIFT_IN, ESC = 0x1b, DEL = 0x7f, FIRST_AFTER_C1 = 0xa0 };
+enum {
+	ENQUIRY = 5,
+	SHIFT_OUT = 0x0e,
+	SHIFT_IN,
+	CANCEL = 0x18,
+	ESC = 0x1b,
+	DEL = 0x7f,
+	FIRST_AFTER_C1 = 0xa0
+};
 
 /* How strings start, each with a space after it. */
 #define BULK "]52; ]1337;File= _G P0 P7 P9 P; Pq "
@@ -74,6 +82,20 @@ static void take_stray_byte(struct escape_reader *reader, char byte)
 		take_text(reader, replacement, strlen(replacement));
 }
 
+/* A string that never ends must not take the lines after it along. */
+static void take_later_lines(struct escape_reader *reader)
+{
+	const struct sink *held = &reader->held;
+	size_t at = 0;
+
+	while (at < held->length && !is_plain_control((uint8_t)held->data[at]))
+		at++;
+	for (size_t plain; at < held->length; at += plain + 1) {
+		plain = plain_length(reader, held->data + at, held->length - at);
+		take_text(reader, held->data + at, plain);
+	}
+}
+
 void escape_give_up(struct escape_reader *reader)
 {
 	const struct sink *held = &reader->held;
@@ -84,7 +106,10 @@ void escape_give_up(struct escape_reader *reader)
 	else if (reader->state == IN_CHARACTER)
 		for (size_t i = 0; i < held->length; i++)
 			take_stray_byte(reader, held->data[i]);
+	else if (reader->state >= IN_STRING)
+		take_later_lines(reader);
 	reader->state = IN_TEXT;
+	reader->paused_ms = 0;
 	reader->held.length = 0;
 	if (held->capacity > 4 * ESCAPE_MAX_STRING_BYTES)
 		sink_free(&reader->held);
@@ -120,7 +145,13 @@ static void finish(struct escape_reader *reader, enum token_kind kind, const cha
 {
 	struct sink *held = &reader->held;
 	char name[4] = "";
+	size_t kept = 0;
 
+	/* Some programs break a long string into lines. */
+	for (size_t i = 0; i < held->length; i++)
+		if (!is_plain_control((uint8_t)held->data[i]))
+			held->data[kept++] = held->data[i];
+	held->length = kept;
 	sink_add(held, "", 1);
 
 	struct token token = { kind, held->data, held->length - 1,
@@ -177,9 +208,9 @@ static bool continue_string(struct escape_reader *reader, uint8_t byte)
 		reader->state = IN_STRING_END;
 	else if (byte == '\a' && held->data[1] == ']')
 		finish(reader, TOKEN_STRING, "\a");
-	else if (byte < ' ' || byte == DEL) /* a line's end is left out, where programs send one */
-		return (byte == '\r' || byte == '\n') && starts_with_any(held, BULK NOTIFICATIONS);
-	else if (held->length == ESCAPE_MAX_BULK_BYTES ||
+	else if (((byte < ' ' || byte == DEL) &&
+		  !((byte == '\r' || byte == '\n') && starts_with_any(held, BULK NOTIFICATIONS))) ||
+		 held->length == ESCAPE_MAX_BULK_BYTES ||
 		 (held->length == ESCAPE_MAX_STRING_BYTES && !starts_with_any(held, BULK)))
 		return false;
 	else
@@ -204,6 +235,14 @@ static bool continue_string_end(struct escape_reader *reader, uint8_t byte)
 	return continue_sequence(reader, byte);
 }
 
+/* Terminals answer ENQ, and CAN starts ZMODEM. */
+static bool is_lone_control(const struct escape_reader *reader, uint8_t byte)
+{
+	return byte == SHIFT_OUT || byte == SHIFT_IN ||
+	       (reader->is_piped && byte <= DEL && byte != ENQUIRY && byte != CANCEL &&
+		byte != ESC);
+}
+
 static void take_byte(struct escape_reader *reader, uint8_t byte)
 {
 	static bool (*const continues[])(struct escape_reader *, uint8_t) = {
@@ -215,7 +254,7 @@ static void take_byte(struct escape_reader *reader, uint8_t byte)
 	if (reader->state != IN_TEXT && continues[reader->state](reader, byte))
 		return;
 	escape_give_up(reader);
-	if (byte == SHIFT_OUT || byte == SHIFT_IN || plain_length(reader, (const char *)&byte, 1)) {
+	if (is_lone_control(reader, byte) || plain_length(reader, (const char *)&byte, 1)) {
 		take_text(reader, (const char *)&byte, 1);
 	} else if (byte == ESC || byte >= 0xc2) {
 		reader->state = byte == ESC ? IN_ESCAPE : IN_CHARACTER;

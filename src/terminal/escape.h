@@ -5,7 +5,7 @@
 
 #include "terminal/sink.h"
 
-/* A sequence that is longer, or that pauses for longer, is dropped. What follows it is text. */
+/* A sequence that is longer, or that pauses for longer in all, is dropped. What follows is text. */
 enum {
 	ESCAPE_MAX_CSI_BYTES = 256,
 	ESCAPE_MAX_STRING_BYTES = 8 << 10,
@@ -36,7 +36,9 @@ struct token {
 struct escape_reader {
 	void (*take)(void *context, const struct token *token);
 	void *context;
-	bool is_8bit; /* the terminal does not use UTF-8 */
+	bool is_8bit;	   /* the terminal does not use UTF-8 */
+	bool is_piped;	   /* to a program that may look for NULs and the like */
+	int64_t paused_ms; /* within this sequence; its user adds to it */
 	enum { IN_TEXT, IN_CHARACTER, IN_ESCAPE, IN_CSI, IN_STRING, IN_STRING_END } state;
 	struct sink held;
 };

@@ -5,6 +5,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/io.h"
+#include "terminal/pipeline.h"
 
 static bool same_file(const struct stat *left, const struct stat *right)
 {
@@ -50,6 +51,7 @@ static int open_output(struct streams *streams, int fd)
 					     &streams->terminal.terms, false);
 	}
 	streams->outputs[fd - 1] = pump_open(ends[0], fcntl(fd, F_DUPFD_CLOEXEC, 0));
+	streams->is_unjudged[fd - 1] = true;
 	return !pump_is_open(&streams->outputs[fd - 1]) ? -1 : io_set_nonblocking(ends[0]);
 }
 
@@ -103,14 +105,51 @@ void streams_hand_over(struct streams *streams)
 	}
 }
 
+/* Puts a terminal worker between the box and the pump. */
+static int insert_filter(struct streams *streams, size_t i)
+{
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
+		return -1;
+
+	AUTO_CLOSE int from_fd = streams->outputs[i].from_fd;
+	AUTO_CLOSE int to_fd = ends[1];
+
+	streams->outputs[i].from_fd = ends[0];
+	return display_start(&streams->other_terminals[i], from_fd, to_fd, &streams->terminal.terms,
+			     false);
+}
+
+/* By the first byte, the shell has started the pipeline. Returns whether the pump may read. */
+static bool judge_output(struct streams *streams, size_t i)
+{
+	struct pump *pump = &streams->outputs[i];
+	int waiting = 0;
+
+	if (!streams->is_unjudged[i] || !io_is_ready(pump->from_fd, POLLIN))
+		return !streams->is_unjudged[i];
+	streams->is_unjudged[i] = false;
+	if (ioctl(pump->from_fd, FIONREAD, &waiting) < 0 ||
+	    (waiting && pipeline_shows(pump->to_fd) && insert_filter(streams, i) < 0)) {
+		pump->write_error = errno;
+		pump_close(pump);
+	}
+	return true;
+}
+
 void streams_watch(struct loop *loop, struct streams *streams)
 {
 	feed_watch(loop, &streams->input);
 	terminal_watch(loop, &streams->terminal);
 	for (size_t i = 0; i < COUNT_OF(streams->outputs); i++) {
+		bool is_judged = judge_output(streams, i);
+
+		if (!is_judged)
+			loop_watch(loop, &streams->outputs[i].from_fd, POLLIN, NULL, NULL);
 		/* A pipe may lead to the same terminal, where it would draw over the panel. */
 		pump_watch(loop, &streams->outputs[i],
-			   !overlay_has_screen(&streams->terminal.overlay));
+			   is_judged && !overlay_has_screen(&streams->terminal.overlay));
 		display_watch(loop, &streams->other_terminals[i]);
 	}
 }
@@ -121,10 +160,14 @@ bool streams_drain(struct streams *streams)
 
 	feed_close(&streams->input);
 	for (size_t i = 0; i < COUNT_OF(streams->outputs); i++) {
-		if (!overlay_has_screen(&streams->terminal.overlay))
+		if (!judge_output(streams, i))
+			pump_close(&streams->outputs[i]);
+
+		bool is_filtered = display_drain(&streams->other_terminals[i]);
+
+		if (is_filtered && !overlay_has_screen(&streams->terminal.overlay))
 			pump_drain(&streams->outputs[i]);
-		drained &= display_drain(&streams->other_terminals[i]) &&
-			   !pump_is_open(&streams->outputs[i]);
+		drained &= is_filtered && !pump_is_open(&streams->outputs[i]);
 	}
 	return drained;
 }

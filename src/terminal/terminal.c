@@ -3,7 +3,8 @@
  *
  * To pass keys on, we "take" the terminal: put it in raw mode and read it, so that the pty does
  * the echoing and the signals. When the box has both stdin and stdout, we take it at once. In a
- * pipeline a pager may need it, so we wait until the box reads its pty or changes its modes.
+ * pipeline a pager may need it. So unless no other stage could, we wait until the box reads its pty
+ * or changes its modes, or a question needs the panel's key.
  *
  * Keys that the box leaves unread go back into the terminal's queue at the end. Where the kernel
  * forbids that, a run starts by only "holding" the terminal, so that a short one takes no keys.
@@ -15,8 +16,16 @@
 
 #include "base/clock.h"
 #include "base/io.h"
+#include "terminal/pipeline.h"
 
-enum { TICK_MS = 25, HELD_TICK_MS = 5, HOLD_MS = 2000, IDLE_LINE_TICKS = 8 };
+enum {
+	TICK_MS = 25,
+	HELD_TICK_MS = 5,
+	HOLD_MS = 2000,
+	MAX_HOLD_MS = 10000,
+	SURVEY_MS = 100,
+	IDLE_LINE_TICKS = 8
+};
 
 static bool in_foreground(const struct terminal *terminal)
 {
@@ -32,7 +41,7 @@ int terminal_open(struct terminal *terminal, const bool is_terminal[3], struct w
 
 	terminal->host_fd = display_reopen(is_terminal[STDOUT_FILENO] ? STDOUT_FILENO : fd, O_RDWR);
 	terminal->is_stdin = is_terminal[STDIN_FILENO];
-	terminal->is_wanted = terminal->is_alone = terminal->is_stdin && is_terminal[STDOUT_FILENO];
+	terminal->is_alone = terminal->is_stdin && is_terminal[STDOUT_FILENO];
 	if (terminal->host_fd < 0 || tcgetattr(terminal->host_fd, &terminal->saved) < 0)
 		return -1;
 	/* In the background, the modes are the shell's line editor's; `fg` will change them. */
@@ -55,6 +64,13 @@ static void tell_display(const struct terminal *terminal)
 	facts->is_read = terminal->is_raw;
 }
 
+static void want(struct terminal *terminal)
+{
+	terminal->is_wanted = true;
+	if (terminal->saved.c_lflag & ICANON && !typeahead_can_return(terminal->host_fd))
+		terminal->hold_until_ms = clock_steady_ms() + HOLD_MS;
+}
+
 int terminal_attach(struct terminal *terminal, int master_fd)
 {
 	terminal->master_fd = master_fd;
@@ -71,9 +87,10 @@ int terminal_attach(struct terminal *terminal, int master_fd)
 	    display_start(&terminal->display, master_fd, terminal->host_fd, &terminal->terms,
 			  true) < 0)
 		return -1;
-	if (terminal->is_alone && terminal->saved.c_lflag & ICANON &&
-	    !typeahead_can_return(terminal->host_fd))
-		terminal->hold_until_ms = clock_steady_ms() + HOLD_MS;
+	if (terminal->is_alone)
+		want(terminal);
+	else if (terminal->terms.key)
+		terminal->survey_ms = clock_steady_ms() + SURVEY_MS;
 	tell_display(terminal);
 	terminal_resize(terminal);
 	return 0;
@@ -115,6 +132,13 @@ static bool line_is_unclaimed(struct terminal *terminal)
 	return terminal->idle_line_ticks > IDLE_LINE_TICKS;
 }
 
+static bool ends_held_line(const struct terminal *terminal, char byte)
+{
+	const cc_t *ends = terminal->raw.c_cc;
+
+	return terminal->is_held && byte && ((cc_t)byte == ends[VEOL] || (cc_t)byte == ends[VEOL2]);
+}
+
 /* Raw mode would turn a Ctrl-D that was typed ahead into a zero byte. */
 static bool pass_finished_line(struct terminal *terminal)
 {
@@ -126,7 +150,8 @@ static bool pass_finished_line(struct terminal *terminal)
 
 	if (length < 0)
 		return false;
-	if (length == 0 || line[length - 1] != '\n')
+	if (length == 0 ||
+	    (line[length - 1] != '\n' && !ends_held_line(terminal, line[length - 1])))
 		line[length++] = (char)terminal->saved.c_cc[VEOF];
 	keyboard_take(&terminal->keyboard, line, (size_t)length);
 	return true;
@@ -192,21 +217,67 @@ static void take(struct terminal *terminal)
 	terminal_resume(terminal);
 }
 
+/* The panel's key is made to end a line. So is Ctrl-C, where its signal would not come to us. */
+static void start_holding(struct terminal *terminal)
+{
+	struct termios *held = &terminal->raw;
+
+	*held = terminal->saved;
+	held->c_lflag &= ~(tcflag_t)ECHO;
+	if (terminal->is_alone)
+		held->c_oflag &= ~(tcflag_t)OPOST;
+	held->c_cc[VEOL] = (cc_t)terminal->terms.key;
+	if (tcgetpgrp(terminal->host_fd) < 0) {
+		held->c_lflag &= ~(tcflag_t)ISIG;
+		held->c_cc[VEOL2] = held->c_cc[VINTR];
+	}
+	/* Such as Ctrl-\ or Ctrl-Q, which the terminal would act on. */
+	for (size_t i = 0; i < VEOL2; i++)
+		if (i != VEOL && i != VMIN && i != VTIME && held->c_cc[i] == held->c_cc[VEOL])
+			held->c_cc[i] = _POSIX_VDISABLE;
+	(void)ioctl(terminal->host_fd, FIONREAD, &terminal->held_bytes);
+	terminal->is_held = set_modes(terminal);
+}
+
+/* Nothing can be peeked at. But a new line of one byte is one of those keys, or a bare Enter. */
+static bool has_lone_key(struct terminal *terminal)
+{
+	int before = terminal->held_bytes;
+
+	return ioctl(terminal->host_fd, FIONREAD, &terminal->held_bytes) == 0 &&
+	       terminal->held_bytes == before + 1;
+}
+
 /* Returns whether to go on holding. A line that was typed ahead is passed once it is asked for. */
 static bool hold(struct terminal *terminal)
 {
-	if (clock_steady_ms() >= terminal->hold_until_ms || box_has_set_modes(terminal))
+	int64_t now_ms = clock_steady_ms();
+
+	/* Lines that no one in the box can be waiting for are kept for the shell a while longer. */
+	if (terminal->hold_until_ms && now_ms >= terminal->hold_until_ms && terminal->held_bytes &&
+	    now_ms < terminal->keyboard.start_ms + MAX_HOLD_MS &&
+	    !pipeline_may_poll(tcgetsid(terminal->master_fd)))
+		terminal->hold_until_ms = now_ms + 2 * SURVEY_MS;
+	if (now_ms >= terminal->hold_until_ms || box_has_set_modes(terminal))
 		return false;
-	if (!terminal->is_held && tcgetattr(terminal->host_fd, &terminal->saved) == 0) {
-		terminal->raw = terminal->saved;
-		terminal->raw.c_lflag &= ~(tcflag_t)ECHO;
-		terminal->raw.c_oflag &= ~(tcflag_t)OPOST;
-		terminal->is_held = set_modes(terminal);
-	}
+	if (!terminal->is_held && tcgetattr(terminal->host_fd, &terminal->saved) == 0)
+		start_holding(terminal);
+	if (has_lone_key(terminal))
+		return false;
 	/* The reader of the last line needs a moment to wake. */
-	return !box_is_reading(terminal) ||
-	       clock_steady_ms() < terminal->keyboard.read_ms + TICK_MS ||
-	       pass_finished_line(terminal);
+	return !box_is_reading(terminal) || now_ms < terminal->keyboard.read_ms + TICK_MS ||
+	       (pass_finished_line(terminal) && !overlay_has_keys(&terminal->overlay));
+}
+
+/* Keys that were not meant for the box are taken only if they can be given back. */
+static void survey_job(struct terminal *terminal)
+{
+	if (terminal->is_wanted || !terminal->survey_ms || clock_steady_ms() < terminal->survey_ms)
+		return;
+	terminal->survey_ms = 0;
+	if ((terminal->is_stdin || typeahead_can_return(terminal->host_fd)) &&
+	    pipeline_spares_keyboard())
+		want(terminal);
 }
 
 void terminal_take_if_wanted(struct terminal *terminal)
@@ -214,6 +285,7 @@ void terminal_take_if_wanted(struct terminal *terminal)
 	if (terminal->is_raw || terminal->is_ending || !display_is_running(&terminal->display))
 		return;
 	if (in_foreground(terminal)) {
+		survey_job(terminal);
 		terminal->is_wanted = terminal->is_wanted || box_is_asking(terminal) ||
 				      line_is_unclaimed(terminal);
 		if (terminal->is_wanted && !hold(terminal))
@@ -221,6 +293,17 @@ void terminal_take_if_wanted(struct terminal *terminal)
 	}
 	tell_display(terminal);
 	terminal->display.facts->look_count++;
+}
+
+void terminal_take_for_key(struct terminal *terminal)
+{
+	struct termios host;
+
+	terminal->hold_until_ms = 0;
+	if (terminal->terms.key && terminal->is_stdin && tcgetattr(terminal->host_fd, &host) == 0 &&
+	    (host.c_lflag & (ICANON | ECHO)) == (ICANON | ECHO))
+		terminal->is_wanted = true;
+	terminal_take_if_wanted(terminal);
 }
 
 bool terminal_is_awaited(const struct terminal *terminal)

@@ -4,12 +4,18 @@ import contextlib
 import os
 import signal
 import termios
+from pathlib import Path
 
 import pexpect
 import pyte
 
 from harness import wait_until
 from stress import descendants
+
+
+def can_return_keys():
+    setting = Path("/proc/sys/dev/tty/legacy_tiocsti")
+    return not setting.exists() or setting.read_text() == "1\n"
 
 
 class Screen:

@@ -52,6 +52,39 @@ def test_a_pipe_is_left_alone_and_a_box_after_it_filters(user):
     assert READ in (user.home / "copy").read_bytes()
 
 
+@pytest.mark.parametrize(
+    "rest", ["| cat", "2>&1 < /dev/null | tee ~/log", "| cat | head -c 99 > /dev/tty"]
+)
+def test_a_pipeline_that_ends_at_the_terminal_is_filtered(user, rest):
+    with in_shell(user, boxed(user, rf"printf '\0'; {ATTACK}") + rest) as screen:
+        assert screen.exit_status() == 0
+        notice, output = b"control codes were taken out", b"\0" + FILTERED
+        assert output in screen.received and notice in screen.received
+        assert screen.received.count(b"\x1b") == 2
+
+
+@pytest.mark.parametrize("rest", ["| cat > ~/copy", "| tee ~/copy | wc -c", "| dd of=~/copy"])
+def test_any_other_pipeline_is_left_alone(user, rest):
+    with in_shell(user, boxed(user, ATTACK) + rest) as screen:
+        assert screen.exit_status() == 0 and b"agentbox" not in screen.received
+    assert READ in (user.home / "copy").read_bytes()
+
+
+@pytest.mark.parametrize(
+    "script, rest, shown",
+    [
+        ("seq 200000", "| tail -n 1", "200000"),
+        ("yes", "| head -n 1; echo ${PIPESTATUS[0]}", "y\r\n141"),
+        (r"printf '\e[1ma\e[m\0b\0'", r"| tr '\0' '\n'", "\x1b[1ma\x1b[m\r\nb"),
+        ("echo a; exec >&-; until test -s go; do sleep 0.01; done", "| sed '$w go'", "a"),
+    ],
+)
+def test_a_filtered_pipeline_works_as_any_other(user, script, rest, shown):
+    user.write("go", "")
+    with in_shell(user, boxed(user, script) + rest) as screen:
+        assert screen.exit_status() == 0 and screen.received.decode() == shown + "\r\n"
+
+
 def test_a_second_terminal_is_filtered(user):
     master, slave = os.openpty()
     os.fchown(slave, user.account.uid, -1)
@@ -106,12 +139,19 @@ def test_a_query_is_answered(user, ending):
 
 
 def test_a_query_whose_answer_the_shell_would_get_is_dropped(user):
-    with in_shell(user, boxed(user, r"printf '<\e[6n>'") + " < /dev/null") as screen:
+    with in_shell(user, boxed(user, r"printf '<\e[6n>'") + " < /dev/null; true") as screen:
         assert screen.exit_status() == 0 and screen.received == b"<>"
 
 
-def test_an_unfinished_sequence_does_not_hold_the_output_up(user):
-    script = r"printf '\e]0;'; while sleep 1.2; do printf shown; done"
+@pytest.mark.parametrize(
+    "script",
+    [
+        r"printf '\e]0;'; while sleep 0.3; do printf shown; done",
+        r"printf '\ePq'; echo; echo shown; while sleep 0.3; do echo .; done",
+        r"printf '\e]52;c;'; echo; echo shown",
+    ],
+)
+def test_an_unfinished_sequence_does_not_hold_the_output_up(user, script):
     with Screen(user, user().words("bash", "-c", script)) as screen:
         screen.shows("shown")
 

@@ -11,7 +11,7 @@ import pytest
 
 from harness import child_named, children_of, proc_text, wait_until
 from multiplexer import Tmux
-from screen import Screen
+from screen import Screen, can_return_keys
 
 KEY, PANEL = "\x1d", "Nothing is waiting for your answer"
 ECHO = "stty raw -echo; echo ready; exec cat > keys"
@@ -217,6 +217,24 @@ def test_the_key_works_in_exec(user, detach):
     with Screen(user, [user.binary, "exec", detach(user()), "--", "bash", "-c", ECHO]) as screen:
         screen.shows("ready")
         open_panel(screen)
+
+
+@pytest.mark.parametrize("line", ["{} | tee log", "{} > log", "echo | {} | cat"])
+def test_the_key_works_in_a_pipeline_that_has_no_other_use_for_keys(user, line):
+    command = shlex.join(user().words("sh", "-c", "sleep 600"))
+    if "echo" in line and not can_return_keys():
+        command = shlex.join(user().words("sh", "-c", "read a < /dev/tty"))
+    with Screen(user, ["/bin/bash", "-mc", line.format(command) + "; true"]) as screen:
+        screen.until(screen.is_raw)
+        open_panel(screen)
+
+
+def test_a_question_makes_the_key_work_in_a_script(user, internet):
+    command = shlex.join(user("--ask").words("curl", "-s", "n.test"))
+    with Screen(user, ["/bin/sh", "-c", f"{command} | wc -c"]) as screen:
+        screen.until(lambda: screen.lines() and b"press Ctrl-]" in screen.received)
+        screen.type(KEY)
+        screen.shows("n.test")
 
 
 def test_a_closed_panel_leaves_no_process_and_no_timer(user):

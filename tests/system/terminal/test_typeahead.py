@@ -3,19 +3,13 @@
 import os
 import shlex
 import termios
-from pathlib import Path
 
 import pytest
 
-from screen import Screen
+from screen import Screen, can_return_keys
 
 # Most distributions turn TIOCSTI off. It is also refused on a terminal that is not one's own.
 KERNELS = pytest.mark.parametrize("prefix", ["", "setsid -w"], ids=["as it is", "no TIOCSTI"])
-
-
-def can_return_keys():
-    setting = Path("/proc/sys/dev/tty/legacy_tiocsti")
-    return not setting.exists() or setting.read_text() == "1\n"
 
 
 def typed_around(user, prefix, script):
@@ -30,7 +24,7 @@ def typed_around(user, prefix, script):
     "script, shown",
     [
         ("true", "shell-one"),
-        ("sleep 0.3", "shell-one"),
+        ("sleep 2.5", "shell-one"),
         ("read a; echo box-$a", "box-one\nshell-two"),
     ],
 )
@@ -62,6 +56,17 @@ def test_a_command_that_waits_in_any_way_gets_its_keys(user, prefix, script):
         screen.shows("up")
         screen.type("one\r")
         screen.shows("box-one")
+
+
+@pytest.mark.parametrize("key, shown", [("\x1d", "Nothing is waiting"), ("\x03", "interrupted")])
+def test_the_panels_key_and_ctrl_c_do_not_wait_with_the_others(user, key, shown):
+    """The box ends before the terminal would be taken for any other key."""
+    script = "trap 'echo interrupted' INT; echo up; sleep 1.5"
+    with typed_around(user, "setsid -w", script) as screen:
+        (user.home / "gate").write_text("")
+        screen.shows("up")
+        screen.type(key)
+        screen.shows(shown)
 
 
 def test_the_shell_gets_no_answer_that_the_box_left_unread(user):
