@@ -1,15 +1,17 @@
 """The key opens the panel over any program, which is as it was afterwards. No box can do that."""
 
+import contextlib
 import os
 import random
 import re
 import shlex
 import signal
+import subprocess
 import time
 
 import pytest
 
-from harness import child_named, children_of, proc_text, wait_until
+from harness import PATIENCE_SECONDS, child_named, children_of, proc_text, wait_until
 from multiplexer import Tmux
 from screen import Screen, can_return_keys
 
@@ -268,3 +270,31 @@ def test_a_question_rings_between_two_sequences_and_on_the_desktop(user, interne
         screen.type("\r")
         assert screen.exit_status() == 0 and screen.received.count(b"777;") == 1
     assert (user.home / "notified").exists() == (folder.parent == user.home)
+
+
+@pytest.mark.parametrize("streams", ["stdin stdout stderr", "stdin stdout", "stdin"])
+def test_the_key_and_ctrl_c_work_on_a_terminal_that_controls_no_session(box, streams):
+    master, slave = os.openpty()
+    os.set_blocking(master, False)
+    received = bytearray()
+
+    def gets(text):
+        with contextlib.suppress(BlockingIOError):
+            received.extend(os.read(master, 1 << 16))
+        return text in received
+
+    given = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
+    given |= dict.fromkeys(streams.split(), slave)
+    words = box("--timeout", "60s").words("sh", "-c", "touch up; exec sleep 60")
+    with subprocess.Popen(words, **{**box.options(**given), "start_new_session": True}) as running:
+        try:
+            wait_until((box.project / "up").exists)
+            os.write(master, KEY.encode())
+            wait_until(lambda: gets(PANEL.encode()))
+            os.write(master, b"q")
+            wait_until(lambda: gets(b"\x1b[?1049l"))
+            os.write(master, b"\x03")
+            assert running.wait(PATIENCE_SECONDS) == 128 + signal.SIGINT
+        finally:
+            running.kill()
+    os.close(master), os.close(slave)
