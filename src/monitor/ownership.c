@@ -9,12 +9,36 @@
 /* Each takes a descriptor for the whole run. The grants around the project's own HEAD always do. */
 enum { MAX_SPANS = 32 };
 
+static bool has_own_field(const struct rules *entries)
+{
+	for (size_t i = 0; entries && i < entries->count; i++)
+		if (entries->items[i].fields && strchr(entries->items[i].fields, '='))
+			return true;
+	return false;
+}
+
 static bool asks_for_owners(const struct policy *policy)
 {
 	ARRAY_EACH(rule, &policy->allow)
-		if (rule->own_branches || rule->mutations || rule->requests)
+		if (rule->own_branches || has_own_field(rule->mutations) ||
+		    has_own_field(rule->requests))
 			return true;
 	return false;
+}
+
+static bool lets_box_write(const struct plan_mount *mount)
+{
+	return mount->kind == MOUNT_GRANT && mount->access == ACCESS_WRITE &&
+	       mount->keeping != KEEP_REVIEW;
+}
+
+static size_t count_writable(const struct plan *plan)
+{
+	size_t count = 0;
+
+	ARRAY_EACH(mount, &plan->mounts)
+		count += lets_box_write(mount);
+	return count;
 }
 
 static int drop_older_half(struct arena *arena, int folder_fd)
@@ -47,10 +71,8 @@ static int begin_spans(struct arena *arena, int folder_fd, const struct plan *pl
 	const char *git_dir = ownership->checkout.layout.git_dir;
 
 	ARRAY_EACH(mount, &plan->mounts) {
-		if (mount->kind != MOUNT_GRANT || mount->access != ACCESS_WRITE ||
-		    mount->keeping == KEEP_REVIEW ||
-		    (ownership->span_fds.count >= MAX_SPANS &&
-		     !(git_dir && path_within(git_dir, mount->source))))
+		if (!lets_box_write(mount) || (ownership->span_fds.count >= MAX_SPANS &&
+					       !(git_dir && path_within(git_dir, mount->source))))
 			continue;
 
 		int fd = checkout_begin_span(folder_fd, mount->source);
@@ -65,12 +87,19 @@ static int begin_spans(struct arena *arena, int folder_fd, const struct plan *pl
 int ownership_open(struct arena *arena, const struct store *store, const struct plan *plan,
 		   struct ownership **out, struct error *err)
 {
-	AUTO_CLOSE int folder_fd = io_open_or_make_dir(store->fd, CHECKOUT_FOLDER);
 	struct ownership *ownership = *out = arena_alloc(arena, sizeof(*ownership));
 	bool asks = asks_for_owners(plan->policy);
+	size_t writable_count = count_writable(plan);
 
 	ownership->read_fd = ownership->append_fd = -1;
-	if (folder_fd >= 0)
+	if (!asks && !writable_count)
+		return 0;
+
+	AUTO_CLOSE int folder_fd = io_open_or_make_dir(store->fd, CHECKOUT_FOLDER);
+
+	/* Once some run has asked, the user's branch is noted before any box can rewrite HEAD. */
+	if (folder_fd >= 0 && (asks || writable_count > MAX_SPANS ||
+			       faccessat(folder_fd, OWNERSHIP_FILE, F_OK, 0) == 0))
 		ownership->checkout = checkout_find(arena, folder_fd, plan->caller->project);
 	if (folder_fd < 0 || begin_spans(arena, folder_fd, plan, ownership) < 0 ||
 	    (asks && open_record(arena, folder_fd, ownership) < 0))
