@@ -56,8 +56,9 @@ struct gateway {
 	size_t unsent_count; /* connections on which the box may have more to say */
 	struct tls *tls;     /* NULL if nothing is inspected */
 	struct inflater inflater;
-	int64_t *request_counts; /* for each entry of `allow` */
-	struct ledger *ledger;	 /* what hosts have handed out, and boxes have made; or NULL */
+	int64_t *request_counts;  /* for each entry of `allow` */
+	struct ledger *ledger;	  /* what hosts have handed out, and boxes have made; or NULL */
+	const char *gh_mutations; /* what gh's last lookup is for, if it may comment first */
 	struct token_account {
 		int64_t used, reserved, dearest_answer;
 		bool has_waiters;

@@ -2,6 +2,7 @@
 #include "fuzz.h"
 
 #include "net/http/usage.h"
+#include "net/http/websocket.h"
 
 static void visit(void *usage, const char *path, const char *value)
 {
@@ -28,9 +29,25 @@ static int64_t count(struct bytes text, bool in_frames, bool in_pieces)
 	return usage_total(&usage);
 }
 
+/* Swapping the frames' text for the same text must leave the count as it is. */
+static void check_swapping(struct bytes text)
+{
+	struct swap same = { "input_tokens", "input_tokens" };
+	struct frame_swapper swapper = { 0 };
+	AUTO_BUFFER struct buffer out = { 0 };
+
+	for (struct bytes rest = text; rest.length;)
+		frames_swap(&swapper, &(struct swaps){ &same, 1, 1 }, fuzz_piece(&rest), &out);
+	if (!swapper.is_unframed && !buffer_length(&swapper.payload) &&
+	    !buffer_length(&swapper.undecided))
+		REQUIRE(count(text, true, false) == count(buffer_bytes(&out), true, false));
+	frame_swapper_free(&swapper);
+}
+
 void fuzz(struct arena *arena, struct bytes input)
 {
 	input.data = (char *)fuzz_exact(arena, input);
 	REQUIRE(count(input, false, false) == count(input, false, true));
 	REQUIRE(count(input, true, false) == count(input, true, true));
+	check_swapping(input);
 }

@@ -59,6 +59,9 @@ def item(kind, number):
         "url": f"https://github.com/me/app/{'issues' if kind == 'Issue' else 'pull'}/{number}",
         "mergeStateStatus": "CLEAN",
         "headRefName": "topic",
+        "headRepository": {"nameWithOwner": "Me/App", "defaultBranchRef": {"name": "main"}},
+        "viewerDidAuthor": number != 1,
+        "projectItems": listed({"id": f"Item_{number}", "project": {"id": "P_1", "title": "plan"}}),
         "baseRefName": "main",
         "labels": listed({"id": "L_old", "name": "old"}),
     }
@@ -91,7 +94,15 @@ class ForgeApi:
             **dict.fromkeys(["assignableUsers", "suggestedActors"], people),
             **dict.fromkeys(["pullRequest", "issue", "issueOrPullRequest"], asked),
         }
-        return {"repository": repository, "viewer": {"id": "U_me", "login": "me"}}
+        viewer = {"id": "U_me", "login": "me"}
+        return {"repository": repository, "viewer": viewer, "node": self.node(variables.get("id"))}
+
+    def node(self, name):
+        for number, found in self.items.items():
+            if name == f"Item_{number}":
+                return {"__typename": "ProjectV2Item", "content": found}
+            if name == found["id"]:
+                return found
 
     def mutate(self, name, variables):
         self.writes.append((name, next(iter(variables.values()), None)))

@@ -115,3 +115,12 @@ void answer_push(struct session *session, const struct push *push)
 	buffer_add(&exchange->answer, buffer_front(&report), buffer_length(&report));
 	exchange->sending = SEND_NOWHERE;
 }
+
+/* A client that has kept its password back sends the push again with it. */
+void answer_push_with_challenge(struct session *session)
+{
+	buffer_add_text(&session->exchange.answer,
+			"HTTP/1.1 401 Unauthorized\r\nWWW-Authenticate: Basic realm=\"git\"\r\n"
+			"Content-Length: 0\r\nConnection: close\r\n\r\n");
+	session->exchange.sending = SEND_NOWHERE;
+}

@@ -1,54 +1,32 @@
 /*
  * Judges the mutations of a GraphQL request and their arguments, and the fields of a JSON body.
- * Runs in the gateway, on what the box sent. It also records the ids of the pull requests and
- * issues that a box opens, which are what a rule's "=own" stands for.
+ * Runs in the gateway, on what the box sent.
  */
 #include "base/text.h"
 #include "net/http/graphql.h"
-#include "net/http/ledger.h"
 #include "net/http/session.h"
-#include "net/ownership.h"
 #include "policy/document.h"
 
-#define CREATING_MUTATIONS "createPullRequest createIssue addProjectV2ItemById"
-#define CREATED_IDS ".pullRequest.id .issue.id .item.id"
+#define CREATING_MUTATIONS "createPullRequest createIssue"
 
-static void record_id(struct session *session, const char *id)
-{
-	AUTO_ARENA struct arena arena = { 0 };
-
-	ledger_add(session->gateway, LEDGER_LASTING,
-		   arena_printf(&arena, OWNED_ID, session->host, id));
-}
-
-static void find_graphql_id(void *session, const char *path, const char *value)
-{
-	const char *key = text_after(path, ".data.");
-
-	if (key && value && text_in_words(strchrnul(key, '.'), CREATED_IDS))
-		record_id(session, value);
-}
-
-static void find_rest_id(void *session, const char *path, const char *value)
-{
-	if (value && text_equal(path, ".node_id"))
-		record_id(session, value);
-}
-
-void check_fields_note_answer(struct session *session, int status)
-{
-	const struct exchange *exchange = &session->exchange;
-
-	if (exchange->creates && status == (exchange->verdict.kind == REQUEST_GRAPHQL ? 200 : 201))
-		respond_scan_answer(session, exchange->verdict.kind == REQUEST_GRAPHQL ?
-						     find_graphql_id :
-						     find_rest_id);
-}
+/*
+ * With --comment, gh comments first, and then closes or reopens. Its lookup of the subject shows
+ * which command is running, so the comment can be refused if the rest would be. This only keeps the
+ * command whole: no rule rests on it.
+ */
+static const struct {
+	const char *selection, *mutations;
+} gh_lookups[] = {
+	{ "{state,number,title,isCrossRepository,headRefName,id", "closePullRequest" },
+	{ "{id,number,state,title", "reopenPullRequest" },
+	{ "on Issue{id,number,title,state}", "closeIssue reopenIssue" },
+};
 
 /* Returns why the arguments do not fit one rule's list of fields, or NULL. */
 static const char *misfit(struct session *session, struct arena *arena, const char *fields,
-			  const struct graphql_arguments *arguments)
+			  const struct graphql_arguments *arguments, struct strings *unknown_ids)
 {
+	const char *unknown_id = NULL;
 	bool has_own = false;
 	char own[128];
 
@@ -59,11 +37,14 @@ static const char *misfit(struct session *session, struct arena *arena, const ch
 		if (!text_format(own, sizeof(own), "%s=own", argument->name) ||
 		    !text_in_words(own, fields))
 			return arena_printf(arena, "with the field %.64s", argument->name);
-		if (!argument->value ||
-		    !ledger_has(session->gateway, LEDGER_LASTING,
-				arena_printf(arena, OWNED_ID, session->host, argument->value)))
-			return "on what no box has opened";
+		if (!argument->value || !owners_know(session, argument->value))
+			unknown_id = argument->value ? argument->value : "";
 		has_own = true;
+	}
+	if (unknown_id) {
+		strings_add(arena, unknown_ids, unknown_id);
+		return "on what no box has opened, and is not your pull request from the branch "
+		       "that you checked out";
 	}
 	return has_own || !strchr(fields, '=') ? NULL : "without the id of what a box has opened";
 }
@@ -71,12 +52,13 @@ static const char *misfit(struct session *session, struct arena *arena, const ch
 /* Returns the last entry's misfit, unless the arguments fit one of the entries. */
 static const char *misfit_of_all(struct session *session, struct arena *arena,
 				 const struct rules *entries,
-				 const struct graphql_arguments *arguments)
+				 const struct graphql_arguments *arguments,
+				 struct strings *unknown_ids)
 {
 	const char *fault = NULL;
 
 	ARRAY_EACH(entry, entries)
-		if (!(fault = misfit(session, arena, entry->fields, arguments)))
+		if (!(fault = misfit(session, arena, entry->fields, arguments, unknown_ids)))
 			break;
 	return fault;
 }
@@ -98,22 +80,48 @@ static const char *find_mutations(struct arena *arena, struct exchange *exchange
 	return fault;
 }
 
-static bool refuses_mutation(struct session *session, const struct graphql_call *call)
+static enum parse_result check_mutation(struct session *session, const struct graphql_call *call)
 {
 	AUTO_ARENA struct arena arena = { 0 };
 	struct ruling ruling = terms_mutation(&session->terms, call->name);
 	struct rules entries = terms_fields(&arena, &session->terms, NULL,
 					    url_read_name(&arena, call->name));
-	const char *fault = ruling.allowed ?
-				    misfit_of_all(session, &arena, &entries, &call->arguments) :
-				    "";
+	struct strings unknown_ids = { 0 };
+	const char *fault = ruling.allowed ? misfit_of_all(session, &arena, &entries,
+							   &call->arguments, &unknown_ids) :
+					     "";
 
 	session->exchange.verdict.ruling = ruling;
-	if (fault)
-		answer_refusal(session, 403, CAUSE_RULED, ruling.rule,
-			       arena_printf(&arena, "no rule allows the mutation %s%s%s",
-					    call->name, *fault ? " " : "", fault));
-	return fault != NULL;
+	if (!fault)
+		return PARSE_DONE;
+	ARRAY_EACH(id, &unknown_ids)
+		if (owners_ask(session, *id))
+			return PARSE_INCOMPLETE;
+	answer_refusal(session, 403, CAUSE_RULED, ruling.rule,
+		       arena_printf(&arena, "no rule allows the mutation %s%s%s", call->name,
+				    *fault ? " " : "", fault));
+	return PARSE_BAD;
+}
+
+/* Returns the mutation that gh would be refused after this comment, or NULL. */
+static const char *follow_gh(struct session *session, struct arena *arena, struct bytes body)
+{
+	const char *text = arena_copy(arena, body.data, body.length);
+	struct gateway *gateway = session->gateway;
+	struct strings next = { 0 };
+
+	if (gateway->gh_mutations && text_after(text, "{\"query\":\"mutation CommentCreate("))
+		next = text_split(arena, gateway->gh_mutations, " ");
+	/* The lookup of --duplicate-of comes between the subject's and the comment. */
+	if (!strstr(text, "on Issue{id}"))
+		gateway->gh_mutations = NULL;
+	for (size_t i = 0; i < COUNT_OF(gh_lookups); i++)
+		if (strstr(text, gh_lookups[i].selection))
+			gateway->gh_mutations = gh_lookups[i].mutations;
+	ARRAY_EACH(name, &next)
+		if (terms_mutation(&session->terms, *name).allowed)
+			return NULL;
+	return next.count ? strings_join(arena, &next, " or ") : NULL;
 }
 
 enum parse_result check_graphql(struct session *session, struct bytes body)
@@ -126,11 +134,21 @@ enum parse_result check_graphql(struct session *session, struct bytes body)
 
 	if (fault)
 		return check_refuse_body(session, 403, fault);
+	if ((fault = follow_gh(session, &scratch, body))) {
+		answer_refusal(session, 403, CAUSE_RULED, session->terms.restriction,
+			       arena_printf(&scratch,
+					    "no rule allows the mutation %s, which gh sends after "
+					    "this comment",
+					    fault));
+		return PARSE_BAD;
+	}
 	/* An alias, or another operation, could put any id where the new one is looked for. */
 	exchange->creates = request.definition_count == 1 && request.mutations.count;
 	ARRAY_EACH(call, &request.mutations) {
-		if (refuses_mutation(session, call))
-			return PARSE_BAD;
+		enum parse_result result = check_mutation(session, call);
+
+		if (result != PARSE_DONE)
+			return result;
 		exchange->creates &= call->selects_plainly &&
 				     text_in_words(call->name, CREATING_MUTATIONS);
 	}
@@ -164,7 +182,8 @@ enum parse_result check_json_fields(struct session *session, struct bytes body)
 		*ARRAY_ADD(&arena, &fields) = (struct graphql_argument){ member->key,
 									 node_text(member) };
 
-	const char *fault = misfit_of_all(session, &arena, &exchange->verdict.field_rules, &fields);
+	const char *fault = misfit_of_all(session, &arena, &exchange->verdict.field_rules, &fields,
+					  &(struct strings){ 0 });
 
 	if (fault)
 		answer_refusal(session, 403, CAUSE_RULED, exchange->verdict.ruling.rule,

@@ -17,7 +17,8 @@
 #define CREDENTIAL_NAMES                                                                         \
 	"*key *token *auth *authentication *authorization *secret *password *passwd *jwt *hmac " \
 	"*credential *credentials *signature sig *bearer *assertion *apikey* *accesskey* "       \
-	"*accesstoken* *authtoken* *sessionticket uploadid httpheaders"
+	"*accesstoken* *authtoken* *sessionticket uploadid httpheaders *passphrase *passcode "   \
+	"*pwd pass pat xpat *apitoken* *authcode *accesscode jsessionid phpsessid"
 #define HARMLESS_NAMES                                                                     \
 	"*idempotencykey secwebsocketkey *cachekey *sortkey *partitionkey *projectkey "    \
 	"*pagetoken *nexttoken *continuationtoken *paginationtoken *synctoken *csrftoken " \

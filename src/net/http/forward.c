@@ -14,6 +14,11 @@
 	"host connection keep-alive upgrade http2-settings te trailer expect content-length " \
 	"transfer-encoding proxy-authorization proxy-connection"
 
+/* Those that git servers and the proxies before them take a login from, and the client's name. */
+#define INQUIRY_HEADERS                                                               \
+	"authorization cookie private-token job-token x-api-key cf-access-client-id " \
+	"cf-access-client-secret cf-access-token user-agent"
+
 #define CODING_HEADERS "accept-encoding sec-websocket-extensions"
 
 /* The limit on a head with its secrets, each of which may be far longer than its placeholder. */
@@ -55,7 +60,7 @@ void forward_write_own_head(struct session *session, const char *method, const c
 
 	write_request_line(session, method, target, out);
 	ARRAY_EACH(header, &session->exchange.request.headers)
-		if (header_is(header, "authorization user-agent") &&
+		if (header_is(header, INQUIRY_HEADERS) &&
 		    buffer_length(out) < MAX_SWAPPED_HEAD_BYTES)
 			write_header(&session->exchange, header, out);
 }
@@ -63,12 +68,9 @@ void forward_write_own_head(struct session *session, const char *method, const c
 /* An answer is asked for in plain if it may echo a secret, or has to be read. */
 static void write_codings(struct exchange *exchange, struct buffer *out)
 {
-	const char *plain_only = exchange->meter ? CODING_HEADERS : "accept-encoding";
-
 	exchange->reads_answer |= exchange->swapper.has_swapped;
 	ARRAY_EACH(header, &exchange->request.headers)
-		if (header_is(header, CODING_HEADERS) &&
-		    !(exchange->reads_answer && header_is(header, plain_only)))
+		if (header_is(header, CODING_HEADERS) && !exchange->reads_answer)
 			buffer_printf(out, "%s: %s\r\n", header->name, header->value);
 	if (exchange->reads_answer)
 		buffer_add_text(out, "Accept-Encoding: identity\r\n");

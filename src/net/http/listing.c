@@ -28,6 +28,8 @@ static bool read_ref(struct arena *arena, struct listing *listing, char *line)
 		return false;
 	if (line && text_equal(name, "HEAD"))
 		read_default(arena, listing, line, "symref-target:");
+	if (!listing->head_id && text_equal(name, "HEAD") && git_is_id(id))
+		listing->head_id = arena_text(arena, id);
 	if (known && !*known && git_is_id(id))
 		table_put(arena, &listing->tips, name, arena_text(arena, id));
 	return true;

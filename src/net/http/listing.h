@@ -7,6 +7,7 @@
 struct listing {
 	struct table tips;	 /* the caller enters "" for each ref whose id it wants */
 	const char *default_ref; /* NULL if HEAD is not listed as a branch */
+	const char *head_id;	 /* NULL if HEAD is not listed with a commit */
 	bool is_version_2;	 /* so the refs must be asked for */
 	bool knows_unborn;	 /* the server can name a default branch that has no commit */
 	bool is_sha256;

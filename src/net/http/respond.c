@@ -182,6 +182,7 @@ static void begin_response(struct session *session, struct response *response, b
 		exchange->request_body = response->body = (struct body){ BODY_UNTIL_CLOSE, 0 };
 		exchange->sending = SEND_BODY;
 		exchange->is_last = exchange->is_upgraded = true;
+		swaps_body = exchange->reads_answer;
 	} else if (response->status < 200) {
 		return;
 	}
@@ -225,7 +226,7 @@ static bool read_head(struct session *session)
 		return server->has_ended && lose_server(session);
 	buffer_drop(&server->in, response.head.length);
 	credentials_note_answer(session, &response.head, response.status);
-	check_fields_note_answer(session, response.status);
+	owners_note_answer(session, response.status);
 	if (response.status == 401)
 		login_note_rejection(session);
 	begin_response(session, &response, swaps_body, is_short);
@@ -240,7 +241,9 @@ static void write_piece(struct session *session, struct bytes piece)
 	size_t mark = exchange->receives_chunks ? chunk_begin(out) : 0;
 
 	note_piece(exchange, piece);
-	if (exchange->swapper.inward.count)
+	if (exchange->swapper.inward.count && exchange->is_upgraded)
+		frames_swap(&exchange->frame_swapper, &exchange->swapper.inward, piece, out);
+	else if (exchange->swapper.inward.count)
 		swap_piece(&exchange->swapper.inward, &exchange->undecided, piece, out);
 	else
 		buffer_add(out, piece.data, piece.length);
@@ -296,7 +299,7 @@ bool respond_step(struct session *session)
 	bool changed = false;
 
 	if (exchange->sending == SEND_PAUSED)
-		return check_push_step(session);
+		return inquiry_step(session);
 	if (exchange->receiving == RECEIVE_NOTHING)
 		return exchange->sending != SEND_NOWHERE && watch_idle_server(session);
 	while (session->state == SESSION_OPEN && exchange->receiving != RECEIVE_NOTHING &&

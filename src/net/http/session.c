@@ -38,6 +38,7 @@ void session_next_exchange(struct session *session)
 	buffer_free(&exchange->held);
 	buffer_free(&exchange->answer);
 	buffer_free(&exchange->undecided);
+	frame_swapper_free(&exchange->frame_swapper);
 	*exchange = (struct exchange){ 0 };
 }
 

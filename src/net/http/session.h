@@ -5,6 +5,7 @@
 #include "net/http/form.h"
 #include "net/http/json_stream.h"
 #include "net/http/push.h"
+#include "net/http/websocket.h"
 #include "net/logins/requests.h"
 #include "net/secrets/swap.h"
 #include "net/tls/stream.h"
@@ -21,13 +22,28 @@ bool session_is_needed(const struct gateway *gateway, const char *host, uint16_t
 void session_open(struct gateway *gateway, int client_fd, const char *host, uint16_t port,
 		  struct reach reach);
 
+struct session;
+
+/* A request of the gateway's own, and its answer. */
+struct inquiry {
+	const char *target, *headers;
+	const char *body;					   /* NULL for a GET */
+	bool (*take)(struct session *session, struct bytes piece); /* false if it is malformed */
+	/* Sends the box's request on, refuses it, or starts another inquiry. */
+	void (*conclude)(struct session *session, bool is_answered);
+
+	int status; /* 0 until the answer's head has come */
+	struct body answer;
+	bool ends_connection;
+};
+
 /* One request and its response. */
 struct exchange {
 	struct arena arena;
 	enum {
 		SEND_HEAD,
 		SEND_HELD,   /* its body is being collected, to be judged */
-		SEND_PAUSED, /* while the server is asked about the refs of its push */
+		SEND_PAUSED, /* during an inquiry */
 		SEND_BODY,
 		SEND_DONE,
 		SEND_NOWHERE, /* its body is thrown away, and then `answer` is given */
@@ -47,7 +63,9 @@ struct exchange {
 	struct form_scan form;
 	struct push_reader push;
 	struct push commands;
-	struct inquiry *inquiry;
+	struct inquiry inquiry;
+	struct branch_question *branch_question;
+	struct owner_question *owner_question;
 	struct token_meter *meter; /* NULL unless it may use a model */
 	struct json_stream *scan;  /* of the answer; or NULL */
 	struct unpacker *unpacker; /* NULL unless the answer is being inflated */
@@ -57,6 +75,7 @@ struct exchange {
 	struct buffer token_request;
 
 	struct swapper swapper;
+	struct frame_swapper frame_swapper;
 	struct exchange_login login;
 	struct buffer held, answer;
 	struct buffer undecided; /* the end of the response so far, if it may start a secret */
@@ -121,14 +140,19 @@ enum parse_result check_request_held(struct session *session, bool is_whole);
 bool check_has_type(struct exchange *exchange, const char *type);
 enum parse_result check_refuse_body(struct session *session, int status, const char *fault);
 
-/* check_fields.c */
+/* inquiry.c. The exchange is paused from the start until `conclude` is called. */
+void inquiry_start(struct session *session, struct inquiry inquiry);
+bool inquiry_step(struct session *session);
+
+/* check_fields.c and check_push.c. PARSE_INCOMPLETE once they have started an inquiry. */
 enum parse_result check_graphql(struct session *session, struct bytes body);
 enum parse_result check_json_fields(struct session *session, struct bytes body);
-void check_fields_note_answer(struct session *session, int status);
-
-/* check_push.c. After PARSE_INCOMPLETE, check_push_step() sends the push on or refuses it. */
 enum parse_result check_push(struct session *session);
-bool check_push_step(struct session *session);
+
+/* owners.c. owners_ask() starts an inquiry, and is false if there is nothing more to learn. */
+bool owners_know(struct session *session, const char *id);
+bool owners_ask(struct session *session, const char *id);
+void owners_note_answer(struct session *session, int status);
 
 /* credentials.c. credentials_check() returns false once it has refused the request. */
 bool credentials_exist_for(const struct gateway *gateway, const char *host, uint16_t port);
@@ -158,3 +182,4 @@ void answer_refusal(struct session *session, int status, enum cause cause, const
 void answer_json(struct session *session, int status, const char *text);
 
 void answer_push(struct session *session, const struct push *push);
+void answer_push_with_challenge(struct session *session);

@@ -179,9 +179,13 @@ bool tokens_admit(struct session *session)
 	meter->json.visit = visit;
 	meter->json.context = meter;
 	meter->is_packed = head_get(&exchange->arena, &exchange->request, "content-encoding");
+	/* A cheap first answer must not make room for many long requests at once. */
 	if (call == CALL_PAID && !exchange->wants_upgrade)
-		meter->reserved = gateway->tokens.dearest_answer ? gateway->tokens.dearest_answer :
-								   FIRST_RESERVE_TOKENS;
+		meter->reserved = MAX(gateway->tokens.dearest_answer ?
+					      gateway->tokens.dearest_answer :
+					      FIRST_RESERVE_TOKENS,
+				      (int64_t)MIN(exchange->request_body.left / BYTES_PER_TOKEN,
+						   FIRST_RESERVE_TOKENS));
 	gateway->tokens.reserved += meter->reserved;
 	exchange->reads_answer = true;
 	return true;

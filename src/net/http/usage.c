@@ -80,32 +80,3 @@ int64_t usage_total(const struct usage *usage)
 		sum += usage->parts[part];
 	return MAX(sum, MAX(usage->parts[USAGE_TOTAL], usage->parts[USAGE_ITERATIONS]));
 }
-
-static void add_to_head(struct frames *frames, uint8_t byte)
-{
-	frames->head[frames->head_length++] = byte;
-
-	unsigned int short_length = frames->head[1] & 0x7f;
-	size_t length_bytes = short_length == 127 ? 8 : short_length == 126 ? 2 : 0;
-
-	if (frames->head_length < 2 + length_bytes + (frames->head[1] & 0x80 ? 4 : 0))
-		return;
-	frames->head_length = 0;
-	frames->left = length_bytes ? 0 : short_length;
-	for (size_t i = 0; i < length_bytes; i++)
-		frames->left = frames->left << 8 | frames->head[2 + i];
-}
-
-struct bytes frames_next(struct frames *frames, struct bytes *rest)
-{
-	bool is_payload = frames->left > 0;
-	size_t length = is_payload ? MIN(frames->left, rest->length) : 1;
-	struct bytes taken = { rest->data, is_payload && !(frames->head[0] & 0x08) ? length : 0 };
-
-	if (is_payload)
-		frames->left -= length;
-	else
-		add_to_head(frames, (uint8_t)*rest->data);
-	*rest = (struct bytes){ rest->data + length, rest->length - length };
-	return taken;
-}

@@ -29,13 +29,3 @@ struct usage {
 void usage_note(struct usage *usage, const char *path, const char *value);
 
 int64_t usage_total(const struct usage *usage);
-
-/* Follows one direction of a WebSocket. */
-struct frames {
-	uint8_t head[14];
-	size_t head_length;
-	uint64_t left; /* of the current frame's payload */
-};
-
-/* Takes a frame's head or some payload out of `rest`. Returns it if it is a message's payload. */
-struct bytes frames_next(struct frames *frames, struct bytes *rest);

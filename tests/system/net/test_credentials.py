@@ -32,6 +32,8 @@ FOREIGN = {
     "--url-query '+a=b;%6bey=stranger'": "field key of",
     "--url-query '+$key=stranger'": "field $key of",
     "--url-query access_token=stranger": "field access_token of",
+    "--url-query pwd=stranger": "field pwd of",
+    "-H 'X-Api-Token-V2: stranger'": "X-Api-Token-V2 header",
     "--url-query upload_id=stranger": "field upload_id of",
 }
 HARMLESS = [

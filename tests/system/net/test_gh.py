@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from forge import TOKEN
+from forge import TOKEN, Forge
 from forge_api import LOG_HOSTS, ForgeApi, serve_logs
 from harness import SERVANT, TOP, ask
 
@@ -64,6 +64,11 @@ EDITS = {
         "requestReviewsByLogin",
         "replaceActorsForAssignable",
     },
+    "gh pr edit %d -t new --remove-project plan --remove-reviewer bo": {
+        "updatePullRequest",
+        "deleteProjectV2Item",
+        "requestReviewsByLogin",
+    },
     "gh pr ready %d": {"markPullRequestReadyForReview"},
 }
 
@@ -77,6 +82,43 @@ def test_gh_edits_what_an_earlier_box_opened_and_no_part_of_another(github, api,
         assert said.endswith("status 0\n") and written == wanted, said
     for said, written in results[len(EDITS) :]:
         assert "on what no box has opened" in said and "status 1" in said and not written
+
+
+def test_gh_edits_the_users_pull_request_from_the_branch_they_checked_out(github, api, repo):
+    repo.shell("git switch -qc topic")
+    api.add("PullRequest")
+    api.add("PullRequest")["headRefName"] = "other"
+    api.add("PullRequest")["headRepository"]["nameWithOwner"] = "fork/app"
+    api.add("PullRequest")["headRepository"]["defaultBranchRef"]["name"] = "topic"
+    commands = [*(command % 2 for command in EDITS), *(f"gh pr ready {n}" for n in (1, 3, 4, 5))]
+    results = list(outcomes(github(), api, commands))
+    assert [written for _, written in results] == [*EDITS.values(), *[set()] * 4], results
+    assert [said.endswith("status 0\n") for said, _ in results] == [True] * 3 + [False] * 4
+    repo.shell("git switch -q main")
+    assert not github().sh("gh pr ready 2").ok
+
+
+def test_gh_edits_the_users_pull_request_from_a_boxs_branch(github, api, repo, internet):
+    internet.sites["github.com"] = Forge(repo.folder / "forge").serve_git
+    api.add("PullRequest")["headRefOid"] = repo.shell("git rev-parse HEAD").strip()
+    api.add("PullRequest")["headRefOid"] = "1" * 40
+    api.add("PullRequest").update(headRefOid=api.items[2]["headRefOid"], state="CLOSED")
+    assert github().sh("git push origin HEAD:topic && gh pr ready 2").ok
+    assert github().sh("gh pr ready 3 || gh pr edit 4 -t new").failed_with("no box has opened")
+    assert len(api.writes) == 1
+
+
+def test_gh_leaves_no_comment_for_a_close_that_is_refused(github, api):
+    api.add("Issue")
+    api.add("Issue")["state"] = api.add("PullRequest")["state"] = "CLOSED"
+    halves = ["pr close 1", "issue close 2 --duplicate-of 3", "issue reopen 3", "pr reopen 4"]
+    whole = ["gh pr comment 1 -b a", "gh issue close 2; gh issue comment 2 -b a"]
+    results = list(outcomes(github(), api, [*(f"gh {words} -c a" for words in halves), *whole]))
+    assert [written for _, written in results] == [set()] * 4 + [{"addComment"}] * 2, results
+    assert all("which gh sends after this comment" in said for said, _ in results[:4])
+    closing = [{"host": "api.github.com:443", "mutations": "closePullRequest"}]
+    api.writes.clear()
+    assert github(closing).sh("gh pr close 1 -c a").ok and len(api.writes) == 2
 
 
 def test_gh_comments_opens_issues_and_reads_a_failed_log(github, api):

@@ -125,15 +125,53 @@ def pushes(box, branch):
     return result.ok
 
 
-@pytest.mark.parametrize("server", ["version 2", "version 0, and closes"])
-def test_the_default_branch_is_refused_whatever_its_name(repo, forge, internet, server):
-    def old_server(seen):
-        del seen.headers["Git-Protocol"]
+def plain_server(forge, traits):
+    def serve(seen):
+        if "version 0" in traits:
+            del seen.headers["Git-Protocol"]
         status, headers, body = forge.serve_git(seen)
-        return status, {**headers, "Connection": "close"}, body
+        if "no symref" in traits:
+            body = body.replace(b"symref=", b"ignore=").replace(b"symref-t", b"ignore-t")
+        return status, {**headers, "Connection": "close"} if "closes" in traits else headers, body
 
-    if server != "version 2":
-        internet.sites["github.com"] = old_server
+    return serve
+
+
+SERVERS = ["version 2", "version 0, closes", "version 2, no symref, closes", "version 0, no symref"]
+
+
+@pytest.mark.parametrize("server", SERVERS)
+def test_an_empty_repository_takes_a_new_branch(repo, forge, internet, server):
+    internet.sites["github.com"] = plain_server(forge, server)
+    push = "git push -f https://github.com/other/app.git %s:refs/heads/topic"
+    assert github(repo).sh(f"{push % 'HEAD'} && {push % 'HEAD~'}").ok
+
+
+@pytest.mark.parametrize("server", SERVERS[2:])
+def test_a_server_that_names_no_default_branch_keeps_it_safe(repo, forge, internet, server):
+    repo.shell("git switch -qc develop")
+    assert github(repo).sh("git push origin develop").ok
+    forge.git("-C", forge.folder / "me/app.git", "symbolic-ref", "HEAD", "refs/heads/develop")
+    internet.sites["github.com"] = plain_server(forge, server)
+    assert github(repo).sh("git push -f origin HEAD~:develop").failed_with("the default branch")
+    assert github(repo).sh("git push origin HEAD~:refs/heads/new && git push origin HEAD:new").ok
+
+
+def test_a_client_that_waits_to_be_asked_for_its_password_is_asked(repo, forge):
+    line = f"{'0' * 40} {forge.refs()['refs/heads/main']} refs/heads/new\0report-status"
+    repo.shell("git pack-objects -q --stdout < /dev/null > pack")
+    pack = (repo.project / "pack").read_bytes()
+    repo.write("body", b"%04x%s0000%s" % (len(line) + 4, line.encode(), pack))
+    result = github(repo).sh(
+        "curl -s --anyauth -u x-access-token:$GH_TOKEN --data-binary @body "
+        f"-H 'Content-Type: application/x-git-receive-pack-request' {URL}/git-receive-pack"
+    )
+    assert "ok refs/heads/new" in result.out and "refs/heads/new" in forge.refs()
+
+
+@pytest.mark.parametrize("server", SERVERS[:2])
+def test_the_default_branch_is_refused_whatever_its_name(repo, forge, internet, server):
+    internet.sites["github.com"] = plain_server(forge, server)
     repo.shell("git switch -qc develop")
     assert pushes(github(repo), "develop")
     forge.git("-C", forge.folder / "me/app.git", "symbolic-ref", "HEAD", "refs/heads/develop")
@@ -194,6 +232,15 @@ def test_a_box_that_is_running_or_was_killed_does_not_choose_the_branch(repo, fo
         assert not pushes(github(repo), "theirs")
     repo.wait_for_leftovers()
     assert not pushes(github(repo), "theirs")
+
+
+def test_a_run_without_such_rules_keeps_no_more_than_its_spans(repo):
+    def kept():
+        return {path.name.split("-")[0] for path in repo.folder.glob("**/agentbox/owned/*")}
+
+    assert repo(allow=[{"host": "a.test", "requests": "GET /**"}]).sh("true").ok
+    assert kept() == {"spans"}
+    assert github(repo).sh("true").ok and kept() == {"spans", "head", "made"}
 
 
 def test_a_push_is_refused_if_the_server_does_not_list_its_branches(repo, forge, internet):

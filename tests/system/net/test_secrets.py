@@ -190,6 +190,51 @@ def test_an_echo_that_is_compressed_anyway_is_replaced_or_withheld(user, interne
     assert keeping(user).sh(f"{get}/x-gzip").failed_with("transfer closed")
 
 
+def test_an_echo_in_a_websocket_is_replaced(user, serve, internet):
+    real, heads = REAL.encode(), []
+
+    def frame(first, payload):
+        size = len(payload)
+        return bytes([first, min(size, 127)]) + size.to_bytes(8, "big") * (size > 125) + payload
+
+    def converse(connection):
+        with internet.tls.wrap_socket(connection, server_side=True) as peer:
+            heads.append(b"".join(iter(peer.makefile("rb").readline, b"\r\n")))
+            peer.sendall(b"HTTP/1.1 101 OK\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\r\n")
+            peer.sendall(frame(0x01, real[:9]) + frame(0x89, real) + frame(0x80, real[9:]))
+            peer.sendall(frame(0x82, real * 9000) + frame(0x81, b"") + frame(0x81, b"a" + real))
+            peer.recv(1)
+
+    program = r"""
+        import os, socket, ssl
+        key = os.environ["KEY"].encode()
+        peer = socket.create_connection(("raw.test", 443))
+        peer = ssl.create_default_context().wrap_socket(peer, server_hostname="raw.test")
+        peer.sendall(b"GET / HTTP/1.1\r\nHost: raw.test\r\nUpgrade: websocket\r\nX-Key: %s\r\n"
+                     b"Sec-WebSocket-Extensions: permessage-deflate\r\n\r\n" % key)
+        reader, messages, parts = peer.makefile("rb"), [], []
+        while reader.readline().strip():
+            pass
+        while len(messages) < 5:
+            first, size = reader.read(2)
+            if size > 125:
+                size = int.from_bytes(reader.read(2 if size == 126 else 8), "big")
+            if first & 8:
+                messages.append((first & 15, reader.read(size)))
+                continue
+            assert bool(first & 15) != bool(parts)
+            parts.append((first & 15, reader.read(size)))
+            if first & 128:
+                messages.append((parts[0][0], b"".join(part for _, part in parts)))
+                parts.clear()
+        assert messages == [(9, key), (1, key), (2, key * 9000), (1, b""), (1, b"a" + key)]
+    """
+    serve(converse, 443)
+    user.env["KEY"] = REAL
+    result = user(allow="raw.test", secrets={"KEY": {"hosts": "raw.test"}}).py(program)
+    assert result.ok and real in heads[0] and b"deflate" not in heads[0], result
+
+
 def test_a_head_that_its_secrets_would_swell_is_refused(user, internet):
     script = "curl -si https://a.test $(for n in $(seq %d); do echo -H X-$n:$KEY; done)"
     box, long = keeping(user), {"KEY": "k" * 16000}

@@ -3,6 +3,7 @@
 import gzip
 import json
 import threading
+import time
 
 import pytest
 
@@ -107,6 +108,17 @@ def test_requests_that_go_out_together_do_not_overshoot(user, models):
     assert run(user, script, "4.5k")[1]["tokens"] == 5000 and len(models.seen) == 5
     result, status = run(user, script, "21k")
     assert result.ok and status["tokens"] == 20000
+
+
+def test_a_cheap_answer_makes_no_room_for_many_long_requests(user, models):
+    def by_length(seen):
+        time.sleep(0.1)  # a model takes its time, so requests that do not wait overlap
+        return 200, {}, json.dumps({"usage": {"input_tokens": len(seen.body) // 4}}).encode()
+
+    models.sites["api.anthropic.com"] = by_length
+    long = f"head -c 40000 /dev/zero | curl -s --data-binary @- https://{ANTHROPIC}"
+    script = f"curl -s -d abcd https://{ANTHROPIC}; for n in $(seq 9); do {long} & done; wait"
+    assert run(user, script, "15k")[1]["tokens"] == 20001 and len(models.seen) == 3
 
 
 def test_tokens_are_counted_without_a_budget_and_some_requests_are_free(user, models):

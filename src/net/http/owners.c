@@ -1,0 +1,159 @@
+/*
+ * What a rule's "=own" stands for, in GitHub's API. Runs in the gateway. The ids of the pull
+ * requests and issues that a box opens are recorded. About any other id the server is asked: it
+ * counts if it is the user's pull request from a branch that is a box's or was checked out, or a
+ * project's item for something that counts.
+ */
+#include "base/text.h"
+#include "net/http/ledger.h"
+#include "net/http/session.h"
+#include "net/ownership.h"
+
+#define CREATED_IDS ".pullRequest.id .issue.id"
+
+#define NODE_QUERY                                                                         \
+	"{\"query\":\"query Owner($id:ID!){node(id:$id){...P ...on ProjectV2Item{content{" \
+	"...P ...on Issue{id}}}}} fragment P on PullRequest{id state viewerDidAuthor "     \
+	"headRefName headRefOid headRepository{nameWithOwner defaultBranchRef{name}}}\","  \
+	"\"variables\":{\"id\":\"%s\"}}"
+
+enum { MAX_INQUIRIES = 16 };
+
+enum {
+	NODE_ID,
+	NODE_STATE,
+	NODE_IS_USERS,
+	NODE_BRANCH,
+	NODE_TIP,
+	NODE_REPO,
+	NODE_DEFAULT,
+	NODE_FIELD_COUNT
+};
+
+static const char *const node_paths[NODE_FIELD_COUNT] = {
+	[NODE_ID] = ".id",
+	[NODE_STATE] = ".state",
+	[NODE_IS_USERS] = ".viewerDidAuthor",
+	[NODE_BRANCH] = ".headRefName",
+	[NODE_TIP] = ".headRefOid",
+	[NODE_REPO] = ".headRepository.nameWithOwner",
+	[NODE_DEFAULT] = ".headRepository.defaultBranchRef.name",
+};
+
+struct owner_question {
+	struct strings asked; /* the last is being answered */
+	char fields[NODE_FIELD_COUNT][256];
+	struct json_stream json;
+};
+
+static void record_id(struct session *session, enum ledger_book book, const char *id)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+
+	ledger_add(session->gateway, book, arena_printf(&arena, OWNED_ID, session->host, id));
+}
+
+bool owners_know(struct session *session, const char *id)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	const char *fact = arena_printf(&arena, OWNED_ID, session->host, id);
+
+	return ledger_has(session->gateway, LEDGER_RUN, fact) ||
+	       ledger_has(session->gateway, LEDGER_LASTING, fact);
+}
+
+static void find_graphql_id(void *session, const char *path, const char *value)
+{
+	const char *key = text_after(path, ".data.");
+
+	if (key && value && text_in_words(strchrnul(key, '.'), CREATED_IDS))
+		record_id(session, LEDGER_LASTING, value);
+}
+
+static void find_rest_id(void *session, const char *path, const char *value)
+{
+	if (value && text_equal(path, ".node_id"))
+		record_id(session, LEDGER_LASTING, value);
+}
+
+void owners_note_answer(struct session *session, int status)
+{
+	bool is_graphql = session->exchange.verdict.kind == REQUEST_GRAPHQL;
+
+	if (session->exchange.creates && status == (is_graphql ? 200 : 201))
+		respond_scan_answer(session, is_graphql ? find_graphql_id : find_rest_id);
+}
+
+static void note_field(void *context, const char *path, const char *value)
+{
+	struct owner_question *question = context;
+	const char *key = text_after(path, ".data.node.content");
+
+	key = key ? key : text_after(path, ".data.node");
+	for (size_t i = 0; key && value && i < NODE_FIELD_COUNT; i++)
+		if (text_equal(key, node_paths[i]))
+			text_copy(question->fields[i], sizeof(question->fields[i]), value);
+}
+
+static bool take_node(struct session *session, struct bytes piece)
+{
+	json_stream_feed(&session->exchange.owner_question->json, piece);
+	return true;
+}
+
+static bool is_of_own_branch(struct session *session, const struct owner_question *question)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	const char *ref = arena_printf(&arena, "refs/heads/%s", question->fields[NODE_BRANCH]);
+	const char *repo = text_lower(&arena, question->fields[NODE_REPO]);
+	const char *git_host = text_after(session->host, "api.");
+
+	/* A box could make anew the deleted branch of a pull request that is closed. */
+	return text_equal(question->fields[NODE_STATE], "OPEN") &&
+	       text_equal(question->fields[NODE_IS_USERS], "true") &&
+	       !text_equal(question->fields[NODE_BRANCH], question->fields[NODE_DEFAULT]) &&
+	       (checkout_is_of(&session->gateway->request->ownership->checkout, repo, ref) ||
+		ledger_has(session->gateway, LEDGER_LASTING,
+			   arena_printf(&arena, OWNED_BRANCH, git_host ? git_host : session->host,
+					repo, ref, question->fields[NODE_TIP])));
+}
+
+static void conclude(struct session *session, bool is_answered)
+{
+	const struct owner_question *question = session->exchange.owner_question;
+
+	if (is_answered && (owners_know(session, question->fields[NODE_ID]) ||
+			    is_of_own_branch(session, question)))
+		record_id(session, LEDGER_RUN, question->asked.items[question->asked.count - 1]);
+	if (check_graphql(session, buffer_bytes(&session->exchange.held)) == PARSE_DONE)
+		forward_send(session);
+}
+
+bool owners_ask(struct session *session, const char *id)
+{
+	struct exchange *exchange = &session->exchange;
+	struct arena *arena = &exchange->arena;
+	const char *target = exchange->verdict.target;
+
+	if (!exchange->owner_question)
+		exchange->owner_question = arena_alloc(arena, sizeof(*exchange->owner_question));
+
+	struct owner_question *question = exchange->owner_question;
+
+	ARRAY_EACH(asked, &question->asked)
+		if (text_equal(*asked, id))
+			return false;
+	if (question->asked.count == MAX_INQUIRIES ||
+	    !text_made_of(id, TEXT_LETTERS TEXT_DIGITS "_-+/="))
+		return false;
+	*question = (struct owner_question){ .asked = question->asked,
+					     .json = { .visit = note_field, .context = question } };
+	strings_add(arena, &question->asked, arena_text(arena, id));
+	inquiry_start(session,
+		      (struct inquiry){ .target = arena_copy(arena, target, strcspn(target, "?")),
+					.headers = "Content-Type: application/json\r\n",
+					.body = arena_printf(arena, NODE_QUERY, id),
+					.take = take_node,
+					.conclude = conclude });
+	return true;
+}
