@@ -294,7 +294,7 @@ def test_the_ca_is_new_each_run_for_those_hosts_alone_and_trusted_only_inside(us
 
 
 def test_a_launch_that_inspects_nothing_has_no_ca(user):
-    box = user(base="claude")
+    box = user(allow="a.test", secrets={"ANTHROPIC_API_KEY": {"hosts": "a.test", "optional": True}})
     assert box.sh("echo ${SSL_CERT_FILE-none} ${ANTHROPIC_API_KEY-none}").out == "none none\n"
     assert "none" not in box.sh("echo ${SSL_CERT_FILE-none}", env={"ANTHROPIC_API_KEY": REAL}).out
 
