@@ -6,6 +6,7 @@
 #include "files/view/change.h"
 
 #include "base/text.h"
+#include "base/tree.h"
 #include "files/view/events.h"
 #include "files/view/ops.h"
 #include "files/view/record.h"
@@ -193,13 +194,40 @@ int change_replace_real(struct server *server, struct place *place, const struct
 	return refuse(cause);
 }
 
+#define PACKAGE_FOLDERS "node_modules site-packages"
+
+bool change_is_in_packages(const struct node *folder)
+{
+	for (; !node_is_root(folder); folder = folder->parent)
+		if (text_in_words(folder->name, PACKAGE_FOLDERS))
+			return true;
+	return strstr(folder->folder->root_path, "/node_modules") ||
+	       strstr(folder->folder->root_path, "/site-packages");
+}
+
+static int stop_at_hard_link(const struct tree_entry *entry, void *context)
+{
+	(void)context;
+	return S_ISREG(entry->status.st_mode) && entry->status.st_nlink > 1 ? TREE_FAIL :
+									      TREE_GO_ON;
+}
+
+bool change_would_expose_store(const struct place *from, const struct place *to)
+{
+	bool is_folder = S_ISDIR(from->real.st_mode);
+
+	return (change_is_in_packages(from->folder) ||
+		(is_folder && text_in_words(from->name, PACKAGE_FOLDERS))) &&
+	       !change_is_in_packages(to->folder) &&
+	       !(is_folder && text_in_words(to->name, PACKAGE_FOLDERS)) &&
+	       tree_walk(from->dir_fd, from->name,
+			 &(struct tree_visitor){ .visit = stop_at_hard_link }) < 0;
+}
+
 int change_unlink_from_store(struct server *server, struct node *node, struct place *place)
 {
-	char path[PATH_MAX];
-
 	if (!S_ISREG(place->real.st_mode) || place->real.st_nlink < 2 ||
-	    place->real.st_uid != server->uid || node_path(place->folder, place->name, path) < 0 ||
-	    !(strstr(path, "/node_modules/") || strstr(path, "/site-packages/")))
+	    place->real.st_uid != server->uid || !change_is_in_packages(place->folder))
 		return 0;
 
 	AUTO_CLOSE int fd = place_open(server, place, O_RDONLY);

@@ -36,6 +36,10 @@ int change_replace_real(struct server *server, struct place *place, const struct
  * the user's store, so such a file is first replaced by a copy.
  */
 int change_unlink_from_store(struct server *server, struct node *node, struct place *place);
+bool change_is_in_packages(const struct node *folder);
+
+/* Would a real rename take such a file to where it is no longer known for a package's? */
+bool change_would_expose_store(const struct place *from, const struct place *to);
 
 /* Gives the box an own version of what it sees, unless it has one, and marks that as changed. */
 int change_copy_up(struct server *server, struct place *place, bool keeps_contents);

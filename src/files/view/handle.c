@@ -199,7 +199,9 @@ static int check_path(struct server *server, struct handle *handle, char *path,
 
 	if (is_deleted)
 		path[strlen(path) - strlen(DELETED)] = '\0';
-	if (*path != '/')
+	/* A removed file of a package may still have its name in the user's store. */
+	if (*path != '/' || (for_writing && is_deleted && status->st_nlink &&
+			     change_is_in_packages(handle->node->parent)))
 		return refuse(EACCES);
 
 	struct spot folder = spot_on_disk(&arena, server->guard, server->made_fd,

@@ -170,6 +170,8 @@ static int open_for_xattr(fuse_req_t request, fuse_ino_t id, const char *name, b
 		return -1;
 	if (writes ? !change_is_real(&place) : place.class.is_hidden || place.face != FACE_REAL)
 		return refuse(writes ? EOPNOTSUPP : ENODATA);
+	if (writes && change_unlink_from_store(server, node, &place) < 0)
+		return -1;
 	if (writes && node->parent != &server->top)
 		events_expect(server, node->parent, node->name, IN_ATTRIB);
 	return place_open(server, &place, O_PATH);

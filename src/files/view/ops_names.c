@@ -108,7 +108,10 @@ void op_link(fuse_req_t request, fuse_ino_t id, fuse_ino_t parent, const char *n
 
 	if (is_examined && fresh_defers(request, &from, &from.real, -1))
 		return;
-	if (!is_examined || link_places(server, &from, &to) < 0)
+	if (!is_examined ||
+	    (change_is_real(&from) && !change_is_in_packages(to.folder) &&
+	     change_unlink_from_store(server, node_of(server, id), &from) < 0) ||
+	    link_places(server, &from, &to) < 0)
 		reply_result(request, -1);
 	else
 		place_reply(request, &to);

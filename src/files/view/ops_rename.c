@@ -62,7 +62,7 @@ static bool keeps_inode(const struct place *from, const struct place *to)
 {
 	if (from->class.git == GIT_OBJECT)
 		return to->class.git == GIT_OBJECT && change_is_real(from);
-	return change_is_real(from) &&
+	return change_is_real(from) && !change_would_expose_store(from, to) &&
 	       (S_ISDIR(from->real.st_mode) || spot_above(to)->git == PLACE_NONE ||
 		(from->class.git != GIT_NONE && from->real.st_nlink == 1));
 }
