@@ -58,15 +58,14 @@ static char *cut_end(char *text, const char *characters)
 	return end;
 }
 
-/* `before` is the text that ends with the URL's "http". Cargo only names an index by "registry+".
- */
+/* `before` is the text that ends with the URL's "http". */
 static bool names_download(const struct lock_file *kind, char *before)
 {
 	const char *line = strrchr(before, '\n');
 
 	line = line ? line + 1 : before;
 	if (line[strspn(line, " \t")] == '#' || strstr(line, " # ") ||
-	    text_ends_with(line, "registry+") || (kind->after && !strstr(before, kind->after)))
+	    (kind->after && !strstr(before, kind->after)))
 		return false;
 	*cut_end(before, TEXT_LETTERS "+") = '\0';
 	*cut_end(before, " \t\"':=") = '\0';
@@ -84,9 +83,12 @@ static bool read_url(const struct lock_file *kind, const char *text, const char 
 	*(char *)mempcpy(before, start - back, back) = '\0';
 	*(char *)mempcpy(written, start, length) = '\0';
 	length = strcspn(written, " \t\r\n\"");
-	if (length == MAX_URL_BYTES || !names_download(kind, before))
-		return false;
 	written[length] = '\0';
+	/* Cargo names its usual index by a repository that it no longer fetches. */
+	if (length == MAX_URL_BYTES ||
+	    (text_ends_with(before, "registry+") && strstr(written, "/rust-lang/")) ||
+	    !names_download(kind, before))
+		return false;
 	*cut_end(written, "',}]") = '\0';
 
 	AUTO_ARENA struct arena arena = { 0 };

@@ -78,7 +78,8 @@ LOCK_FILES = {
     "web/app/yarn.lock": '\ufeff# https://comment.test\r\n  resolved "https://b.test:8443/a#1"\r\n',
     "uv.lock": 'source = { registry = "https://c.test/simple" }\n'
     'wheels = [{ url = "https://cdn.test/hush/a.whl?k=hush" }, { url = "https://hush/x@y.test" }]',
-    "Cargo.lock": 'source = "registry+https://index.test/a"\nsource = "git+https://x.cdn.test/a"',
+    "Cargo.lock": 'source = "registry+https://index.test/rust-lang/index"\n'
+    'source = "git+https://x.cdn.test/a"\nsource = "registry+https://y.cdn.test/index"',
     "requirements-dev.txt": "-i http://localhost:8080/\n-f https://10.9.8.7/\n"
     "a @ https://private.test/a.zip # https://comment.test\nhttps://*.test/ https://a\x1b[2J.test/",
     "node_modules/a/package-lock.json": '"resolved": "https://nested.test/"',
@@ -93,13 +94,13 @@ def test_lock_files_give_hosts_and_nothing_else(user, internet):
     said = user.agentbox("init", "claude").err
     network = merged(user)["network"]
     hosts = ["a.test:443", "b.test:8443", "c.test:443", "cdn.test:443", "private.test:443"]
-    hosts.append("x.cdn.test:443")
+    hosts += ["x.cdn.test:443", "y.cdn.test:443"]
     assert sorted(host for host in network["allow"] if ".test" in str(host)) == hosts
     assert all(f"found {host}, from " in said for host in hosts) and not network.get("localhost")
     assert "localhost:8080, from requirements*.txt; not allowed" in said
     written = said + (user.project / "policy.json").read_text()
     assert "hush" not in written and "\x1b" not in written and '// "10.9.8.7:443"' in written
-    assert not internet.names.asked
+    assert not internet.names.asked and network["ask"] is True
 
 
 def test_a_lock_file_cannot_name_hosts_without_end(user):
