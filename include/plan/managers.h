@@ -14,7 +14,7 @@ struct manager {
 	const char *parts;    /* all that a box gets of a root */
 	const char *versions; /* the installations among the parts */
 	const char *privates; /* what is masked in the parts, beside `private_files` */
-	const char *program;  /* on PATH, this uses the manager from elsewhere; "" means always */
+	const char *programs; /* on PATH, these use the manager from elsewhere; "*" means always */
 	bool is_closed;	      /* its many links all stay inside it, and are not followed */
 	bool makes_scripts;   /* those that lie in the root itself are its own */
 };
@@ -24,9 +24,11 @@ struct prefix_kind {
 	const char *name, *sign, *parts;
 };
 
-/* A file in an installation where credentials can be kept, and the text that stands in for it. */
+/* Files in an installation where credentials can be kept. */
 struct private_file {
-	const char *path, *text;
+	const char *paths;
+	const char *sign; /* what that installation has; or NULL for any */
+	const char *text; /* stands in for them; or NULL */
 };
 
 /* Each ends with an empty row. */

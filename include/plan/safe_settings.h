@@ -20,6 +20,7 @@ struct safe_settings {
 		ARRAY_BODY(struct safe_setting);
 	} kept;
 	struct strings dropped; /* the keys that are listed, but have no safe value */
+	size_t bad_line;	/* where the file does not parse, so that nothing is kept; or 0 */
 };
 
 /* Keeps the settings whose keys match one of the space-separated patterns, as safe_value() has

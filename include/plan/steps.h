@@ -15,12 +15,18 @@ int plan_add_skeleton(struct arena *arena, struct plan *plan, struct error *err)
 
 int plan_add_grants(struct arena *arena, struct plan *plan, struct error *err);
 
+/* The path of the "!" entry that holds this real path, or NULL. */
+const char *plan_taken_out(const struct plan *plan, const char *path);
+
 /* The `never` rule or "!" entry that stands against an implied grant of this real path, or NULL. */
 const char *plan_forbids(struct arena *arena, const struct plan *plan, const char *path,
 			 enum access access);
 
 /* Does this folder hold so many things that it must never be granted for one of them? */
 bool plan_is_crowded(const struct plan *plan, const char *folder);
+
+/* Is nothing of the host's at this place in the box? */
+bool plan_place_is_free(const struct plan *plan, const char *place);
 
 /* Adds a grant that no rule names, in place unless it has a `target`, less the "!" entries. */
 void plan_imply(struct arena *arena, struct plan *plan, struct plan_mount mount);

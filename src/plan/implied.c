@@ -17,6 +17,14 @@ static bool overlaps(struct arena *arena, const struct rule *rule, const char *p
 	       (rest && (!rule->pattern || pattern_overlaps(rule->pattern, rest)));
 }
 
+const char *plan_taken_out(const struct plan *plan, const char *path)
+{
+	ARRAY_EACH(cut, &plan->taken_out)
+		if (path_within(path, cut->real))
+			return cut->real;
+	return NULL;
+}
+
 const char *plan_forbids(struct arena *arena, const struct plan *plan, const char *path,
 			 enum access access)
 {
@@ -28,10 +36,10 @@ const char *plan_forbids(struct arena *arena, const struct plan *plan, const cha
 		ARRAY_EACH(rule, bans[i])
 			if (overlaps(arena, rule, path))
 				return arena_printf(arena, "never %s", rule_describe(arena, rule));
-	ARRAY_EACH(cut, &plan->taken_out)
-		if (path_within(path, cut->real))
-			return arena_printf(arena, "the \"!\" entry for %s", cut->real);
-	return NULL;
+
+	const char *cut = plan_taken_out(plan, path);
+
+	return cut ? arena_printf(arena, "the \"!\" entry for %s", cut) : NULL;
 }
 
 bool plan_is_crowded(const struct plan *plan, const char *folder)
@@ -42,6 +50,14 @@ bool plan_is_crowded(const struct plan *plan, const char *folder)
 	       text_in_words(folder, "/tmp /var /var/tmp /dev/shm") ||
 	       (in_home &&
 		text_in_words(in_home, ".local .local/share .local/state .config .cache"));
+}
+
+bool plan_place_is_free(const struct plan *plan, const char *place)
+{
+	const struct plan_mount *there = plan_mount_at(plan, place);
+
+	return !there || ((there->kind == MOUNT_HOME || there->kind == MOUNT_SCRATCH) &&
+			  !text_equal(there->target, place));
 }
 
 void plan_imply(struct arena *arena, struct plan *plan, struct plan_mount mount)

@@ -26,38 +26,28 @@ static void grant(const struct installer *installer, const char *path)
 {
 	struct plan *plan = installer->plan;
 	struct resolution found = resolve_path(installer->arena, path);
-	const struct plan_mount *there = plan_mount_at(plan, path);
 
-	ARRAY_EACH(cut, &plan->taken_out)
-		if (path_within(found.real, cut->real))
-			return;
+	/* `never` is left to stop the launch, since another program might run under this name. */
+	if (plan_taken_out(plan, found.real))
+		return;
 	/* A link to a sibling (lib64 to lib) is kept as one; a link to elsewhere grants nothing. */
 	if (found.links.count) {
 		if (path_within(found.real, path_parent(installer->arena, path)))
 			plan_put_links(installer->arena, plan, &found.links);
 		return;
 	}
-	if (found.error || plan_is_reserved(path) ||
-	    (there && there->kind != MOUNT_HOME && there->kind != MOUNT_SCRATCH))
-		return;
-	plan_put_mount(installer->arena, plan,
-		       (struct plan_mount){ .kind = MOUNT_GRANT,
-					    .source = path,
-					    .target = path,
-					    .access = ACCESS_READ,
-					    .mode = found.mode,
-					    .reason = installer->reason });
+	if (!found.error && !plan_is_reserved(path) && plan_place_is_free(plan, path))
+		plan_imply(installer->arena, plan,
+			   (struct plan_mount){ .source = path,
+						.access = ACCESS_READ,
+						.mode = found.mode,
+						.reason = installer->reason });
 }
 
-/* Does this folder hold far more than one program, so that it must not be granted for one? */
 static bool is_shared(const struct installer *installer, const char *folder)
 {
-	const struct plan *plan = installer->plan;
-	const char *in_home = path_below(folder, plan->home);
-
-	return path_within(plan->home, folder) || path_within(plan->caller->project, folder) ||
-	       text_in_words(folder, "/tmp /var /var/tmp /dev/shm") ||
-	       (in_home && text_in_words(in_home, ".local .local/share .config .cache"));
+	return plan_is_crowded(installer->plan, folder) ||
+	       path_within(installer->plan->caller->project, folder);
 }
 
 static bool grant_prefix(const struct installer *installer, const char *program,
@@ -178,8 +168,4 @@ void plan_add_installation(struct arena *arena, struct plan *plan)
 
 		name = program ? interpreter_of(&installer, program) : NULL;
 	}
-	ARRAY_EACH(cut, &plan->taken_out)
-		if (!cut->error)
-			plan_restrict(arena, plan, cut->real, cut->mode, ACCESS_NONE,
-				      "a \"!\" entry");
 }

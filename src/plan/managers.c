@@ -13,7 +13,7 @@
 #define PREFIX_PARTS "bin lib lib64 libexec include share"
 #define VENV_PARTS "*/bin */lib */lib64 */share */pyvenv.cfg"
 /* Not conda-meta, which has the channels' tokens, nor etc, which has the user's variables. */
-#define CONDA_PARTS PREFIX_PARTS " sbin ssl condabin *-conda-linux-gnu"
+#define CONDA_PARTS PREFIX_PARTS " sbin ssl condabin etc/profile.d/conda.sh *-conda-linux-gnu"
 #define PLUGIN_REMOTES "plugins/*/.git"
 
 /* rbenv and its clones. */
@@ -27,14 +27,16 @@ const struct manager managers[] = {
 	  "installs/*/*",
 	  PLUGIN_REMOTES " installs/pipx-*/*/*/uv-receipt.toml "
 			 "installs/pipx-*/*/venvs/*/pipx_metadata.json",
-	  .program = "mise" },
+	  .programs = "mise" },
 	{ "asdf", "$ASDF_DATA_DIR ~/.asdf", "ASDF_DATA_DIR",
 	  "bin lib installs plugins shims asdf.sh version.txt", "installs/*/*", PLUGIN_REMOTES,
-	  .program = "asdf" },
+	  .programs = "asdf" },
 	{ "proto", "$PROTO_HOME ~/.proto", "PROTO_HOME", "bin plugins shims tools",
 	  .versions = "tools/*/*" },
 	{ "aqua", "$AQUA_ROOT_DIR " DATA("aquaproj-aqua"), "AQUA_ROOT_DIR",
 	  .parts = "bin aqua-proxy internal pkgs registries" },
+	{ "aqua's packages", "$XDG_CONFIG_HOME/aquaproj-aqua ~/.config/aquaproj-aqua",
+	  .parts = "aqua.y*ml aqua-checksums.json imports", .programs = "aqua" },
 	{ "Homebrew", "$HOMEBREW_PREFIX ~/.linuxbrew /home/linuxbrew/.linuxbrew", "HOMEBREW_PREFIX",
 	  PREFIX_PARTS " sbin opt Cellar Caskroom Homebrew/bin Homebrew/Library/Homebrew "
 		       "etc/ca-certificates etc/fonts etc/ld.so.cache etc/openssl@3",
@@ -43,25 +45,26 @@ const struct manager managers[] = {
 	{ "nvm", "$NVM_DIR $XDG_CONFIG_HOME/nvm ~/.config/nvm ~/.nvm", "NVM_DIR",
 	  "alias current versions nvm.sh nvm-exec", .versions = "versions/node/*" },
 	{ "fnm", "$FNM_DIR ~/.fnm " DATA("fnm"), "FNM_DIR", "fnm aliases node-versions",
-	  "node-versions/*/installation", .program = "fnm" },
-	{ "Volta", "$VOLTA_HOME ~/.volta", "VOLTA_HOME",
-	  "bin layout.v* tools/image tools/shared tools/user", .versions = "tools/image/*/*" },
-	{ ENV_MANAGER("nodenv", "NODENV"), .program = "nodenv" },
+	  "node-versions/*/installation", .programs = "fnm" },
+	{ "Volta", "$VOLTA_HOME ~/.volta", "VOLTA_HOME", "bin layout.v* tools",
+	  .versions = "tools/image/*/*" },
+	{ ENV_MANAGER("nodenv", "NODENV"), .programs = "nodenv" },
+	/* From version 11, a global package is a link into the store. */
 	{ "pnpm", "$PNPM_HOME " DATA("pnpm"), "PNPM_HOME",
-	  "bin global nodejs nodejs_current .tools/*/*", "nodejs/*",
+	  "bin global nodejs nodejs_current .tools/*/* store/*/links", "nodejs/*",
 	  "global/*/.npmrc global/*/pnpm-lock.yaml", .makes_scripts = true },
 	{ "Corepack", "$COREPACK_HOME $XDG_CACHE_HOME/node/corepack ~/.cache/node/corepack",
-	  "COREPACK_HOME", "lastKnownGood.json v1/*/*", .program = "corepack" },
+	  "COREPACK_HOME", "lastKnownGood.json v1/*/*", .programs = "corepack" },
 	{ "Bun", "$BUN_INSTALL ~/.bun", "BUN_INSTALL", .parts = "bin install/global/node_modules" },
 	{ "Deno", "$DENO_INSTALL ~/.deno", "DENO_INSTALL", .parts = "bin" },
 	{ "Yarn", "~/.yarn", .parts = "bin lib" },
 
 	{ ENV_MANAGER("pyenv",
 		      "PYENV") " versions/*/envs/*/pip.conf versions/*/envs/*/bin/activate",
-	  .program = "pyenv" },
+	  .programs = "pyenv" },
 	/* Only virtual environments lead here, and they have no say, since a box can write them. */
 	{ "uv's Pythons", "$UV_PYTHON_INSTALL_DIR " DATA("uv/python"), "UV_PYTHON_INSTALL_DIR", ".",
-	  "*", .program = "" },
+	  "*", .programs = "*" },
 	{ "uv's tools", "$UV_TOOL_DIR " DATA("uv/tools"), .parts = VENV_PARTS },
 	{ "pipx", "$PIPX_HOME/venvs ~/.local/pipx/venvs " DATA("pipx/venvs"), .parts = VENV_PARTS },
 	{ "conda", "~/anaconda3 ~/mambaforge ~/micromamba ~/miniconda3 ~/miniforge3",
@@ -69,24 +72,25 @@ const struct manager managers[] = {
 	{ "pixi", "$PIXI_HOME ~/.pixi", "PIXI_HOME", "bin envs", .versions = "envs/*" },
 
 	{ "rustup", "$RUSTUP_HOME ~/.rustup", "RUSTUP_HOME", "settings.toml toolchains",
-	  "toolchains/*", .program = "rustup" },
+	  "toolchains/*", .programs = "rustup cargo rustc" },
 	{ "Cargo", "$CARGO_HOME ~/.cargo", .parts = "bin env" },
 	{ "Go's commands", "~/go", .parts = "bin" },
-	{ "Go", "~/sdk", .parts = "go1.*", .program = "go" },
-	{ ENV_MANAGER("goenv", "GOENV"), .program = "goenv" },
+	{ "Go", "~/sdk", .parts = "go1.*", .programs = "go" },
+	{ ENV_MANAGER("goenv", "GOENV"), .programs = "goenv" },
 
-	{ ENV_MANAGER("rbenv", "RBENV"), .program = "rbenv" },
+	{ ENV_MANAGER("rbenv", "RBENV"), .programs = "rbenv" },
 	{ "RVM", "$rvm_path ~/.rvm", .parts = "bin gems rubies scripts", .versions = "rubies/*" },
 	{ "RubyGems", "~/.gem " DATA("gem"), .parts = "ruby" },
-	{ ENV_MANAGER("plenv", "PLENV"), .program = "plenv" },
+	{ ENV_MANAGER("plenv", "PLENV"), .programs = "plenv" },
+	{ ENV_MANAGER("phpenv", "PHPENV"), .programs = "phpenv" },
 	{ "Composer", "$COMPOSER_HOME ~/.composer ~/.config/composer", .parts = "vendor",
-	  .privates = "vendor/composer/installed.json" },
+	  .privates = "vendor/composer/installed.json vendor/*/*/.git" },
 
 	{ "SDKMAN", "$SDKMAN_DIR ~/.sdkman", "SDKMAN_DIR", "bin src candidates",
 	  .versions = "candidates/*/*" },
-	{ ENV_MANAGER("jenv", "JENV"), .program = "jenv" },
+	{ ENV_MANAGER("jenv", "JENV"), .programs = "jenv" },
 	{ ".NET", "$DOTNET_ROOT ~/.dotnet", "DOTNET_ROOT",
-	  .parts = "dotnet host packs sdk sdk-manifests shared templates tools" },
+	  .parts = "dotnet host metadata packs sdk sdk-manifests shared templates tools" },
 
 	{ "GHCup", "$GHCUP_INSTALL_BASE_PREFIX/.ghcup " DATA("ghcup") " ~/.ghcup",
 	  .parts = "bin ghc hls share" },
@@ -94,9 +98,10 @@ const struct manager managers[] = {
 	{ "opam", "$OPAMROOT ~/.opam", "OPAMROOT",
 	  "config */bin */lib */sbin */share */.opam-switch/environment "
 	  "*/.opam-switch/switch-config */.opam-switch/switch-state",
-	  .program = "opam" },
+	  .programs = "opam" },
 	{ "elan", "$ELAN_HOME ~/.elan", "ELAN_HOME", .parts = "bin settings.toml toolchains" },
-	{ "Juliaup", "~/.julia/juliaup", .parts = "juliaup.json julia-*", .program = "juliaup" },
+	{ "Juliaup", "~/.julia/juliaup", .parts = "juliaup.json julia-*", .programs = "juliaup" },
+	{ "tfenv", "~/.tfenv", .parts = "bin lib libexec share version versions" },
 	{ 0 },
 };
 
@@ -110,8 +115,9 @@ const struct prefix_kind prefix_kinds[] = {
 	{ "Go", "pkg/tool", "bin lib pkg/include pkg/tool src go.env VERSION" },
 	{ "Java", "lib/jrt-fs.jar", PREFIX_PARTS " conf jmods release" },
 	{ "Rust", "lib/rustlib", PREFIX_PARTS },
-	{ "Ruby", "lib/ruby", PREFIX_PARTS },
-	{ "Perl", "lib/perl5", "bin lib/perl5" },
+	{ "Ruby", "lib/ruby/[1-9]*", PREFIX_PARTS },
+	{ "Perl", "lib/5.*/strict.pm", PREFIX_PARTS },
+	{ "Perl's packages", "lib/perl5", "bin lib/perl5" },
 	{ "GCC", "lib/gcc", PREFIX_PARTS " *-eabi *-elf *-linux-*" },
 	{ "Clang", "lib/clang", PREFIX_PARTS },
 	{ "Zig", "lib/std/std.zig", "lib" },
@@ -119,24 +125,13 @@ const struct prefix_kind prefix_kinds[] = {
 };
 
 const struct private_file private_files[] = {
-	{ .path = "etc/npmrc" },
-	{ .path = "lib/node_modules/npm/npmrc" },
-	{ .path = "pip.conf" },
-	{ .path = ".condarc" },
-	{ .path = "conda-meta" },
-	{ .path = "pkgs" },
-	{ .path = "envs/*/conda-meta" },
-	{ .path = "envs/*/etc/conda" },
-	{ .path = "etc/conda" },
-	{ .path = "etc/gemrc" },
-	{ .path = ".crates.toml" },
-	{ .path = ".crates2.json" },
-	{ .path = "gradle.properties" },
-	{ .path = "init.d" },
-	{ .path = "bin/activate" },
-	{ .path = "bin/postactivate" },
-	{ .path = "bin/preactivate" },
-	{ "conf/settings.xml", "<settings/>\n" }, /* Maven refuses an empty one */
+	{ .paths = "etc/npmrc .npmrc lib/node_modules/npm/npmrc pip.conf etc/gemrc .crates.toml "
+		   ".crates2.json gradle.properties init.d" },
+	{ .paths =
+		  "conda-meta pkgs etc/conda .condarc condarc condarc.d .mambarc envs/*/conda-meta "
+		  "envs/*/etc/conda envs/*/.condarc" },
+	{ "bin/activate bin/postactivate bin/preactivate", .sign = "pyvenv.cfg" },
+	{ "conf/settings.xml", .text = "<settings/>\n" }, /* Maven refuses an empty one */
 	{ 0 },
 };
 

@@ -1,6 +1,7 @@
 /*
- * Nothing is copied but whole settings whose keys are listed and whose values are plain. So a file
- * that does not parse loses settings, and gives nothing away. Comments are never copied.
+ * Nothing is copied but whole settings whose keys are listed and whose values are plain. A value
+ * that lacks its end would take in the settings after it, so nothing comes from a file that does
+ * not parse. Comments are never copied.
  */
 #include "plan/safe_settings.h"
 
@@ -77,6 +78,7 @@ const char *safe_value(struct arena *arena, const char *value)
 	return arena_printf(arena, "%s%s", safe, value);
 }
 
+/* Returns 0 if the string has no end. */
 static size_t toml_string_length(const char *text)
 {
 	size_t quotes = text[1] == *text && text[2] == *text ? 3 : 1;
@@ -85,11 +87,22 @@ static size_t toml_string_length(const char *text)
 	while (text[at] && strncmp(text + at, text, quotes) != 0 &&
 	       (quotes > 1 || text[at] != '\n'))
 		at += *text == '"' && text[at] == '\\' && text[at + 1] ? 2 : 1;
-	return text[at] == *text ? at + quotes : at;
+	if (text[at] != *text)
+		return 0;
+	/* A long string's own text may end with a quote. */
+	return at + (quotes > 1 ? strspn(text + at, (char[]){ *text, '\0' }) : 1);
 }
 
-/* Moves the next statement to `out`, without its comments. */
-static void take_statement(const char **text, enum settings_syntax syntax, char *out)
+/* In INI and YAML, a value goes on in a line that is indented further, or is a list's item. */
+static bool goes_on(const char *first, const char *next)
+{
+	size_t indent = strspn(first, " \t");
+
+	return !strchr("[#;\r\n", first[indent]) && (strspn(next, " \t") > indent || *next == '-');
+}
+
+/* Moves the next statement to `out`, without its comments. Fails if it has no end. */
+static bool take_statement(const char **text, enum settings_syntax syntax, char *out)
 {
 	const char *at = *text;
 	size_t depth = 0;
@@ -97,8 +110,7 @@ static void take_statement(const char **text, enum settings_syntax syntax, char 
 	while (*at) {
 		size_t length = 1;
 
-		if (*at == '\n' && !depth &&
-		    !(syntax == SYNTAX_INDENTED && at[1] && strchr(" \t-", at[1])))
+		if (*at == '\n' && !depth && !(syntax == SYNTAX_INDENTED && goes_on(*text, at + 1)))
 			break;
 		if (*at == '#' || (*at == ';' && syntax != SYNTAX_TOML)) {
 			at += strcspn(at, "\n");
@@ -110,11 +122,14 @@ static void take_statement(const char **text, enum settings_syntax syntax, char 
 			depth++;
 		else if (depth && strchr("]}", *at))
 			depth--;
+		if (!length)
+			return false;
 		out = mempcpy(out, at, length);
 		at += length;
 	}
 	*out = '\0';
 	*text = at + (*at != '\0');
+	return !depth;
 }
 
 static char *trimmed(struct arena *arena, const char *text)
@@ -133,13 +148,15 @@ static bool is_listed(const char *key, const struct strings *patterns)
 /* Of a tool's options in mise's { version = "1", … }, only the version is safe. */
 static const char *version_alone(struct arena *arena, const char *table)
 {
-	for (const char *at = table; *at; at += strchr("\"'", *at) ? toml_string_length(at) : 1) {
+	for (const char *at = table; *at; at++) {
+		size_t quoted = strchr("\"'", *at) ? toml_string_length(at) : 0;
 		const char *value = strchr("{,", *at) ?
 					    text_after(at + 1 + strspn(at + 1, BLANKS), "version") :
 					    NULL;
 
 		if (value && *(value += strspn(value, BLANKS "=")) && strchr("\"'", *value))
 			return arena_printf(arena, " %.*s", (int)toml_string_length(value), value);
+		at += quoted ? quoted - 1 : 0;
 	}
 	return table;
 }
@@ -158,6 +175,18 @@ static bool is_plain(struct arena *arena, const char *text)
 	const char *safe = safe_value(arena, text);
 
 	return safe && text_equal(safe, text) && !strchr(text, '\n');
+}
+
+/* Does a later line of the value look like a setting of its own? */
+static bool holds_setting(const char *value)
+{
+	for (const char *at = value; (at = strchr(at, '\n'));) {
+		at += strspn(at, BLANKS);
+		at += strspn(at, TEXT_LETTERS TEXT_DIGITS "._- \t");
+		if (*at == '=' || (*at == ':' && strchr(BLANKS, at[1])))
+			return true;
+	}
+	return false;
 }
 
 static void read_header(struct reader *reader, const char *line)
@@ -187,10 +216,18 @@ static void read_setting(struct reader *reader, const char *line)
 		return;
 	if (text_after(key, "tools.") && strchr(value, '{'))
 		value = version_alone(arena, value);
-	if (!(value = safe_value(arena, value))) {
+
+	const char *written = value;
+
+	value = safe_value(arena, value);
+	if (value && holds_setting(value))
+		value = NULL;
+	/* Without a user or a query, a URL still names the same place. Without a part, it does not.
+	 */
+	if (!value || (strstr(value, "/-") && !strstr(written, "/-")))
 		strings_add(arena, &reader->safe.dropped, key);
+	if (!value)
 		return;
-	}
 	if (reader->header)
 		strings_add(arena, &reader->lines, reader->header);
 	reader->header = NULL;
@@ -210,11 +247,20 @@ struct safe_settings safe_settings_read(struct arena *arena, const char *text,
 				 .section = "" };
 	char *statement = arena_alloc(arena, strlen(text) + 1);
 
-	while (*text) {
-		take_statement(&text, syntax, statement);
+	for (const char *at = text; *at;) {
+		const char *start = at;
+		const char *line = take_statement(&at, syntax, statement) ?
+					   trimmed(arena, statement) :
+					   NULL;
 
-		const char *line = trimmed(arena, statement);
+		if (!line ||
+		    (syntax == SYNTAX_TOML && *line && *line != '[' && !strchr(line, '='))) {
+			struct safe_settings none = { .text = "", .bad_line = 1 };
 
+			while (text < start)
+				none.bad_line += *text++ == '\n';
+			return none;
+		}
 		if (*line == '[')
 			read_header(&reader, line);
 		else if (*line && reader.section)

@@ -12,23 +12,56 @@
 #include "plan/steps.h"
 #include "plan/tool_planner.h"
 
+mode_t tool_mode_of(struct planner *planner, const char *path)
+{
+	mode_t *mode = table_get(&planner->modes, path);
+	struct stat status;
+
+	if (mode)
+		return *mode;
+
+	const struct strings *names = table_get(&planner->listings,
+						path_parent(planner->arena, path));
+	bool may_exist = !names;
+
+	for (size_t i = 0; !may_exist && i < names->count; i++)
+		may_exist = text_equal(names->items[i], path_name(path));
+	if (!may_exist)
+		return 0;
+	mode = arena_alloc(planner->arena, sizeof(*mode));
+	*mode = die_on_resource_error(lstat(path, &status)) < 0 ? 0 : status.st_mode;
+	table_put(planner->arena, &planner->modes, path, mode);
+	return *mode;
+}
+
+static const struct strings *names_in(struct planner *planner, const char *folder)
+{
+	struct strings *names = table_get(&planner->listings, folder);
+
+	if (names)
+		return names;
+	names = arena_alloc(planner->arena, sizeof(*names));
+	if (die_on_resource_error(io_list_dir(planner->arena, AT_FDCWD, folder, names)) == 0)
+		table_put(planner->arena, &planner->listings, folder, names);
+	return names;
+}
+
 struct resolution tool_resolve(struct planner *planner, const char *path)
 {
 	struct arena *arena = planner->arena;
 	struct resolution *found = table_get(&planner->resolved, path);
 	const char *name = path_name(path);
-	struct stat status;
 
 	if (found)
 		return *found;
 	found = arena_alloc(arena, sizeof(*found));
 	if (name > path + 1 && *name && !text_in_words(name, ". .."))
 		*found = tool_resolve(planner, arena_copy(arena, path, (size_t)(name - path - 1)));
-	if (S_ISDIR(found->mode) &&
-	    lstat(found->real = path_join(arena, found->real, name), &status) == 0 &&
-	    !S_ISLNK(status.st_mode))
-		found->mode = status.st_mode;
-	else
+	found->mode = S_ISDIR(found->mode) ?
+			      tool_mode_of(planner,
+					   found->real = path_join(arena, found->real, name)) :
+			      0;
+	if (!found->mode || S_ISLNK(found->mode))
 		*found = resolve_path(arena, path);
 	table_put(arena, &planner->resolved, path, found);
 	return *found;
@@ -57,14 +90,6 @@ bool tool_is_crowded(const struct planner *planner, const char *folder)
 	       (in_home && text_in_words(in_home, "bin .local/bin"));
 }
 
-bool tool_place_is_free(const struct plan *plan, const char *place)
-{
-	const struct plan_mount *there = plan_mount_at(plan, place);
-
-	return !there || ((there->kind == MOUNT_HOME || there->kind == MOUNT_SCRATCH) &&
-			  !text_equal(there->target, place));
-}
-
 bool tool_is_reached(const struct plan *plan, const struct resolution *found)
 {
 	ARRAY_EACH(link, &found->links) {
@@ -78,30 +103,26 @@ bool tool_is_reached(const struct plan *plan, const struct resolution *found)
 	return plan_shows_in_place(plan, found->real);
 }
 
-static void add_matches(struct arena *arena, const char *folder, const char *pattern,
+static void add_matches(struct planner *planner, const char *folder, const char *pattern,
 			struct strings *paths)
 {
 	size_t length = strcspn(pattern, "/");
-	const char *name = arena_copy(arena, pattern, length);
-	struct strings names = { 0 };
-	struct stat status;
+	const char *name = arena_copy(planner->arena, pattern, length);
+	const struct strings names = pattern_has_wildcards(name) ? *names_in(planner, folder) :
+								   (struct strings){ &name, 1, 1 };
 
-	if (!pattern_has_wildcards(name))
-		strings_add(arena, &names, name);
-	else if (die_on_resource_error(io_list_dir(arena, AT_FDCWD, folder, &names)) < 0)
-		return;
 	ARRAY_EACH(found, &names) {
-		if (!pattern_match_name(name, *found) || (*name == '*' && **found == '.'))
+		if (*found != name &&
+		    (!pattern_match_name(name, *found) || (*name == '*' && **found == '.')))
 			continue;
 
-		const char *path = path_join(arena, folder, *found);
+		const char *path = path_join(planner->arena, folder, *found);
+		mode_t mode = tool_mode_of(planner, path);
 
-		if (die_on_resource_error(lstat(path, &status)) < 0)
-			continue;
-		if (!pattern[length])
-			strings_add(arena, paths, path);
-		else if (S_ISDIR(status.st_mode))
-			add_matches(arena, path, pattern + length + 1, paths);
+		if (mode && !pattern[length])
+			strings_add(planner->arena, paths, path);
+		else if (S_ISDIR(mode))
+			add_matches(planner, path, pattern + length + 1, paths);
 	}
 }
 
@@ -111,7 +132,7 @@ struct strings tool_matches(struct planner *planner, const char *folder, const c
 	struct strings paths = { 0 };
 
 	ARRAY_EACH(pattern, &each)
-		add_matches(planner->arena, folder, *pattern, &paths);
+		add_matches(planner, folder, *pattern, &paths);
 	return paths;
 }
 
@@ -124,13 +145,21 @@ void tool_differs(struct planner *planner, struct tool_difference difference)
 	*ARRAY_ADD(planner->arena, &planner->tools->differences) = difference;
 }
 
+void tool_leave_out(struct planner *planner, const char *name, const char *cause,
+		    enum tool_telling telling)
+{
+	tool_differs(planner,
+		     (struct tool_difference){
+			     .subject = name, .name = name, .cause = cause, .telling = telling });
+}
+
 void tool_grant_at(struct planner *planner, const struct resolution *found, const char *target,
 		   const char *what)
 {
 	struct plan *plan = planner->plan;
 	const char *origin = origin_text(planner->arena, &plan->policy->tools.origin);
 
-	if (!(S_ISDIR(found->mode) || S_ISREG(found->mode)) || !tool_place_is_free(plan, target) ||
+	if (!(S_ISDIR(found->mode) || S_ISREG(found->mode)) || !plan_place_is_free(plan, target) ||
 	    tool_is_crowded(planner, found->real) || tool_has_planted_link(planner, found) ||
 	    plan_forbids(planner->arena, plan, found->real, ACCESS_READ))
 		return;
@@ -173,13 +202,12 @@ static void mask_matches(struct planner *planner, const char *folder, const char
 			 const char *text)
 {
 	struct strings paths = tool_matches(planner, folder, patterns);
-	struct stat status;
 
 	ARRAY_EACH(path, &paths) {
+		mode_t mode = tool_mode_of(planner, *path);
 		const struct plan_mount *around = plan_mount_at(planner->plan, *path);
 
-		if (!plan_shows_in_place(planner->plan, *path) || around->rule ||
-		    die_on_resource_error(lstat(*path, &status)) < 0 || S_ISLNK(status.st_mode))
+		if (!plan_shows_in_place(planner->plan, *path) || around->rule || S_ISLNK(mode))
 			continue;
 		plan_put_mount(
 			planner->arena, planner->plan,
@@ -187,7 +215,7 @@ static void mask_matches(struct planner *planner, const char *folder, const char
 				.kind = text ? MOUNT_TEXT : MOUNT_MASK,
 				.target = *path,
 				.text = text,
-				.mode = status.st_mode,
+				.mode = mode,
 				.is_guard = true,
 				.may_vanish = true,
 				.reason = "filesystem.tools, since it may hold credentials" });
@@ -196,22 +224,13 @@ static void mask_matches(struct planner *planner, const char *folder, const char
 
 void tool_mask(struct planner *planner, const char *folder, const char *patterns)
 {
-	struct strings names = { 0 };
-
 	if (patterns) {
 		mask_matches(planner, folder, patterns, NULL);
 		return;
 	}
-	/* One listing spares a lookup for each row. */
-	bool is_listed =
-		die_on_resource_error(io_list_dir(planner->arena, AT_FDCWD, folder, &names)) == 0;
-
-	for (const struct private_file *file = private_files; file->path; file++) {
-		bool may_exist = !is_listed;
-
-		ARRAY_EACH(name, &names)
-			may_exist |= text_after(file->path, *name) != NULL;
-		if (may_exist)
-			mask_matches(planner, folder, file->path, file->text);
-	}
+	/* One listing spares a lookup for each name. */
+	(void)names_in(planner, folder);
+	for (const struct private_file *file = private_files; file->paths; file++)
+		if (!file->sign || tool_matches(planner, folder, file->sign).count)
+			mask_matches(planner, folder, file->paths, file->text);
 }

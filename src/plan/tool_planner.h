@@ -32,11 +32,16 @@ struct planner {
 	} roots;
 	struct strings own_dirs; /* free of links */
 	struct table resolved;	 /* of struct resolution, by path */
+	struct table modes;	 /* of mode_t, by path */
+	struct table listings;	 /* of struct strings, by folder */
 	struct table visited;	 /* programs and prefixes, by path */
 };
 
 /* tool_grants.c: as resolve_path(), but looks each folder up only once. */
 struct resolution tool_resolve(struct planner *planner, const char *path);
+
+/* As lstat(), or 0; each path is looked up only once. */
+mode_t tool_mode_of(struct planner *planner, const char *path);
 
 /* Could a box, now or earlier, have written this place, or a link on this way? */
 bool tool_is_boxes(struct planner *planner, const char *place, bool is_folder);
@@ -44,9 +49,6 @@ bool tool_has_planted_link(struct planner *planner, const struct resolution *fou
 
 /* Does this folder hold more than tools, such as the project or the user's own scripts? */
 bool tool_is_crowded(const struct planner *planner, const char *folder);
-
-/* Is nothing of the host's at this place in the box? */
-bool tool_place_is_free(const struct plan *plan, const char *place);
 
 /* Does the path lead, in the box, to the same file as it does outside? */
 bool tool_is_reached(const struct plan *plan, const struct resolution *found);
@@ -68,6 +70,8 @@ void tool_put_scratch(struct planner *planner, const char *place, const char *wh
 void tool_mask(struct planner *planner, const char *folder, const char *patterns);
 
 void tool_differs(struct planner *planner, struct tool_difference difference);
+void tool_leave_out(struct planner *planner, const char *name, const char *cause,
+		    enum tool_telling telling);
 
 /* tool_programs.c */
 void tool_find_roots(struct planner *planner);

@@ -69,21 +69,16 @@ static void take_part(struct planner *planner, const struct root *root, const ch
 
 	const char *rule = plan_forbids(planner->arena, planner->plan, found.real, ACCESS_READ);
 
-	tool_differs(planner,
-		     (struct tool_difference){
-			     .subject = path,
-			     .name = path,
-			     .cause = rule ? arena_printf(planner->arena, "kept out by %s", rule) :
-					     "behind a link that is not followed",
-			     .telling = TELL_ONCE });
+	tool_leave_out(planner, path,
+		       rule ? arena_printf(planner->arena, "kept out by %s", rule) :
+			      "behind a link that is not followed",
+		       TELL_ONCE);
 }
 
 /* A version may be a link to an installation elsewhere, as after `rustup toolchain link`. */
 static void take_version(struct planner *planner, const char *path)
 {
-	struct stat status;
-
-	if (die_on_resource_error(lstat(path, &status)) == 0 && !S_ISLNK(status.st_mode)) {
+	if (!S_ISLNK(tool_mode_of(planner, path))) {
 		tool_mask(planner, path, NULL);
 		return;
 	}
@@ -260,7 +255,7 @@ static void take_data(struct planner *planner, const char *binary)
 	ARRAY_EACH(folder, &folders) {
 		const char *path = path_join(arena, *folder, path_name(binary));
 
-		if (access(path, F_OK) < 0)
+		if (!tool_mode_of(planner, path))
 			continue;
 
 		struct resolution found = tool_resolve(planner, path);

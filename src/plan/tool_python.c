@@ -29,10 +29,10 @@ void tool_take_user_packages(struct planner *planner)
 					     path_join(arena, plan->home, ".local/lib"));
 		const char *target = path_join(arena, own, "../" USER_PACKAGES);
 
-		if (!tool_place_is_free(plan, own))
+		if (!plan_place_is_free(plan, own))
 			continue;
 		tool_grant_at(planner, &found, target, "pip's --user packages");
-		if (!tool_place_is_free(plan, target))
+		if (!plan_place_is_free(plan, target))
 			tool_put_copy(planner, path_join(arena, own, USER_PACKAGES ".pth"), line,
 				      true);
 	}
@@ -43,10 +43,12 @@ static const char *python_prefix(struct planner *planner, const struct resolutio
 {
 	const char *prefix = path_join(planner->arena, found->real, "../..");
 	const char *name = path_name(found->real);
+	bool is_managed = tool_root_of(planner, path_parent(planner->arena, prefix)) != NULL;
 
 	return S_ISREG(found->mode) && (text_after(name, "python") || text_after(name, "pypy")) &&
 			       !tool_is_boxes(planner, found->real, false) &&
-			       tool_matches(planner, prefix, "lib/p*y*[23]*/os.py").count ?
+			       (is_managed ||
+				tool_matches(planner, prefix, "lib/p*y*[23]*/os.py").count) ?
 		       prefix :
 		       NULL;
 }
@@ -117,7 +119,8 @@ static void take_venv(struct planner *planner, const char *venv)
 	if (prefix && plan_places_of(arena, plan, tool_resolve(planner, venv).real).count &&
 	    !tool_has_planted_link(planner, &rest) && was_users_choice(planner, venv, &found)) {
 		tool_take_program(planner, found.real);
-		tool_grant(planner, &rest, "the project's Python");
+		if (plan_shows_in_place(plan, found.real))
+			plan_put_links(arena, planner->plan, &rest.links);
 	}
 	if (!tool_is_reached(plan, &rest))
 		note_lack(planner, venv, prefix);

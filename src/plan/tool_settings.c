@@ -50,9 +50,6 @@ struct settings_file {
 static const struct settings_file home_files[] = {
 	{ "$MISE_GLOBAL_CONFIG_FILE $MISE_CONFIG_DIR/config.toml " CONFIG("mise/config.toml"),
 	  SYNTAX_TOML, MISE_KEYS, false },
-	{ "$MISE_CONFIG_DIR/config.local.toml " CONFIG("mise/config.local.toml"), SYNTAX_TOML,
-	  MISE_KEYS, false },
-	{ "$MISE_CONFIG_DIR/mise.toml " CONFIG("mise/mise.toml"), SYNTAX_TOML, MISE_KEYS, false },
 	{ "$ASDF_CONFIG_FILE ~/.asdfrc", SYNTAX_LINES, "legacy_version_file", false },
 	{ "~/.tool-versions", SYNTAX_WORDS, "*", false },
 	{ "~/.proto/.prototools", SYNTAX_TOML, "+([!.])", false },
@@ -61,6 +58,8 @@ static const struct settings_file home_files[] = {
 	{ CONFIG("pnpm/rc"), SYNTAX_LINES, NPM_KEYS, true },
 	{ CONFIG("pnpm/config.yaml"), SYNTAX_INDENTED, PNPM_KEYS, true },
 	{ "~/.yarnrc.yml", SYNTAX_INDENTED, "npmRegistryServer enableScripts nodeLinker", true },
+	{ "~/.yarnrc", SYNTAX_WORDS, "registry", true },
+	{ "~/.bunfig.toml", SYNTAX_TOML, "install.@(registry|exact|minimumReleaseAge)", true },
 	{ "$PIP_CONFIG_FILE " CONFIG("pip/pip.conf"), SYNTAX_INDENTED, PIP_KEYS, true },
 	{ "~/.pip/pip.conf", SYNTAX_INDENTED, PIP_KEYS, true },
 	{ "$UV_CONFIG_FILE " CONFIG("uv/uv.toml"), SYNTAX_TOML, UV_KEYS, true },
@@ -75,19 +74,22 @@ static const struct settings_file version_files[] = {
 	{ ".tool-versions .nvmrc .node-version .python-version .ruby-version .go-version "
 	  ".java-version .perl-version rust-toolchain",
 	  SYNTAX_WORDS, "*", false },
-	{ "mise.toml .mise.toml mise.local.toml .mise.local.toml", SYNTAX_TOML, MISE_KEYS, false },
+	{ "mise.toml .mise.toml mise.local.toml .mise.local.toml mise/config.toml "
+	  ".mise/config.toml .config/mise.toml .config/mise/config.toml",
+	  SYNTAX_TOML, MISE_KEYS, false },
 	{ "rust-toolchain.toml", SYNTAX_TOML, "toolchain.@(channel|components|targets|profile)",
 	  false },
 };
 
 /* Passed on as safe_value() has them; a path, only if the box has something there. */
-#define VARIABLES                                                                            \
-	"MISE_*_VERSION MISE_ENV ASDF_*_VERSION PYENV_VERSION RBENV_VERSION NODENV_VERSION " \
-	"GOENV_VERSION JENV_VERSION PLENV_VERSION RUSTUP_TOOLCHAIN JAVA_HOME VIRTUAL_ENV "   \
-	"CONDA_PREFIX CONDA_DEFAULT_ENV NVM_BIN GEM_HOME GEM_PATH PERL5LIB LD_LIBRARY_PATH " \
-	"OPAMSWITCH OPAM_SWITCH_PREFIX CAML_LD_LIBRARY_PATH OCAML_TOPLEVEL_PATH "            \
-	"npm_config_registry NPM_CONFIG_REGISTRY pnpm_config_registry PNPM_CONFIG_REGISTRY " \
-	"PIP_INDEX_URL PIP_EXTRA_INDEX_URL UV_INDEX UV_INDEX_URL UV_EXTRA_INDEX_URL "        \
+#define VARIABLES                                                                                \
+	"AQUA_GLOBAL_CONFIG MISE_*_VERSION MISE_ENV ASDF_*_VERSION PYENV_VERSION RBENV_VERSION " \
+	"NODENV_VERSION "                                                                        \
+	"GOENV_VERSION JENV_VERSION PLENV_VERSION RUSTUP_TOOLCHAIN JAVA_HOME VIRTUAL_ENV "       \
+	"CONDA_PREFIX CONDA_DEFAULT_ENV NVM_BIN GEM_HOME GEM_PATH PERL5LIB LD_LIBRARY_PATH "     \
+	"OPAMSWITCH OPAM_SWITCH_PREFIX CAML_LD_LIBRARY_PATH OCAML_TOPLEVEL_PATH "                \
+	"npm_config_registry NPM_CONFIG_REGISTRY pnpm_config_registry PNPM_CONFIG_REGISTRY "     \
+	"PIP_INDEX_URL PIP_EXTRA_INDEX_URL UV_INDEX UV_INDEX_URL UV_EXTRA_INDEX_URL "            \
 	"UV_DEFAULT_INDEX UV_PYTHON UV_PYTHON_PREFERENCE UV_PROJECT_ENVIRONMENT GOROOT " GO_KEYS
 
 void tool_set_variable(struct planner *planner, const char *name, const char *value)
@@ -126,26 +128,20 @@ static struct safe_settings read_settings(struct planner *planner, const char *p
 			     fail_errno(&err, "read %s", path) :
 			     encoding_to_utf8(arena, text, &(struct origin){ .file = path }, &text,
 					      &err)) < 0) {
-			tool_differs(planner,
-				     (struct tool_difference){ .subject = path,
-							       .name = path,
-							       .cause = arena_text(arena, err.text),
-							       .telling = TELL_ALWAYS });
+			tool_leave_out(planner, path, arena_text(arena, err.text), TELL_ALWAYS);
 			text.data = "";
 		}
 	}
 
 	struct safe_settings safe = safe_settings_read(arena, text.data, file->syntax, file->keys);
 
-	ARRAY_EACH(key, &safe.dropped) {
-		const char *name = arena_printf(arena, "%s in %s", *key, path);
-
-		tool_differs(planner,
-			     (struct tool_difference){ .subject = name,
-						       .name = name,
-						       .cause = "its value may hold a credential",
-						       .telling = TELL_ONCE });
-	}
+	if (safe.bad_line)
+		tool_leave_out(planner, path,
+			       arena_printf(arena, "line %zu does not parse", safe.bad_line),
+			       TELL_ALWAYS);
+	ARRAY_EACH(key, &safe.dropped)
+		tool_leave_out(planner, arena_printf(arena, "%s in %s", *key, path),
+			       "its value may hold a credential", TELL_ONCE);
 	return safe;
 }
 
@@ -173,7 +169,7 @@ void tool_put_copy(struct planner *planner, const char *target, const char *text
 	ARRAY_EACH(link, &plan->links)
 		if (path_within(target, link->location))
 			return;
-	if (!*text || !tool_place_is_free(plan, target))
+	if (!*text || !plan_place_is_free(plan, target))
 		return;
 	strings_add(planner->arena, &planner->tools->copies, target);
 	if (is_writable)
@@ -298,18 +294,22 @@ static void copy_matches(struct planner *planner, const char *folder, const char
 	struct strings paths = tool_matches(planner, folder, file->places);
 
 	ARRAY_EACH(path, &paths)
-		tool_put_copy(planner, path_join(planner->arena, target_folder, path_name(*path)),
+		tool_put_copy(planner, path_moved(planner->arena, *path, folder, target_folder),
 			      read_settings(planner, *path, file).text, false);
 }
 
 static void copy_version_files(struct planner *planner)
 {
-	static const struct settings_file fragments = { "*.toml", SYNTAX_TOML, MISE_KEYS, false };
+	static const struct settings_file others = { "config.*.toml mise*.toml", SYNTAX_TOML,
+						     MISE_KEYS, false };
+	static const struct settings_file parts = { "*.toml", SYNTAX_TOML, MISE_KEYS, false };
 	struct plan *plan = planner->plan;
 	struct strings mise = managers_places(planner->arena, plan->home,
-					      "$MISE_CONFIG_DIR/conf.d " CONFIG("mise/conf.d"));
+					      "$MISE_CONFIG_DIR " CONFIG("mise"));
 
-	copy_matches(planner, mise.items[0], mise.items[mise.count - 1], &fragments);
+	copy_matches(planner, mise.items[0], mise.items[mise.count - 1], &others);
+	copy_matches(planner, path_join(planner->arena, mise.items[0], "conf.d"),
+		     path_join(planner->arena, mise.items[mise.count - 1], "conf.d"), &parts);
 	for (const char *folder = plan->caller->project; folder[1];) {
 		folder = path_parent(planner->arena, folder);
 		for (size_t i = 0; i < COUNT_OF(version_files); i++)
@@ -352,6 +352,9 @@ static void pass_variables(struct planner *planner)
 	/* uv warns when it cannot link from its cache, and mise's record of trust stays outside. */
 	if (tools_find(planner->arena, planner->tools, 0, "uv"))
 		tool_set_variable(planner, "UV_LINK_MODE", "copy");
+	/* `pnpm dlx` would add to the store's "links", where the user's global packages are. */
+	if (tools_find(planner->arena, planner->tools, 0, "pnpm"))
+		tool_set_variable(planner, "pnpm_config_enable_global_virtual_store", "false");
 	if (planner->tools->has_mise)
 		tool_set_variable(planner, "MISE_TRUSTED_CONFIG_PATHS", "/");
 }

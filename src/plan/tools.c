@@ -68,14 +68,6 @@ static void replace_preset_grants(struct planner *planner)
 		tool_take_folder(planner, *source);
 }
 
-static void leave_out(struct planner *planner, const char *entry, const char *cause,
-		      enum tool_telling telling)
-{
-	tool_differs(planner,
-		     (struct tool_difference){
-			     .subject = entry, .name = entry, .cause = cause, .telling = telling });
-}
-
 static bool is_boxes_choice(struct planner *planner, const char *entry,
 			    const struct resolution *found)
 {
@@ -87,7 +79,7 @@ static void take_entry(struct planner *planner, const char *entry)
 {
 	/* WSL adds Windows's PATH, whose many files are slow to read and cannot run here. */
 	if (getenv("WSL_DISTRO_NAME") && pattern_match("/mnt/?/**", entry)) {
-		leave_out(planner, entry, "Windows's programs", TELL_ON_CHECK);
+		tool_leave_out(planner, entry, "Windows's programs", TELL_ON_CHECK);
 		return;
 	}
 
@@ -95,11 +87,12 @@ static void take_entry(struct planner *planner, const char *entry)
 
 	if (is_boxes_choice(planner, entry, &found)) {
 		if (!found.error && !tool_is_reached(planner->plan, &found))
-			leave_out(planner, entry,
-				  "on PATH through a link or a version file that a box could have "
-				  "written; "
-				  "if it is yours, grant it with --read",
-				  TELL_ALWAYS);
+			tool_leave_out(
+				planner, entry,
+				"on PATH through a link or a version file that a box could have "
+				"written; "
+				"if it is yours, grant it with --read",
+				TELL_ALWAYS);
 		return;
 	}
 	if (!found.error)
@@ -126,16 +119,20 @@ static void take_unlisted(struct planner *planner)
 			plan_put_links(planner->arena, planner->plan, &found.links);
 	}
 	ARRAY_EACH(root, &planner->roots) {
-		const char *program = root->manager->program;
+		const char *words = root->manager->programs;
+		struct strings programs = text_split(planner->arena, words ? words : "", " ");
 
-		if (program && !root->is_taken &&
-		    (!*program || tools_find(planner->arena, planner->tools, 0, program)))
-			tool_take_root(planner, root);
+		ARRAY_EACH(program, &programs)
+			if (!root->is_taken &&
+			    (**program == '*' ||
+			     tools_find(planner->arena, planner->tools, 0, *program)))
+				tool_take_root(planner, root);
 	}
 }
 
-/* In a granted folder, a relative link stays in its installation, except after `npm link`. */
-static bool leads_elsewhere(struct planner *planner, DIR *folder, const char *name)
+/* A relative link into a granted folder is taken to end there, except after `npm link`. */
+static bool leads_elsewhere(struct planner *planner, const char *path, DIR *folder,
+			    const char *name)
 {
 	char text[PATH_MAX];
 	ssize_t length = readlinkat(dirfd(folder), name, text, sizeof(text) - 1);
@@ -144,7 +141,8 @@ static bool leads_elsewhere(struct planner *planner, DIR *folder, const char *na
 		return false;
 	text[length] = '\0';
 	if (*text != '/')
-		return strstr(text, "/node_modules/") || text_after(text, "../../");
+		return strstr(text, "/node_modules/") ||
+		       !plan_shows_in_place(planner->plan, path_join(planner->arena, path, text));
 
 	/* mise's many shims all have one target, which the box usually has by now. */
 	struct resolution target = tool_resolve(planner, text);
@@ -174,7 +172,7 @@ static struct strings names_to_follow(struct planner *planner, const char *path)
 	     folder && names.count < MAX_NAMES && (entry = readdir(folder));)
 		if (entry->d_type != DT_DIR &&
 		    (!has_only_links || (entry->d_type != DT_REG &&
-					 leads_elsewhere(planner, folder, entry->d_name))) &&
+					 leads_elsewhere(planner, path, folder, entry->d_name))) &&
 		    faccessat(dirfd(folder), entry->d_name, X_OK, 0) == 0)
 			strings_add(planner->arena, &names,
 				    arena_text(planner->arena, entry->d_name));
@@ -222,9 +220,8 @@ static struct tool_difference describe_lack(struct planner *planner, const char 
 	}
 	if (lack.grant == folder && plan_is_crowded(planner->plan, folder))
 		lack.grant = found->links.count ? NULL : path;
-	ARRAY_EACH(cut, &planner->plan->taken_out)
-		if (path_within(found->real, cut->real))
-			lack.telling = TELL_ON_CHECK;
+	if (plan_taken_out(planner->plan, found->real))
+		lack.telling = TELL_ON_CHECK;
 	return lack;
 }
 

@@ -82,7 +82,12 @@ def test_mise_chooses_the_same_node(user, install, way):
     def run(*words):
         return user.host("bash", "-c", start, "-", *words)
 
-    for version, file in (("18.0.0", None), ("20.0.0", "../mise.toml"), ("22.0.0", "mise.toml")):
+    for version, file in (
+        ("18.0.0", None),
+        ("22.0.0", "../.mise/config.toml"),
+        ("20.0.0", "../mise.toml"),
+        ("22.0.0", "mise.toml"),
+    ):
         if file:
             user.write(file, f'[tools]\nnode = "{version}"\n[env]\nOTHER = "1"\n')
             user.shell(f"mise trust {file}")
@@ -158,9 +163,13 @@ def test_pips_user_packages_run_and_the_box_can_add_its_own(user, internet):
 def npm_packages(*names):
     bodies = {}
     for name in names:
-        package = {"name": name, "version": "1.0.0"}
+        package = {"name": name, "version": "1.0.0", "bin": {name: "bin.js"}}
         bodies[f"/{name}.tgz"] = tarball = archive(
-            {"package/package.json": json.dumps(package), "package/index.js": f"// {name}\n"}
+            {
+                "package/package.json": json.dumps(package),
+                "package/index.js": f"// {name}\n",
+                "package/bin.js": f"#!/usr/bin/env node\nconsole.log('{name}')\n",
+            }
         )
         dist = {"tarball": f"http://a.test/{name}.tgz", "shasum": hashlib.sha1(tarball).hexdigest()}
         bodies[f"/{name}"] = json.dumps(
@@ -174,21 +183,32 @@ def npm_packages(*names):
     return bodies
 
 
-@pytest.mark.parametrize("version", PNPMS)
-@pytest.mark.parametrize("disk", ["the home's", "another"])
-def test_pnpm_adds_after_an_install_outside(user, internet, mount, version, disk):
-    modules, program = PNPMS[version]
+@pytest.fixture(params=PNPMS)
+def pnpm(user, internet, mount, request):
+    modules, program = PNPMS[request.param]
     if not modules.exists():
         pytest.skip("needs micromamba")
     mount(modules, user.mkdir(user.home / ".local/lib/node_modules"), flags=MS_BIND)
     user.link(user.home / ".local/bin/pnpm", f"../lib/node_modules/{program}")
     on_path(user, ".local/bin")
+    publish(internet, npm_packages("left", "right"))
+    user.write(user.home / ".npmrc", "registry=http://a.test/\nupdate-notifier=false\n")
+
+
+def test_pnpms_global_commands_run_and_so_does_dlx(user, pnpm):
+    on_path(user, ".local/share/pnpm", ".local/share/pnpm/bin")
+    user.env["PNPM_HOME"] = str(user.home / ".local/share/pnpm")
+    user.shell("pnpm add -g left")
+    result = agent(user).sh("left; pnpm --silent dlx right")
+    assert result.out == "left\nright\n", result
+
+
+@pytest.mark.parametrize("disk", ["the home's", "another"])
+def test_pnpm_adds_after_an_install_outside(user, pnpm, mount, disk):
     store = user.home / ".local/share/pnpm/store"
     if disk == "another":
         mount(*[user.mkdir(user.folder / "disk")] * 2, flags=MS_BIND)
         user.project, store = user.mkdir(user.folder / "disk/p"), user.folder / "disk/.pnpm-store"
-    publish(internet, npm_packages("left", "right"))
-    user.write(user.home / ".npmrc", "registry=http://a.test/\nupdate-notifier=false\n")
     user.write("package.json", "{}")
     user.shell("pnpm add left")
     before, linked = contents(store), user.project / "node_modules/left/index.js"

@@ -1,6 +1,7 @@
 """`filesystem.tools`: a box finds what PATH finds outside, without any credential."""
 
 import json
+import os
 
 import pytest
 
@@ -26,7 +27,7 @@ LAYOUTS = {
         ".nvm/.npmrc .nvm/versions/node/v20/etc/npmrc "
         ".nvm/versions/node/v20/lib/node_modules/npm/npmrc",
     ),
-    "volta": (".volta/bin", ".volta/tools/image/node/20/data", ".volta/hooks.json .volta/log/a"),
+    "volta": (".volta/bin", ".volta/tools/inventory/node/a-npm", ".volta/hooks.json .volta/log/a"),
     "nodenv": (".nodenv/shims", ".nodenv/versions/20/data", ".nodenv/vars"),
     "pyenv": (
         ".pyenv/shims",
@@ -140,9 +141,55 @@ def test_settings_come_without_credentials(user):
         "GOPROXY=https://a.test,direct",
         'npmRegistryServer: "https://a.test"',
     ], seen
-    assert "GOSUMDB in " in seen.err and "SECRET" not in seen.err
+    assert "GOSUMDB in " in seen.err and "@me:registry in " in seen.err and "SECRET" not in seen.err
     for rule in ({"hide": "~/.npmrc"}, {"never": {"read": "~/.npmrc"}}, {"read": "!~/.npmrc"}):
         assert user("-p", json.dumps(ON), **rule).sh("cat ~/.npmrc").failed_with("No such file")
+
+
+def test_a_value_without_an_end_takes_in_no_credential(user):
+    broken = {
+        ".config/mise/config.toml": '[tools]\nnode = ["20"\n[env]\nKEY = "SECRET"\n',
+        ".cargo/config.toml": '\n[registries.a]\nindex = """a\ntoken = "SECRET"\n',
+        ".config/uv/uv.toml": 'native-tls = true\nindex-url = "http://a.test\n',
+        ".yarnrc.yml": "npmRegistryServer: https://a.test\n  npmAuthToken: SECRET\n",
+        ".config/pip/pip.conf": "[global]\n  index-url = https://a.test/\n  cert = SECRET\n",
+    }
+    for path, text in broken.items():
+        user.write(user.home / path, text)
+    seen = user(**ON).sh(f"cd; grep -shv '^#' {' '.join(broken)}")
+    assert seen.out == "[global]\nindex-url = https://a.test/\n"
+    for said in ("mise/config.toml", ".cargo/config.toml: line 3 ", "uv.toml: line 2 ", ".yarnrc"):
+        assert said in seen.err
+
+
+def test_tools_are_followed_from_one_part_of_a_manager_to_another(user):
+    binary(user, ".cabal/store/say/bin/say")
+    user.link(user.home / ".cabal/bin/say", "../store/say/bin/say")
+    script(user, ".cargo/bin/cargo", "exec ~/.rustup/toolchains/a/bin/cargo")
+    script(user, ".rustup/toolchains/a/bin/cargo", "echo cargo")
+    user.link(".venv/bin/python", script(user, ".pyenv/versions/3/bin/python3", "echo python"))
+    user.write(".venv/pyvenv.cfg")
+    script(user, "dotfiles/bin/deploy", "echo SECRET")
+    user.write(user.home / "dotfiles/lib/ruby/tokens.rb")
+    on_path(user, ".cabal/bin", ".cargo/bin", "dotfiles/bin")
+    assert user(**ON).sh("say hi; cargo; .venv/bin/python; deploy").out == "hi\ncargo\npython\n"
+
+
+def test_no_way_round_reaches_the_store_through_a_packages_file(user):
+    names = "moved linked removed marked rest".split()
+    for name in names:
+        stored = user.write(user.home / "store" / name, "stored\n")
+        os.link(stored, user.mkdir(user.project / "node_modules/a") / name)
+    work = """cd node_modules/a; mv moved ../..; ln linked ../..; exec 3< removed; rm removed
+        echo box >> /proc/self/fd/3; chmod +x /proc/self/fd/3
+        python3 -c "import os; os.setxattr('marked', 'user.a', b'a')"
+        cd ../..; mv node_modules old; for f in moved linked old/a/rest; do echo box >> $f; done"""
+    assert user().run("bash", "-c", work).ok
+    for name in ("moved", "linked", "old/a/rest"):
+        assert (user.project / name).read_text() == "stored\nbox\n"
+    for path in (user.home / "store").iterdir():
+        assert path.read_text() == "stored\n" and not os.access(path, os.X_OK), path
+        assert not os.listxattr(path)
 
 
 def test_a_copy_follows_the_users_settings_until_a_box_changes_it(user):
