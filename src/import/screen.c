@@ -16,7 +16,7 @@ enum { MAX_WORD = 2048 };
 
 static const char credential_endings[] = "key keys token secret password passwd passphrase auth "
 					 "authorization credential credentials cookie signature";
-static const char credential_words[] = "pat pass pwd pw sig dsn jwt bearer session";
+static const char credential_words[] = "pat pass pwd pw sig dsn jwt bearer";
 static const char harmless_words[] =
 	"model level mode env region host port dir path home root lang "
 	"tz url uri endpoint format type accept version timeout name "
@@ -155,15 +155,16 @@ static const char *screen_credential(const struct screen *screen, const char *la
 {
 	const char *key = text + scheme_length(text);
 
-	if (!strpbrk(key, TEXT_LETTERS TEXT_DIGITS) || text_in_words(key, "true false") ||
-	    is_reference(screen, key) || (is_path(key) && has_plain_pieces(key, 1)))
+	if (!strpbrk(key, TEXT_LETTERS TEXT_DIGITS) ||
+	    text_in_words(key, "true false allow ask deny") || is_reference(screen, key) ||
+	    (is_path(key) && has_plain_pieces(key, 1)))
 		return text;
 	return arena_printf(screen->arena, "%.*s%s", (int)(key - text), text,
 			    screen->withhold(screen->context, label));
 }
 
 static const char *screen_words(const struct screen *screen, enum screen_place place,
-				const char *cue, const char *text);
+				const char *text);
 
 static const char *screen_variable(const struct screen *screen, const char *name, const char *value)
 {
@@ -173,14 +174,9 @@ static const char *screen_variable(const struct screen *screen, const char *name
 	    (text_made_of(value, SMALL_LETTERS) && strlen(value) <= 10) ||
 	    (text_made_of(value, TEXT_DIGITS ".") && strlen(value) <= 7))
 		return value;
-
-	const char *screened = is_path(value) || strstr(value, "://") ||
-					       ends_in(name, harmless_words, false) ?
-				       value :
-				       NULL;
-
-	return screened ? screen_words(screen, SCREEN_ARGUMENT, NULL, screened) :
-			  screen->withhold(screen->context, name);
+	if (is_path(value) || strstr(value, "://") || ends_in(name, harmless_words, false))
+		return screen_words(screen, SCREEN_ARGUMENT, value);
+	return screen->withhold(screen->context, name);
 }
 
 /* `part` is a segment of a URL's path, or a parameter with its value. */
@@ -235,6 +231,16 @@ static bool is_uuid(const char *word)
 	return strlen(word) == 36 && word[8] == '-' && text_made_of(word, TEXT_HEX "-");
 }
 
+/* As in "me:password@host", but not "npm:tool@1" or "image:tag@sha256:...". */
+static bool has_login(const char *word)
+{
+	const char *colon = word + strcspn(word, ":@");
+
+	return *colon == ':' && colon[1] != '@' && strchr(colon, '@') &&
+	       !strstr(word, "@sha256:") && !text_after(word, "npm:") &&
+	       !text_after(word, "github:");
+}
+
 static const char *screen_word(const struct screen *screen, enum screen_place place,
 			       const char *word)
 {
@@ -255,8 +261,9 @@ static const char *screen_word(const struct screen *screen, enum screen_place pl
 					    screen_word(screen, place, value));
 	if (is_short && strstr(word, "://"))
 		return screen_url(screen, word);
-	if (is_short && (place == SCREEN_TEXT ? has_plain_pieces(word, 16) && !is_uuid(word) :
-						is_plain_argument(word)))
+	if (is_short && !has_login(word) &&
+	    (place == SCREEN_TEXT ? has_plain_pieces(word, 16) && !is_uuid(word) :
+				    is_plain_argument(word)))
 		return word;
 	return screen->withhold(screen->context, "");
 }
@@ -272,12 +279,24 @@ static bool is_cue(const char *word, const char *after)
 		 (sign > after && *sign == ':')));
 }
 
+/* A credential reaches to the closing quote, if `before` it is one; a URL's password to its "@". */
+static size_t word_length(const char *text, int before)
+{
+	const size_t length = strcspn(text, BETWEEN_WORDS);
+	const char *sign = memmem(text, length, "://", 3) ? text + strcspn(text, " \t\r\n\"@") : "";
+
+	if ((before == '"' || before == '\'') && *text != ':')
+		return (size_t)(strchrnul(text, before) - text);
+	return *sign == '@' ? (size_t)(sign - text) + strcspn(sign, BETWEEN_WORDS) : length;
+}
+
 static const char *screen_words(const struct screen *screen, enum screen_place place,
-				const char *cue, const char *text)
+				const char *text)
 {
 	struct arena *arena = screen->arena;
 	struct strings parts = { 0 };
 	const char *before = "";
+	const char *cue = NULL;
 
 	for (const char *at = text; *at;) {
 		const size_t gap = strspn(at, BETWEEN_WORDS);
@@ -285,11 +304,7 @@ static const char *screen_words(const struct screen *screen, enum screen_place p
 		strings_add(arena, &parts, arena_copy(arena, at, gap));
 		at += gap;
 
-		/* A credential in quotes reaches to the closing one. */
-		const char quote[] = { cue && gap && strchr("\"'", at[-1]) && *at != ':' ? at[-1] :
-											   0,
-				       0 };
-		const size_t length = strcspn(at, *quote ? quote : BETWEEN_WORDS);
+		const size_t length = word_length(at, cue && gap ? at[-1] : '\0');
 		const char *word = arena_copy(arena, at, length);
 		const bool is_filler = text_equal(word, ":") || scheme_length(word) == length;
 
@@ -312,6 +327,7 @@ const char *screen_string(const struct screen *screen, enum screen_place place, 
 			  const char *text)
 {
 	const char *colon = strchr(text, ':');
+	const char *name = arena_copy(screen->arena, text, strspn(text, NAME_CHARACTERS "-."));
 
 	if (place == SCREEN_VARIABLE)
 		return screen_variable(screen, label, text);
@@ -319,8 +335,11 @@ const char *screen_string(const struct screen *screen, enum screen_place place, 
 		    screen_names_credential(label) :
 		    *label == '-' && *text != '-' && !strchr(label, '=') && is_cue(label, ""))
 		return screen_credential(screen, label, text);
+	if (place == SCREEN_ARGUMENT && text[strlen(name)] == '=' && screen_names_credential(name))
+		return arena_printf(screen->arena, "%s=%s", name,
+				    screen_credential(screen, name, text + strlen(name) + 1));
 	if (place == SCREEN_TEXT || !colon || !text_in_words(label, "-H --header --headers"))
-		return screen_words(screen, place, NULL, text);
+		return screen_words(screen, place, text);
 
 	const char *value = colon + 1 + strspn(colon + 1, " ");
 

@@ -138,7 +138,10 @@ int sync_plain(struct job *job, const struct import_item *item, struct record *r
 	AUTO_CLOSE int source_fd = has_source ? job_open_source(job, item, &status) : -1;
 
 	if (has_source && source_fd < 0 && !additions.count)
-		return 0;
+		return record->copy_stamp &&
+				       home_stamp(&job->home, record->path) == record->copy_stamp ?
+			       home_remove_file(&job->home, record->path) :
+			       0;
 
 	const int made = home_draft(&job->home, record->path, item->link, &name);
 	AUTO_CLOSE int fd = item->link ? -1 : made;

@@ -82,6 +82,7 @@ def keys_everywhere(user):
         "command": "run-server",
         "args": ["--api-key", "LEAK", "--token=LEAK", "-e", "ANY=LEAK", "--header", "X-Id: LEAK"]
         + ["postgres://me:LEAK@db.test/app", "a9LEAKf3k2m8x7q1z5w0", "LEAK-of-a-key"]
+        + ["postgres://me:a;LEAK(@db.test", "me:LEAK@tcp.test", "--password=a LEAK;LEAK"]
         + ["--config", '{"apiKey": "LEAK two"}', "--port", "8080"],
         "env": {"GITHUB_TOKEN": "LEAK", "ANY": "LEAK-1", "PIN": 48291037465, "LOG_LEVEL": "debug"},
     }
@@ -226,6 +227,12 @@ matcher = ""
 command = "true"
 [[hooks.Stop]]
 [tui]'''
+
+
+def test_a_rule_about_tokens_is_not_taken_for_one(user):
+    settings = {"permission": {"bash": {"gh auth token": "deny"}}, "keybinds": {"new_session": "n"}}
+    put(user, ".config/opencode/opencode.json", settings)
+    assert json.loads(cat(user(base="opencode"), ".config/opencode/opencode.json")) == settings
 
 
 def test_toml_means_the_same_in_the_box_and_the_presets_keys_win(user):
