@@ -14,6 +14,9 @@ const char *pattern_fault(const char *pattern);
 /* Takes time in proportion to the two lengths multiplied, at worst. */
 bool pattern_match(const char *pattern, const char *path);
 
+/* Does the pattern match `path`, or a folder above it? */
+bool pattern_covers(const char *pattern, const char *path);
+
 /* Matches a single component. */
 bool pattern_match_name(const char *pattern, const char *name);
 

@@ -36,8 +36,22 @@ bool pattern_match_name(const char *pattern, const char *name)
 	return fnmatch(pattern, name, 0) == 0;
 }
 
+/* Most names differ from a pattern in their first or last character. */
+static bool ends_differ(const char *pattern, const char *path)
+{
+	const char *pattern_end = strchrnul(pattern, '/');
+	const char *path_end = strchrnul(path, '/');
+
+	return pattern_end > pattern && path_end > path &&
+	       ((*pattern != *path && !strchr("*?[\\", *pattern)) ||
+		(pattern_end[-1] != path_end[-1] && !strchr("*?]", pattern_end[-1])));
+}
+
 static bool component_matches(const char *pattern, const char *path)
 {
+	if (ends_differ(pattern, path))
+		return false;
+
 	char wanted[PATH_MAX];
 	char name[PATH_MAX];
 
@@ -69,13 +83,13 @@ const char *pattern_fault(const char *pattern)
 	return NULL;
 }
 
-bool pattern_match(const char *pattern, const char *path)
+static bool match_path(const char *pattern, const char *path, bool may_end_early)
 {
 	/* Only the latest `**` is ever retried on a longer match, which bounds the time. */
 	const char *retry_pattern = NULL;
 	const char *retry_path = NULL;
 
-	while (*path) {
+	while (*path && (*pattern || !may_end_early)) {
 		if (is_any_depth(pattern)) {
 			pattern = retry_pattern = next_component(pattern);
 			retry_path = path;
@@ -92,6 +106,16 @@ bool pattern_match(const char *pattern, const char *path)
 	while (is_any_depth(pattern))
 		pattern = next_component(pattern);
 	return !*pattern;
+}
+
+bool pattern_match(const char *pattern, const char *path)
+{
+	return match_path(pattern, path, false);
+}
+
+bool pattern_covers(const char *pattern, const char *path)
+{
+	return match_path(pattern, path, true);
 }
 
 bool pattern_overlaps(const char *pattern, const char *path)

@@ -31,6 +31,7 @@ struct place {
 	const char *real;
 	const char *tree; /* the real folder around it that is imported whole, or NULL */
 	int depth;
+	bool is_folder; /* false if that is not known yet */
 };
 
 struct import_item *items_add(struct arena *arena, struct items *items, struct import_item item)
@@ -148,38 +149,49 @@ static void follow(struct search *search, struct place place)
 	}
 }
 
-static bool is_wanted(const struct search *search, const char *path, const char *name)
+static const char *joined(struct arena *arena, const char *folder, const char *name)
 {
-	const struct rule *rule = search->rule;
+	char *path = arena_alloc(arena, strlen(folder) + strlen(name) + 2);
 
-	/* A clone's .git holds its history, and may hold a token. */
-	return !text_equal(name, ".git") &&
-	       (!rule->pattern || pattern_overlaps(rule->pattern, path_below(path, rule->base)));
+	stpcpy(stpcpy(stpcpy(path, folder), "/"), name);
+	return path;
 }
 
+/* With getdents64(), which tells folders from files, a folder takes four calls rather than ten. */
 static void visit_folder(struct search *search, int dir_fd, const char *name, struct place *place)
 {
+	enum { LISTING_BYTES = 4096 };
 	struct arena *arena = search->job->arena;
-	AUTO_CLOSE int fd = openat(dir_fd, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	struct strings names = { 0 };
 
 	if (!place->tree && import_rule_covers(search->rule, place->path))
 		place->tree = place->real;
 	if (place->tree && !import_rule_for(search->job->plan->policy, place->path))
 		return;
-	if (fd < 0 || io_list_dir(arena, fd, ".", &names) < 0) {
-		leave_out(search, place, strerror(errno));
-		return;
-	}
-	ARRAY_EACH(inner, &names) {
-		const char *path = arena_printf(arena, "%s/%s", place->path, *inner);
 
-		if (is_wanted(search, path, *inner))
-			visit(search, fd, *inner,
-			      (struct place){ place, path,
-					      arena_printf(arena, "%s/%s", place->real, *inner),
-					      place->tree, place->depth });
+	AUTO_CLOSE int fd = openat(dir_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	AUTO_FREE char *listing = must_have(malloc(LISTING_BYTES));
+	ssize_t length = -1;
+
+	while (fd >= 0 && (length = getdents64(fd, listing, LISTING_BYTES)) > 0) {
+		for (const char *at = listing; at < listing + length;) {
+			const struct dirent64 *entry = (const void *)at;
+			const char *inner = entry->d_name;
+
+			at += entry->d_reclen;
+			/* A clone's .git holds its history, and may hold a token. */
+			if (!text_equal(inner, ".") && !text_equal(inner, "..") &&
+			    !text_equal(inner, ".git"))
+				visit(search, fd, inner,
+				      (struct place){ .above = place,
+						      .path = joined(arena, place->path, inner),
+						      .real = joined(arena, place->real, inner),
+						      .tree = place->tree,
+						      .depth = place->depth,
+						      .is_folder = entry->d_type == DT_DIR });
+		}
 	}
+	if (length < 0)
+		leave_out(search, place, strerror(errno));
 }
 
 static bool is_over_limit(const struct search *search)
@@ -189,8 +201,11 @@ static bool is_over_limit(const struct search *search)
 
 static void visit(struct search *search, int dir_fd, const char *name, struct place place)
 {
-	struct stat status;
+	const struct rule *rule = search->rule;
+	struct stat status = { .st_mode = S_IFDIR };
 
+	if (rule->pattern && !pattern_overlaps(rule->pattern, path_below(place.path, rule->base)))
+		return;
 	ARRAY_EACH(folder, &search->own_folders)
 		if (path_within(place.real, *folder))
 			return;
@@ -199,7 +214,7 @@ static void visit(struct search *search, int dir_fd, const char *name, struct pl
 		return;
 	if (++place.depth > MAX_DEPTH || strlen(place.path) >= PATH_MAX)
 		leave_out(search, &place, "it lies too deep");
-	else if (fstatat(dir_fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+	else if (!place.is_folder && fstatat(dir_fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
 		leave_out(search, &place, strerror(errno));
 	else if (S_ISLNK(status.st_mode))
 		follow(search, place);

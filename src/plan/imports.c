@@ -1,8 +1,6 @@
 /* Matches paths against `filesystem.import`, and against the rules that stand in its way. */
 #include "plan/imports.h"
 
-#include <limits.h>
-
 #include "base/path.h"
 #include "base/pattern.h"
 #include "base/text.h"
@@ -11,10 +9,7 @@
 
 static bool covers_below(const char *pattern, const char *rest)
 {
-	char deep[PATH_MAX + 4];
-
-	return rest && (!pattern || (text_format(deep, sizeof(deep), "%s/**", pattern) &&
-				     pattern_match(deep, rest)));
+	return rest && (!pattern || pattern_covers(pattern, rest));
 }
 
 bool import_rule_covers(const struct rule *rule, const char *path)

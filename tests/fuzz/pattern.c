@@ -48,6 +48,8 @@ void fuzz(struct arena *arena, struct bytes input)
 	if (strlen(pattern) >= PATH_MAX || strlen(path) >= PATH_MAX || pattern_fault(pattern))
 		return;
 	REQUIRE(matches == matches_slowly(arena, pattern, path));
+	REQUIRE(pattern_covers(pattern, path + 1) ==
+		matches_slowly(arena, arena_printf(arena, "%s/**", pattern), path));
 	if (!pattern_has_wildcards(pattern) && !strchr(pattern, '\\'))
 		REQUIRE(matches == text_equal(pattern, path + 1));
 	if (matches) {
