@@ -273,16 +273,16 @@ static struct json_object *copy_scalar(struct walk *walk, const struct position 
 				       const char *before, struct json_object *value,
 				       enum keep keep)
 {
-	const struct screen screen = { walk->filter->arena, withhold, refer, walk };
+	struct walk here = { walk->filter, walk->patterns, position };
+	const struct screen screen = { walk->filter->arena, withhold, refer, &here };
 	const char *text = json_object_get_string(value);
 	const bool is_text = json_object_is_type(value, json_type_string);
 	const bool is_argument = before && settings_is_command(position->key);
 	const char *screened = text;
 
-	walk->position = position;
 	if (text_in_words(position->key, "bearer_token_env_var env_vars") ||
 	    text_equal(position->above->key, "env_http_headers"))
-		refer(walk, text);
+		refer(&here, text);
 	if (keep == KEEP_SCREENED &&
 	    (is_text || is_variable(position) || screen_names_credential(position->key)))
 		screened = screen_string(&screen,

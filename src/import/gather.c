@@ -163,10 +163,11 @@ static void visit_folder(struct search *search, int dir_fd, const char *name, st
 	enum { LISTING_BYTES = 4096 };
 	struct arena *arena = search->job->arena;
 
-	if (!place->tree && import_rule_covers(search->rule, place->path))
-		place->tree = place->real;
-	if (place->tree && !import_rule_for(search->job->plan->policy, place->path))
-		return;
+	if (import_rule_covers(search->rule, place->path)) {
+		if (!import_rule_for(search->job->plan->policy, place->path))
+			return;
+		place->tree = place->tree ? place->tree : place->real;
+	}
 
 	AUTO_CLOSE int fd = openat(dir_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	AUTO_FREE char *listing = must_have(malloc(LISTING_BYTES));

@@ -71,6 +71,13 @@ static int start_import(struct monitor *monitor, struct error *err)
 			import_into(monitor, fd, monitor->home.fd, err);
 }
 
+/* Loading OpenSSL takes about as long as the import, which is why that has been started. */
+static int arrange_trust(struct monitor *monitor, struct error *err)
+{
+	return secrets_arrange_trust(monitor->arena, &monitor->plan, &monitor->traffic.keyring,
+				     err);
+}
+
 static int finish_import(struct monitor *monitor, struct error *err)
 {
 	if (!monitor->plan.home_name && import_into(monitor, monitor->home_fd, -1, err) < 0)
@@ -254,6 +261,7 @@ static int (*const stages[])(struct monitor *monitor, struct error *err) = {
 	prepare_host,	   /* our folders, root's groups and the lasting home */
 	prepare_tools,	   /* what earlier launches left in that home, and what to tell */
 	start_import,
+	arrange_trust,	/* the run's CA */
 	record_start,	/* the run's folder, its log and its control socket */
 	prepare_copies, /* for `review` and `append` */
 	start_init,	/* the streams, the view and init */

@@ -180,12 +180,13 @@ static struct rules inspected_hosts(struct arena *arena, const struct policy *po
 	return hosts;
 }
 
-static int arrange_trust(struct arena *arena, struct plan *plan, struct keyring *keyring,
-			 struct error *err)
+int secrets_arrange_trust(struct arena *arena, struct plan *plan, struct keyring *keyring,
+			  struct error *err)
 {
 	struct rules hosts = inspected_hosts(arena, plan->policy, keyring);
 
-	if (!hosts.count && !(plan->ports.count && plan_has_own_roots(arena, plan)))
+	if (!keyring->vault.memory ||
+	    (!hosts.count && !(plan->ports.count && plan_has_own_roots(arena, plan))))
 		return 0;
 	keyring->roots = plan_read_roots(arena, plan);
 
@@ -222,5 +223,5 @@ int secrets_prepare(struct arena *arena, struct plan *plan, struct keyring *keyr
 		if (check_unseen(plan, credential, err) < 0)
 			return -1;
 	}
-	return arrange_trust(arena, plan, keyring, err);
+	return 0;
 }

@@ -10,6 +10,7 @@ BARE = {
     "extends": "default",
     "filesystem": {"home": "bare"},
     "network": {"allow": ["api.anthropic.com:443", "platform.claude.com:443"]},
+    "secrets": {"ANTHROPIC_API_KEY": {"hosts": "api.anthropic.com:443", "optional": True}},
     "git": {"repository": False},
 }
 GIT_CONFIG = "[user]\nname = Ada\nemail = ada@example.com\n[alias]\nst = status\n"
@@ -57,6 +58,13 @@ class SetupBench:
             "bare": bench.boxed(*words, options=["-p", json.dumps(BARE)]),
         }
         first = bench.launch_ms(commands["claude"], project)
-        ms = bench.time_launches(commands, 200, dict.fromkeys(commands, project))
-        figures = f"{ms['claude']:.1f} ms; without {ms['bare']:.1f}; the first {first:.0f}"
-        at_most("the user's setup, added to launch", figures, ms["claude"] - ms["bare"], 15, " ms")
+        print(f"the first launch with the user's setup took {first:.0f} ms")
+        self.compare("the user's setup, with a login", commands, project)
+        bench.environment["ANTHROPIC_API_KEY"] = "made-up-key"
+        self.compare("the user's setup, with a key", commands, project)
+
+    def compare(self, title, commands, project):
+        """A key needs the run's CA on both sides. A login needs it only where logins are kept."""
+        ms = self.bench.time_launches(commands, 200, dict.fromkeys(commands, project))
+        figures = f"{ms['claude']:.1f} ms; without {ms['bare']:.1f}"
+        at_most(title, figures, ms["claude"] - ms["bare"], 15, " ms")
