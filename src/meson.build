@@ -323,6 +323,7 @@ sources = files(
   'net/logins/refresh.c',
   'net/logins/requests.c',
   'net/logins/tokens.c',
+  'net/logins/wipe.c',
   'net/report.c',
   'net/secrets/signer.c',
   'net/secrets/ssh_agent.c',

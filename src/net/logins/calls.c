@@ -53,21 +53,35 @@ static void copy_header(struct exchange *exchange, const char *name, char *out, 
 	text_copy(out, size, value ? value : "");
 }
 
+/* Two agents in one box may have the same endpoint. A refresh says whose it is. */
+static void choose_login(struct arena *arena, const struct keyring *keyring,
+			 struct keeper_call *call)
+{
+	const char *endpoint = keyring->logins.items[call->login].login->endpoint.text;
+
+	ARRAY_EACH(run, &keyring->logins)
+		if (call->route.kind == ROUTE_TOKENS &&
+		    text_equal(run->login->endpoint.text, endpoint) &&
+		    strstr(call->body, login_mark(arena, run->login, "refresh_token")))
+			call->login = (uint32_t)(run - keyring->logins.items);
+}
+
 static void call_keeper(struct gateway *gateway, int server_fd)
 {
 	struct login_call *first = gateway->login_calls;
 	struct exchange *exchange = &first->session->exchange;
-	const char *type = head_get(&exchange->arena, &exchange->request, "content-type");
 	const int fd = gateway->request->keeper.calls_fd;
 	struct keeper_call call = { .login = exchange->login.index,
 				    .route = exchange->login.route,
-				    .is_form = type && strcasestr(type, "urlencoded"),
 				    .asked_ms = first->asked_ms };
 
 	copy_header(exchange, "user-agent", call.user_agent, sizeof(call.user_agent));
 	copy_header(exchange, "authorization", call.authorization, sizeof(call.authorization));
 	if (buffer_length(&exchange->held) < sizeof(call.body))
 		memcpy(call.body, buffer_front(&exchange->held), buffer_length(&exchange->held));
+	/* Clients often mislabel a body, and the keeper writes it afresh in any case. */
+	call.is_form = !strchr("{", call.body[strspn(call.body, " \t\r\n")]);
+	choose_login(&exchange->arena, gateway->request->keyring, &call);
 	first->event = gateway_watch(gateway, fd, EV_READ, -1, on_reply, gateway);
 	if (first->event && message_send(fd, server_fd < 0 ? KEEPER_LOGOUT : KEEPER_CALL, &call,
 					 sizeof(call), server_fd) == 0)

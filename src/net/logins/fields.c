@@ -45,6 +45,16 @@ struct json_object *fields_parse(struct arena *arena, struct bytes body, bool is
 	return NULL;
 }
 
+struct json_object *fields_pick(struct json_object *fields, const char *names)
+{
+	struct json_object *picked = json_new_object();
+
+	json_object_object_foreach(fields, name, value)
+		if (text_in_words(name, names))
+			json_set(picked, name, json_object_get(value));
+	return picked;
+}
+
 static void form_encode(struct buffer *out, const char *text)
 {
 	for (; text && *text; text++)

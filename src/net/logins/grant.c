@@ -7,6 +7,7 @@
 #include "base/text.h"
 
 #define LOGIN_GRANTS "authorization_code urn:ietf:params:oauth:grant-type:device_code"
+#define ASSERTION_GRANT "urn:ietf:params:oauth:grant-type:jwt-bearer"
 
 /* An error in OAuth's form, which every client can show. Returns -1. */
 static int reply_error(struct grant *grant, int status, const char *code, const char *text)
@@ -193,6 +194,21 @@ static void log_out(struct grant *grant)
 	text_copy(grant->reply->body, sizeof(grant->reply->body), "{}");
 }
 
+/* A service account signs with a key that the box has, so its token is the box's own too. */
+static int pass_assertion_on(struct grant *grant)
+{
+	AUTO_JSON struct json_object *fields = fields_pick(grant->request,
+							   "grant_type assertion scope client_id");
+
+	if (grant_ask_for_tokens(grant, fields, NULL) < 0)
+		return -1;
+	grant->reply->status = 200;
+	if (!text_copy(grant->reply->body, sizeof(grant->reply->body),
+		       json_render(grant->arena, grant->answer.fields, JSON_ONE_LINE)))
+		return grant_give_up_on_answer(grant);
+	return 0;
+}
+
 static int serve_tokens(struct grant *grant)
 {
 	const char *type = json_get_text(grant->request, "grant_type");
@@ -205,8 +221,10 @@ static int serve_tokens(struct grant *grant)
 		return grant_refresh(grant);
 	if (text_in_words(type, LOGIN_GRANTS))
 		return log_in(grant);
+	if (text_equal(type, ASSERTION_GRANT) && json_get_text(grant->request, "assertion"))
+		return pass_assertion_on(grant);
 	return grant_refuse(grant, 400, "unsupported_grant_type",
-			    "only a login by a code, and its refreshes, are passed on");
+			    "only a code, a refresh or a signed assertion is passed on");
 }
 
 void grant_serve(struct keeping_login *login, const struct keeper_call *call, int server_fd,

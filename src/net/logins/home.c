@@ -4,15 +4,16 @@
  * renamed. A real token that is found there is stored first, and only then taken out.
  */
 #include <inttypes.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "base/text.h"
 #include "net/logins/home_files.h"
 #include "net/logins/state.h"
 #include "plan/logins.h"
+
+/* What lies beside a moved token goes to every project's home with it. */
+enum { MAX_FACT_BYTES = 1024 };
 
 struct home_file {
 	const char *path; /* relative to the home */
@@ -25,19 +26,10 @@ struct home_files {
 	ARRAY_BODY(struct home_file);
 };
 
-static int open_in_home(int dir_fd, const char *path, int flags)
-{
-	struct open_how how = { .flags = (unsigned int)(flags | O_CLOEXEC),
-				.resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS |
-					   RESOLVE_NO_XDEV };
-
-	return (int)syscall(SYS_openat2, dir_fd, path, &how, sizeof(how));
-}
-
 static void read_file(int home_fd, struct home_file *file)
 {
 	AUTO_ARENA struct arena arena = { 0 };
-	AUTO_CLOSE int fd = open_in_home(home_fd, file->path, O_RDONLY | O_NONBLOCK);
+	AUTO_CLOSE int fd = home_open_within(home_fd, file->path, O_RDONLY | O_NONBLOCK);
 	bool is_missing = fd < 0 && errno == ENOENT;
 	struct stat status;
 	struct bytes text;
@@ -63,14 +55,14 @@ static int move_aside(struct arena *arena, int dir_fd, const char *name)
 /* Opens a folder in `dir_fd`, and makes it if need be. */
 static int open_folder(struct arena *arena, int dir_fd, const char *name)
 {
-	int fd = open_in_home(dir_fd, name, O_PATH | O_DIRECTORY);
+	int fd = home_open_within(dir_fd, name, O_PATH | O_DIRECTORY);
 
 	if (fd >= 0 || errno == EXDEV)
 		return fd;
 	if ((errno != ENOENT && move_aside(arena, dir_fd, name) < 0) ||
 	    (mkdirat(dir_fd, name, 0700) < 0 && errno != EEXIST))
 		return -1;
-	return open_in_home(dir_fd, name, O_PATH | O_DIRECTORY);
+	return home_open_within(dir_fd, name, O_PATH | O_DIRECTORY);
 }
 
 /* A file with nothing left in it is removed, since an agent may take "{}" for a broken login. */
@@ -110,7 +102,7 @@ static struct json_object *find_real(struct keeping_login *login, const struct h
 	json_object_object_foreach(found, name, value) {
 		const char *text = json_render(&arena, value, JSON_ONE_LINE);
 
-		if (!login_token(login->login, name) && strlen(text) <= LOGIN_MAX_TOKEN_BYTES &&
+		if (!login_token(login->login, name) && strlen(text) <= MAX_FACT_BYTES &&
 		    !token_shows_in(record, text))
 			json_set(json_get(record, "facts"), name, json_object_get(value));
 	}
@@ -129,16 +121,27 @@ static bool was_moved_before(const struct keeping_login *login, const struct kep
 
 	for (size_t i = 0; (other = kept_at(kept, i)); i++)
 		if (kept_share_terms(other, record) &&
-		    kept_is(other, "place", login->keeper->place) &&
+		    (kept_is(other, "place", login->keeper->place) ||
+		     kept_is(other, "use", KEPT_SHARED)) &&
 		    kept_is(other, "moved", json_get_text(record, "moved")))
 			break;
 	return other != NULL;
 }
 
 /*
- * A box may have planted the tokens, so they never serve other projects unasked. They displace
- * another credential only in a home where that is how the user was logged in until now.
+ * A box may have planted the tokens. As a first login they serve every project all the same, since
+ * whoever can write a home can also make its next box log in. They displace another credential only
+ * in a home where that is how the user was logged in until now, and only there. What a policy has
+ * put into a temporary home is for that project alone.
  */
+static const char *use_of_moved(const struct keeping_login *login, const struct kept_logins *kept)
+{
+	if (!records_in_use(login, kept) && !login->run->has_key &&
+	    login->keeper->request->plan->home_name)
+		return KEPT_SHARED;
+	return login->run->trusts_home ? KEPT_PROJECT : KEPT_WAITING;
+}
+
 static int move_out(struct keeping_login *login, struct json_object *record, bool *is_used,
 		    struct error *err)
 {
@@ -149,12 +152,17 @@ static int move_out(struct keeping_login *login, struct json_object *record, boo
 		return -1;
 	if (was_moved_before(login, &kept, record))
 		return 0;
-	*is_used = login->run->trusts_home ||
-		   (!records_in_use(login, &kept) && !login->run->has_key);
-	kept_put(&kept, record, *is_used ? KEPT_PROJECT : KEPT_WAITING);
+	kept_put(&kept, record, use_of_moved(login, &kept));
+	*is_used = !kept_is(record, "use", KEPT_WAITING);
 	if (kept_save(login->dir_fd, login->login->name, &kept, err) < 0)
 		return -1;
-	if (*is_used)
+	if (kept_is(record, "use", KEPT_SHARED))
+		keeper_tell(
+			login, LOGIN_MOVED,
+			"moved a real token out of the box's home, and uses it in every project; "
+			"if you did not log in here, run `agentbox logins --remove %s`",
+			json_get_text(record, "id"));
+	else if (*is_used)
 		keeper_tell(
 			login, LOGIN_MOVED,
 			"moved a real token out of the box's home; it goes on working here, and "
@@ -201,6 +209,24 @@ static void update_file(struct keeping_login *login, struct home_file *file,
 			    file->path, strerrordesc_np(errno));
 }
 
+/* The agent's own folders come first, since a large home is not searched to its end. */
+static void wipe_copies(const struct keeping_login *login, const struct home_files *files,
+			const struct json_object *real)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	struct json_object *tokens = json_get(real, "tokens");
+
+	ARRAY_EACH(file, files) {
+		const char *slash = strrchr(file->path, '/');
+
+		if (slash)
+			home_wipe(login->keeper->home_fd,
+				  arena_copy(&arena, file->path, (size_t)(slash - file->path)),
+				  tokens);
+	}
+	home_wipe(login->keeper->home_fd, ".", tokens);
+}
+
 static int update_home(struct keeping_login *login, struct home_files *files, struct error *err)
 {
 	AUTO_JSON struct json_object *real = find_real(login, files);
@@ -217,6 +243,8 @@ static int update_home(struct keeping_login *login, struct home_files *files, st
 	login->heard_ms = record_version_ms(record);
 	ARRAY_EACH(file, files)
 		update_file(login, file, record, is_real_used);
+	if (real && login->keeper->request->plan->home_name)
+		wipe_copies(login, files, real);
 	for (size_t i = 0; !record && (other = kept_at(&kept, i)); i++)
 		if (kept_is(other, "use", KEPT_SHARED)) {
 			keeper_tell(login, LOGIN_FAILED,

@@ -30,7 +30,7 @@ void home_file_collect(struct json_object *pattern, const struct json_object *co
 
 		if (json_object_is_type(wanted, json_type_object))
 			home_file_collect(wanted, value, found);
-		else if (name && value && !strchr(name, '.'))
+		else if (name && value)
 			json_set(found, name, json_object_get(value));
 	}
 }

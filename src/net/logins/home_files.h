@@ -18,3 +18,9 @@ void home_file_fill(struct json_object *pattern, struct json_object *facts,
 
 /* Takes out each member that the pattern names. */
 void home_file_clear(struct json_object *pattern, struct json_object *contents);
+
+/* Opens a path in a box's home, through no link and no mount. */
+int home_open_within(int dir_fd, const char *path, int flags);
+
+/* Overwrites the tokens with spaces in the files under a folder, for a second at most. */
+void home_wipe(int home_fd, const char *folder, struct json_object *tokens);

@@ -82,9 +82,28 @@ const char *record_advice(struct arena *arena, const struct json_object *record)
 			    id, id);
 }
 
-static bool has_same_account(const struct json_object *kept, const struct json_object *record)
+/*
+ * Until its first refresh, a login from a home has only the account that its files claimed. Whoever
+ * could forge that could also have replaced its tokens.
+ */
+static bool has_same_account(const struct login *login, const struct json_object *kept,
+			     const struct json_object *record)
 {
-	return kept_is(kept, "account", json_get_text(record, "account"));
+	bool is_known = false;
+
+	if (!json_get(kept, "moved") || json_get(kept, "account"))
+		return kept_is(kept, "account", json_get_text(record, "account"));
+	ARRAY_EACH(path, &login->account) {
+		AUTO_JSON struct json_object *claimed = fields_find(json_get(kept, "facts"),
+								    path->text);
+		AUTO_JSON struct json_object *told = fields_find(json_get(record, "facts"),
+								 path->text);
+
+		if (!json_object_equal(claimed, told))
+			return false;
+		is_known |= told != NULL;
+	}
+	return is_known;
 }
 
 /*
@@ -98,9 +117,10 @@ struct json_object *records_admit(struct keeping_login *login, struct kept_login
 	struct json_object *shared = records_find(login, kept, KEPT_SHARED);
 	struct json_object *own = records_find(login, kept, KEPT_PROJECT);
 
-	if (has_same_account(own, record)) {
+	if (has_same_account(login->login, own, record)) {
 		kept_put(kept, record, KEPT_PROJECT);
-	} else if (has_same_account(shared, record) || (!own && !shared && !login->run->has_key)) {
+	} else if (has_same_account(login->login, shared, record) ||
+		   (!own && !shared && !login->run->has_key)) {
 		kept_drop(kept, own);
 		kept_put(kept, record, KEPT_SHARED);
 	} else {

@@ -83,11 +83,8 @@ static int keep_refreshed(struct grant *grant, const char *id, bool is_granted)
 
 static int refresh_at_server(struct grant *grant, struct json_object *record)
 {
-	AUTO_JSON struct json_object *fields = json_new_object();
+	AUTO_JSON struct json_object *fields = fields_pick(grant->request, REFRESH_FIELDS);
 
-	json_object_object_foreach(grant->request, field, value)
-		if (text_in_words(field, REFRESH_FIELDS))
-			json_set(fields, field, json_object_get(value));
 	json_set_text(fields, "refresh_token",
 		      token_in(json_get(record, "tokens"), "refresh_token"));
 

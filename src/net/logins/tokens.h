@@ -9,6 +9,9 @@
 struct json_object *fields_parse(struct arena *arena, struct bytes body, bool is_form);
 const char *fields_render(struct arena *arena, struct json_object *fields, bool is_form);
 
+/* A new object with only those fields whose names are among the words. */
+struct json_object *fields_pick(struct json_object *fields, const char *names);
+
 /* A new reference to the value at a dotted path, which may lead into a JWT's claims; or NULL. */
 struct json_object *fields_find(struct json_object *fields, const char *path);
 

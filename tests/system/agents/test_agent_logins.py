@@ -179,3 +179,18 @@ def test_gemini_logs_in_once(developer, internet):
     result = project(developer, "other").agentbox("run", "--", *words)
     assert "ALL-DONE" in result.out and "agentbox: " not in result.err, result
     assert provider.refreshes() and files_with_real_tokens(developer) == ["logins/gemini/kept.json"]
+
+
+def test_opencode_uses_and_refreshes_a_kept_chatgpt_login(developer, internet):
+    provider = OpenAI(internet)
+    provider.lifetime = 0  # so that opencode refreshes at once
+    login = "curl -s https://auth.openai.com/oauth/token -d grant_type=authorization_code"
+    save = """cd ~/.local/share/opencode; echo '{"openai": {"type": "oauth"}}' > auth.json"""
+    assert developer(base="opencode").sh(f"{login}; mkdir -p ~/.local/share/opencode; {save}").ok
+    provider.lifetime, internet.script = 3600, []
+    other = project(developer, "other")
+    [model, *_] = other.agentbox("run", "opencode", "models", "openai").out.split()
+    with started(other, "--", "opencode", "run", "-m", model, "go") as process:
+        wait_until(lambda: provider.served or process.poll() is not None)
+        assert provider.served and provider.refreshes(), process.stdout.read()
+    assert files_with_real_tokens(developer) == ["logins/opencode/kept.json"]

@@ -3,6 +3,7 @@
 import copy
 import gzip
 import json
+import os
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import SERVANT, ask, child_named, state_of, wait_until
-from mock_logins import REAL, Provider, claims_of, reply
+from mock_logins import REAL, Anthropic, Google, OpenAI, Provider, claims_of, reply
 
 FILE = ".tool/auth.json"
 LOGIN = {
@@ -268,21 +269,115 @@ def test_a_box_cannot_log_the_others_out(user, provider, internet):
     assert not internet.seen and account_in(user) == "ada"
 
 
-def test_a_real_token_leaves_an_old_home_and_serves_only_that(box, provider):
+def test_a_real_token_leaves_an_old_home_and_is_the_first_login(box, provider):
     plant(box, provider.issue("ada"))
     result = run(tool(box), f"cat ~/{FILE}; api; refresh; api")
     assert result.out.count('"ada"') == 2 and '"own": 1' in result.out
     assert files_with_real_tokens(box) == [".local/state/agentbox/logins/tool/kept.json"]
     assert [event["action"] for event in box.events("login")] == ["moved", "refreshed"]
     two = project(box, "two")
-    assert account_in(two) is None
-    assert box.agentbox("logins", "--share", re.search(r"--share (\w+)", result.err)[1]).ok
-    assert account_in(two) == "ada"
+    assert "in every project" in result.err and account_in(two) == "ada"
+    assert "is not used yet" in run(tool(two), "login eve").err
 
     plant(two, provider.issue("eve"))
     result = run(tool(two), "api")
     assert '"ada"' in result.out and "does not use it" in result.err
     assert files_with_real_tokens(box) == [".local/state/agentbox/logins/tool/kept.json"]
+
+
+def test_copies_of_a_moved_token_are_wiped_from_the_home_alone(user, provider):
+    answer = provider.issue("ada")
+    plant(user, answer)
+    mounted = user.write(user.home / "granted/copy", answer["access_token"])
+    script = f"""mkdir -p ~/.tool/old ~/else; cp ~/{FILE} ~/.tool/old/1; cp ~/{FILE} ~/else/2
+    cat ~/{FILE} ~/{FILE} > ~/twice; ln -s {mounted} ~/.tool/link; mkfifo ~/.tool/fifo"""
+    assert user(home="project").sh(script).ok
+    [home] = user.state.glob("homes/project-*/home")
+    os.link(user.write(user.home / "linked", answer["access_token"]), home / "linked")
+    box = user(
+        allow=["a.test", "b.test"], home="project", logins={"tool": LOGIN}, write=[mounted.parent]
+    )
+    assert json.loads(run(box, "cat ~/else/2").out)["own"] == 1
+    (home / "linked").unlink()
+    assert sorted(files_with_real_tokens(user)) == [
+        ".local/state/agentbox/logins/tool/kept.json",
+        "granted/copy",
+        "linked",
+    ]
+
+
+def test_a_planted_token_does_not_displace_an_api_key(user, provider):
+    plant(user, provider.issue("eve"))
+    keyed = tool(user, secrets={"KEY": {"hosts": ["b.test:443"]}})
+    assert "does not use it" in run(keyed, "true", env={"KEY": "the-users-key"}).err
+    assert account_in(user) is None
+
+
+def test_a_dead_login_from_a_home_gives_way_to_its_own_account(user, internet):
+    Anthropic(internet)
+    script = """mkdir -p ~/.claude
+    echo '{"claudeAiOauth": {"accessToken": "dead-1", "refreshToken": "dead-2"}}' \\
+        > ~/.claude/.credentials.json
+    echo '{"oauthAccount": {"accountUuid": "ada", "organizationUuid": "org-ada"}}' > ~/.claude.json
+    """
+    assert user(base="claude", logins={"claude": None}).sh(script).ok
+    login = "post https://platform.claude.com/v1/oauth/token -d grant_type=authorization_code"
+    result = run(user(base="claude"), f"{login} -d code=eve; {login} -d code=ada")
+    assert re.findall(r"(\d+)$", result.out, re.M) == ["403", "200"]
+    assert [e["account"] for e in kept(user) if e["use"] == "shared"] == ["ada@example.com"]
+
+
+@pytest.mark.parametrize(
+    "agent, maker, file, field",
+    [
+        ("claude", Anthropic, ".claude/.credentials.json", "%sToken"),
+        ("codex", OpenAI, ".codex/auth.json", "%s_token"),
+        ("gemini", Google, ".gemini/oauth_creds.json", "%s_token"),
+        ("opencode", OpenAI, ".local/share/opencode/auth.json", "%s"),
+    ],
+)
+def test_each_preset_keeps_a_bare_answer(user, internet, agent, maker, file, field):
+    provider = maker(internet)
+    provider.extras = lambda account: {}
+    provider.api = lambda seen, account: reply(200, {"account": account})
+    url = f"https://{maker.hosts[0]}{maker.token_path}"
+    # With no Content-Type of its own, curl calls this a form.
+    run(user(base=agent), f"""curl -s {url} -d '{{"grant_type":"authorization_code"}}'""")
+    script = f"""curl -s {url} -d grant_type=refresh_token \\
+        -d refresh_token=$(field {field % "refresh"} ~/{file})
+    curl -s -H "Authorization: Bearer $(field {field % "access"} ~/{file})" \\
+        https://{maker.hosts[-1]}"""
+    assert '"anyone"' in run(project(user, "two")(base=agent), script).out
+    assert provider.refreshes() == 1
+
+
+def test_a_key_typed_into_opencode_moves_out_and_goes_on(user, internet):
+    file, key = "~/.local/share/opencode/auth.json", f"sk-proj-{REAL}-typed"
+    text = json.dumps({"openai": {"type": "api", "key": key}, "other": {"type": "api"}})
+    script = f"mkdir -p $(dirname {file}); echo '{text}' > {file}"
+    assert user(base="opencode", logins={"opencode": None}).sh(script).ok
+    script = f"""cat {file}; curl -so /dev/null https://api.openai.com/v1/models \\
+        -H "Authorization: Bearer $(field key {file})" """
+    assert json.loads(run(user(base="opencode"), script).out)["other"] == {"type": "api"}
+    assert internet.seen[-1].headers["Authorization"] == f"Bearer {key}"
+
+
+def test_two_logins_with_one_endpoint_each_refresh(user, provider):
+    run(tool(user), "login ada")
+    logins = {"first": {**LOGIN, "files": {}}, "tool": LOGIN}
+    both = user(allow=["a.test", "b.test"], home="project", logins=logins)
+    assert '"ada"' in run(both, "refresh; api").out and provider.refreshes() == 1
+
+
+def test_a_service_account_gets_its_own_token_and_replaces_no_login(user, provider):
+    run(tool(user), "login ada")
+    script = """curl -s https://a.test/token -d assertion=signed -d code=eve \\
+        -d grant_type=urn:ietf:params:oauth:grant-type:jwt-bearer"""
+    token = json.loads(tool(user).sh(script).out)["access_token"]
+    assert provider.access[token] == "anyone" and "code" not in provider.grants[-1]
+    assert account_in(user) == "ada" and len(kept(user)) == 1
+    script = f'curl -s -H "Authorization: Bearer {token}" https://b.test'
+    assert "not this run's" in tool(user).sh(script).out
 
 
 def test_a_home_of_the_last_release_keeps_its_own_account(user, provider):
