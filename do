@@ -30,6 +30,8 @@ packaging_packages=("${deb_packages[@]}" "${cross_packages[@]}" lintian shellche
 clang_packages=(clang libclang-rt-dev llvm)
 lint_packages=(libcmocka-dev clang-format clang-tidy flake8 git mypy shellcheck)
 
+sanitizers=("-Db_sanitize=address,undefined" -Db_lundef=false -Db_lto=false -Doptimization=2)
+
 # One runs on each core. The longest come first, so that the cores finish together.
 test_parts=(sanitized checked vm packaging fuzz)
 
@@ -262,8 +264,7 @@ task_test() {
 run_part() {
 	case $1 in
 	sanitized)
-		run_suite sanitized -Db_sanitize=address,undefined -Db_lundef=false \
-			-Dc_args=-fno-sanitize-recover=all
+		run_suite sanitized "${sanitizers[@]}" -Dc_args=-fno-sanitize-recover=all
 		;;
 	checked) run_suite checked -Dwerror=true ;;
 	vm) task_vm -q ;;
@@ -298,7 +299,7 @@ task_stress() {
 
 task_fuzz() {
 	need "${build_packages[@]}" "${clang_packages[@]}"
-	CC=clang compile fuzz -Dfuzz=true -Db_sanitize=address,undefined -Db_lundef=false
+	CC=clang compile fuzz -Dfuzz=true "${sanitizers[@]}"
 	"$python" -B tests/fuzz/run.py build/fuzz "$@"
 }
 

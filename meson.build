@@ -4,7 +4,15 @@ project(
   version: '0.1.0',
   license: 'MIT',
   meson_version: '>=0.61',
-  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized', 'b_pie=true'],
+  default_options: [
+    'c_std=gnu11',
+    'warning_level=2',
+    'optimization=s',
+    'debug=true',
+    'b_lto=true',
+    'b_pie=true',
+    'b_staticpic=false',
+  ],
 )
 
 cc = meson.get_compiler('c')
@@ -32,6 +40,21 @@ endif
 # Nothing unwinds the stack at run time. A debugger finds the same tables in the debug information.
 if get_option('b_sanitize') == 'none'
   add_project_arguments('-fno-asynchronous-unwind-tables', '-fno-unwind-tables', language: 'c')
+endif
+# Nearly all of agentbox's time is the kernel's, and each of its processes maps the whole binary.
+if get_option('optimization') == 's'
+  add_project_arguments(
+    cc.get_supported_arguments('-Oz', '-fmerge-all-constants', '-malign-data=abi'),
+    language: 'c',
+  )
+  add_project_link_arguments(cc.get_supported_link_arguments('-flto-partition=one'), language: 'c')
+endif
+# A loader older than glibc 2.36, which brought fsopen(), cannot read packed relocations.
+if cc.has_function('fsopen')
+  add_project_link_arguments(
+    cc.get_supported_link_arguments('-Wl,--fatal-warnings,-z,pack-relative-relocs'),
+    language: 'c',
+  )
 endif
 if get_option('fuzz')
   add_project_arguments(

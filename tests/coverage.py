@@ -35,6 +35,7 @@ def compile_into(build, profiles):
     counting = "-fcoverage-mapping -fprofile-update=atomic -mllvm -runtime-counter-relocation"
     shutil.rmtree(build, ignore_errors=True)
     options = ["-Dtests=true", f"-Dc_args={generate} {counting}", f"-Dc_link_args={generate}"]
+    options += ["-Db_lto=false", "-Doptimization=2"]
     output_of("meson", "setup", build, *options, env={**os.environ, "CC": "clang"})
     output_of("ninja", "-C", build)
 

@@ -27,16 +27,14 @@ struct strings {
 	ARRAY_BODY(const char *);
 };
 
-/* For ARRAY_ADD. Returns `items`, or a larger copy of it if it is full. */
-void *array_make_room(struct arena *arena, void *items, size_t count, size_t *capacity,
-		      size_t item_size) __attribute__((returns_nonnull));
+/* For ARRAY_ADD. `array` is the `items` of an ARRAY_BODY, which its other members follow. */
+void *array_add(struct arena *arena, void *array, size_t item_size)
+	__attribute__((returns_nonnull));
 
 /* Gives a pointer to a new last item. Pointers to earlier items go stale, but never dangle. */
-#define ARRAY_ADD(arena, array)                                                  \
-	((array)->items = array_make_room(arena, (array)->items, (array)->count, \
-					  &(array)->capacity,                    \
-					  sizeof(__typeof__(*(array)->items))),  \
-	 &(array)->items[(array)->count++])
+#define ARRAY_ADD(arena, array)                                                \
+	((__typeof__((array)->items))array_add(arena, (void *)&(array)->items, \
+					       sizeof(__typeof__(*(array)->items))))
 
 /* Visits the items that the array had when the loop began. */
 #define ARRAY_EACH(item, array)                                                             \

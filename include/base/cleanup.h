@@ -8,18 +8,21 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
-/* Closes *fd if it is open, and sets it to -1. errno keeps its value. */
-static inline void close_fd(int *fd)
-{
-	int saved = errno;
+/* A variable that these take by address can still live in a register, which saves much code. */
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
 
-	if (*fd >= 0 && close(*fd) < 0)
-		errno = saved;
+/* Closes `fd` if it is open. errno keeps its value. */
+void close_if_open(int fd);
+
+/* Closes *fd if it is open, and sets it to -1. errno keeps its value. */
+ALWAYS_INLINE void close_fd(int *fd)
+{
+	close_if_open(*fd);
 	*fd = -1;
 }
 
 /* Moves a descriptor out of a variable that would close it. */
-static inline int take_fd(int *fd)
+ALWAYS_INLINE int take_fd(int *fd)
 {
 	int taken = *fd;
 
@@ -27,7 +30,7 @@ static inline int take_fd(int *fd)
 	return taken;
 }
 
-static inline void free_pointer(void *pointer)
+ALWAYS_INLINE void free_pointer(void *pointer)
 {
 	free(*(void **)pointer);
 }

@@ -57,16 +57,26 @@ char *arena_printf(struct arena *arena, const char *format, ...)
 	return arena_text(arena, must_have(length < 0 ? NULL : text));
 }
 
-void *array_make_room(struct arena *arena, void *items, size_t count, size_t *capacity,
-		      size_t item_size)
+void *array_add(struct arena *arena, void *array, size_t item_size)
 {
-	if (items && count < *capacity)
-		return items;
-	*capacity = count ? count * 2 : 8;
+	struct {
+		ARRAY_BODY(char);
+	} body;
 
-	void *larger = arena_alloc(arena, *capacity * item_size);
+	memcpy(&body, array, sizeof(body));
+	if (!body.items || body.count >= body.capacity) {
+		body.capacity = body.count ? body.count * 2 : 8;
 
-	return items ? memcpy(larger, items, count * item_size) : larger;
+		char *larger = arena_alloc(arena, body.capacity * item_size);
+
+		body.items = body.items ? memcpy(larger, body.items, body.count * item_size) :
+					  larger;
+	}
+
+	char *item = body.items + body.count++ * item_size;
+
+	memcpy(array, &body, sizeof(body));
+	return item;
 }
 
 void strings_add(struct arena *arena, struct strings *strings, const char *text)

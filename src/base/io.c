@@ -12,6 +12,14 @@
 
 #include "base/text.h"
 
+void close_if_open(int fd)
+{
+	int saved = errno;
+
+	if (fd >= 0 && close(fd) < 0)
+		errno = saved;
+}
+
 bool bytes_equal(struct bytes one, struct bytes other)
 {
 	return one.length == other.length && memcmp(one.data, other.data, one.length) == 0;

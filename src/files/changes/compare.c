@@ -62,8 +62,9 @@ static int add_apart(struct patch_batch *batch, const char *name, const struct p
 		     const struct patch_side *after)
 {
 	static const struct item nothing;
-	static const struct patch_side none = { .item = &nothing, .contents.fd = -1 };
+	struct patch_side none = { .item = &nothing };
 
+	none.contents.fd = -1;
 	return patch_batch_add(batch, name, before, &none) < 0 ?
 		       -1 :
 		       patch_batch_add(batch, name, &none, after);

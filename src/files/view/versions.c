@@ -141,8 +141,9 @@ int versions_load(struct server *server)
 
 	while (versions->count)
 		forget(server, versions->items[versions->count - 1]);
-	versions->items = array_make_room(&server->arena, versions->items, 0, &versions->capacity,
-					  sizeof(struct version *));
+	/* Ranges point into the array, so it must exist even while it is empty. */
+	ARRAY_ADD(&server->arena, versions);
+	versions->count = 0;
 	if (own_load_all(&arena, server->own_fd, &all) < 0)
 		return -1;
 	if (all.count)
