@@ -185,7 +185,8 @@ static int receive_namespace(int channel_fd, enum box_message type)
 }
 
 /* In this order, most of the work is done while init is still making its own namespaces. */
-static int link_new_box(const struct plan *plan, int channel_fd, struct error *err)
+static int link_new_box(const struct plan *plan, bool drops_resets, int channel_fd,
+			struct error *err)
 {
 	struct libnl lib;
 
@@ -201,11 +202,11 @@ static int link_new_box(const struct plan *plan, int channel_fd, struct error *e
 
 	if (box_fd < 0)
 		return fail_errno(err, "get the box's network namespace");
-	return veth_connect(&lib, box_fd, plan, err);
+	return veth_connect(&lib, box_fd, plan->wants_ipv6, drops_resets, err);
 }
 
 static int add_to_running_box(const struct plan *plan, const struct box_handles *box,
-			      int channel_fd, struct error *err)
+			      bool drops_resets, int channel_fd, struct error *err)
 {
 	struct libnl lib;
 
@@ -213,23 +214,27 @@ static int add_to_running_box(const struct plan *plan, const struct box_handles 
 		return veth_load(&lib, err) < 0 || make_gateway_namespace(plan, box->user_fd,
 									  channel_fd, err) < 0 ?
 			       -1 :
-			       veth_connect(&lib, box->network_fd, plan, err);
+			       veth_connect(&lib, box->network_fd, plan->wants_ipv6, false, err);
 	if (setns(box->user_fd, CLONE_NEWUSER) < 0 || setns(box->gateway_fd, CLONE_NEWNET) < 0)
 		return fail_errno(err, "enter the gateway's network namespace");
-	return send_listeners(plan, channel_fd, err);
+	if (plan)
+		return send_listeners(plan, channel_fd, err);
+	return veth_load(&lib, err) < 0 ? -1 : veth_drop_resets(&lib, drops_resets, err);
 }
 
 struct network_job {
 	const struct plan *plan;
 	const struct box_handles *running_box;
+	bool drops_resets;
 };
 
 static int set_up(int channel_fd, void *context, struct error *err)
 {
 	const struct network_job *job = context;
 
-	if ((job->running_box ? add_to_running_box(job->plan, job->running_box, channel_fd, err) :
-				link_new_box(job->plan, channel_fd, err)) < 0)
+	if ((job->running_box ? add_to_running_box(job->plan, job->running_box, job->drops_resets,
+						   channel_fd, err) :
+				link_new_box(job->plan, job->drops_resets, channel_fd, err)) < 0)
 		return -1;
 	return message_send(channel_fd, BOX_READY, NULL, 0, -1) < 0 ?
 		       fail_errno(err, "answer the monitor") :
@@ -237,7 +242,7 @@ static int set_up(int channel_fd, void *context, struct error *err)
 }
 
 int network_start_setup(const struct plan *plan, const struct box_handles *running_box,
-			struct worker *out, struct error *err)
+			bool drops_resets, struct worker *out, struct error *err)
 {
 	const struct box_handles box = running_box ? *running_box : BOX_HANDLES_NONE;
 
@@ -245,7 +250,7 @@ int network_start_setup(const struct plan *plan, const struct box_handles *runni
 	process_raise_fd_limit();
 	return worker_start(
 		&(struct worker_job){ ROLE_NET_SETUP, set_up,
-				      &(struct network_job){ plan, running_box },
+				      &(struct network_job){ plan, running_box, drops_resets },
 				      WORKER_KEEPS(box.user_fd, box.network_fd, box.gateway_fd) },
 		out, err);
 }

@@ -246,7 +246,7 @@ static int try_network(struct attempt *attempt)
 	if (network_raise_loopback() < 0)
 		return refused(attempt, STEP_NAMESPACES, "bring the gateway's loopback up");
 	attempt->symptom.step = STEP_VETH;
-	return veth_connect(&lib, box_fd, false, &attempt->err);
+	return veth_connect(&lib, box_fd, false, false, &attempt->err);
 }
 
 static int mount_overlay_in(struct attempt *attempt, const char *folder)

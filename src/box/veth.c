@@ -19,7 +19,7 @@
 
 /* Above the indexes of a new namespace's devices. With two equal ones, the link is slow to rise. */
 enum { LOOPBACK_INDEX = 1, GATEWAY_INDEX = 100, BOX_INDEX = 101 };
-enum { LINK_MTU = 65535, CARRIER_WAIT_MS = 30000 };
+enum { LINK_MTU = 65535, CARRIER_WAIT_MS = 30000, RESETS_TABLE = 1 };
 
 static const struct subnet {
 	uint8_t family;
@@ -200,6 +200,18 @@ static void begin_route(struct netlink *netlink, uint8_t table, uint8_t type, co
 		put_address(netlink, RTA_DST, to);
 }
 
+static void send_rule(struct netlink *netlink, int type, int flags)
+{
+	const struct fib_rule_hdr rule = { .family = AF_INET,
+					   .table = RESETS_TABLE,
+					   .action = FR_ACT_TO_TBL };
+
+	begin(netlink, type, flags, &rule, sizeof(rule));
+	put_number(netlink, FRA_FWMASK, LINK_MARK);
+	put(netlink, FRA_IP_PROTO, &(uint8_t){ IPPROTO_TCP }, 1);
+	send_message(netlink, "change the link's routing rule");
+}
+
 /*
  * A connection to a port without a listener can wait for the user only if the kernel's reset does
  * not arrive. So a rule sends unmarked TCP to a neighbour that does not exist. A blackhole would
@@ -207,35 +219,35 @@ static void begin_route(struct netlink *netlink, uint8_t table, uint8_t type, co
  */
 static void drop_kernel_resets(struct netlink *netlink)
 {
-	enum { TABLE = 1 };
-	static const char step[] =
-		"route for \"ask\" (the kernel needs policy routing; or add --no-ask)";
+	static const char step[] = "route for \"ask\"";
 	static const char nobody[] = "198.19.255.249";
 	static const uint8_t nobodys_hardware[] = { 0x02, 0x61, 0x62, 0x6f, 0x78, 0x02 };
-	const struct fib_rule_hdr rule = { .family = AF_INET,
-					   .table = TABLE,
-					   .action = FR_ACT_TO_TBL };
 	const struct ndmsg neighbour = { .ndm_family = AF_INET,
 					 .ndm_ifindex = GATEWAY_INDEX,
 					 .ndm_state = NUD_PERMANENT };
 
-	begin(netlink, RTM_NEWRULE, NLM_F_CREATE, &rule, sizeof(rule));
-	put_number(netlink, FRA_FWMASK, LINK_MARK);
-	put(netlink, FRA_IP_PROTO, &(uint8_t){ IPPROTO_TCP }, 1);
-	send_message(netlink, step);
+	send_rule(netlink, RTM_NEWRULE, NLM_F_CREATE);
+	/* Without policy routing, the user is still asked, but only the next try can wait. */
+	if (netlink->failure == -NLE_OPNOTSUPP || netlink->failure == -NLE_AF_NOSUPPORT) {
+		netlink->failure = 0;
+		return;
+	}
 	begin(netlink, RTM_NEWNEIGH, NLM_F_CREATE | NLM_F_REPLACE, &neighbour, sizeof(neighbour));
 	put_address(netlink, NDA_DST, nobody);
 	put(netlink, NDA_LLADDR, nobodys_hardware, sizeof(nobodys_hardware));
 	send_message(netlink, step);
-	begin_route(netlink, TABLE, RTN_UNICAST, subnets->box);
+	begin_route(netlink, RESETS_TABLE, RTN_UNICAST, subnets->box);
 	put_number(netlink, RTA_OIF, GATEWAY_INDEX);
 	put_address(netlink, RTA_GATEWAY, nobody);
 	send_message(netlink, step);
-	/* Once there is a rule, only the local table says which addresses are local. */
+	/*
+	 * Once there is a rule, only the local table says which addresses are local. The box's is
+	 * taken out first, or its open connections would meanwhile be routed here, and be reset.
+	 */
+	begin_route(netlink, RT_TABLE_LOCAL, RTN_THROW, subnets->box);
+	send_message(netlink, step);
 	begin_route(netlink, RT_TABLE_LOCAL, RTN_LOCAL, NULL);
 	put_number(netlink, RTA_OIF, LOOPBACK_INDEX);
-	send_message(netlink, step);
-	begin_route(netlink, RT_TABLE_LOCAL, RTN_THROW, subnets->box);
 	send_message(netlink, step);
 }
 
@@ -289,10 +301,10 @@ static int set_up_box_end(const struct libnl *lib, int box_namespace_fd, size_t 
 	return close_netlink(&box, err);
 }
 
-int veth_connect(const struct libnl *lib, int box_namespace_fd, const struct plan *plan,
+int veth_connect(const struct libnl *lib, int box_namespace_fd, bool wants_ipv6, bool drops_resets,
 		 struct error *err)
 {
-	const size_t subnet_count = plan->wants_ipv6 ? 2 : 1;
+	const size_t subnet_count = wants_ipv6 ? 2 : 1;
 	struct netlink gateway = open_netlink(lib);
 
 	create_pair(&gateway, box_namespace_fd);
@@ -305,7 +317,18 @@ int veth_connect(const struct libnl *lib, int box_namespace_fd, const struct pla
 		add_address(&gateway, &subnets[i], GATEWAY_INDEX, subnets[i].gateway);
 		add_default_route(&gateway, &subnets[i], NULL);
 	}
-	if (plan->policy->ask.number)
+	if (drops_resets && !gateway.failure)
 		drop_kernel_resets(&gateway);
+	return close_netlink(&gateway, err);
+}
+
+int veth_drop_resets(const struct libnl *lib, bool drops, struct error *err)
+{
+	struct netlink gateway = open_netlink(lib);
+
+	if (drops)
+		drop_kernel_resets(&gateway);
+	else
+		send_rule(&gateway, RTM_DELRULE, 0);
 	return close_netlink(&gateway, err);
 }

@@ -12,7 +12,7 @@
 /* The link loses no packets, and the host's default algorithm may pace each with a timer. */
 #define LINK_CONGESTION_CONTROL "reno"
 
-/* In a box that may ask, TCP reaches the box only from sockets with this mark. */
+/* While the kernel's resets are dropped, TCP reaches the box only from sockets with this mark. */
 #define LINK_MARK 1
 
 #define LIBNL_FUNCTIONS(F)    \
@@ -35,5 +35,8 @@ struct libnl {
 int veth_load(struct libnl *lib, struct error *err);
 
 /* Called in the gateway's namespace; leaves the caller in the box's. */
-int veth_connect(const struct libnl *lib, int box_namespace_fd, const struct plan *plan,
+int veth_connect(const struct libnl *lib, int box_namespace_fd, bool wants_ipv6, bool drops_resets,
 		 struct error *err);
+
+/* Called in the gateway's namespace: once to drop the kernel's resets, and once to stop that. */
+int veth_drop_resets(const struct libnl *lib, bool drops, struct error *err);

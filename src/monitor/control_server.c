@@ -69,6 +69,8 @@ static int carry_out(struct control *control, enum control_verb verb,
 	if (lifetime_is_over(control->lifetime) || control->lifetime->is_stopping)
 		return fail(answer, CONTROL_ENDING);
 	if (verb == CONTROL_WATCH)
+		grants_drop_resets(control->grants, true);
+	if (verb == CONTROL_WATCH)
 		return control->watchers->count < WATCHERS_MAX ?
 			       0 :
 			       fail(answer, "%d panels are open on this box; close one",

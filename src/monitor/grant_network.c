@@ -42,12 +42,27 @@ int grants_listen_for(struct grants *grants, const struct rule *rule, struct err
 		return 0;
 	added.ports.items += plan->ports.count;
 	added.ports.count -= plan->ports.count;
-	if (network_start_setup(&added, grants->box, &net_setup, err) < 0 ||
+	if (network_start_setup(&added, grants->box, false, &net_setup, err) < 0 ||
 	    (take_sockets(grants, &net_setup, err) | traffic_hand_over(grants->traffic, err)) < 0)
 		return -1;
 	plan->ports = grown.ports;
 	plan->wants_ipv6 = grown.wants_ipv6;
 	return 0;
+}
+
+/* A failure costs no rule: a connection is only refused sooner, or later, than it might be. */
+void grants_drop_resets(struct grants *grants, bool drops)
+{
+	struct questions *questions = &grants->traffic->questions;
+	struct worker net_setup;
+	struct error ignored;
+
+	if (!grants->traffic->policy->ask.number || questions->drops_resets == drops ||
+	    (drops && traffic_has_lost_gateway(grants->traffic)))
+		return;
+	questions->drops_resets = drops;
+	if (network_start_setup(NULL, grants->box, drops, &net_setup, &ignored) == 0)
+		(void)take_sockets(grants, &net_setup, &ignored);
 }
 
 static bool reaches_any(struct arena *arena, const struct policy *policy,

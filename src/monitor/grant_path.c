@@ -182,6 +182,15 @@ static int check_granted(struct arena *arena, const struct plan *added, enum acc
 		    top ? plan_mount_cause(arena, top) : "the administrator's policy");
 }
 
+int make_guarded_folders(const struct plan *plan, struct error *err)
+{
+	ARRAY_EACH(folder, &plan->folders_to_make)
+		if (io_make_dirs(*folder) < 0)
+			return fail_errno(err, "make %s, in order to keep the box out of it",
+					  *folder);
+	return 0;
+}
+
 static int attach_granted(struct grants *grants, enum access access, struct late_mount *late,
 			  struct error *err)
 {
@@ -190,6 +199,7 @@ static int attach_granted(struct grants *grants, enum access access, struct late
 	if (plan_late_path(grants->arena, grants->plan, &grants->paths, late->real, plan, err) <
 		    0 ||
 	    check_granted(grants->arena, plan, access, err) < 0 ||
+	    make_guarded_folders(plan, err) < 0 ||
 	    (access == ACCESS_WRITE &&
 	     finish_note_late_grant(grants->plan->survey.repos.guard, grants->recording->notes_fd,
 				    late->real, err) < 0) ||

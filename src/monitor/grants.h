@@ -81,6 +81,9 @@ int grants_change_network(struct grants *grants, const struct host_change *chang
 /* Has the running gateway listen on each port of a host's rule. */
 int grants_listen_for(struct grants *grants, const struct rule *rule, struct error *err);
 
+/* Under `ask`: has the link drop the kernel's resets, in whose place the gateway sends its own. */
+void grants_drop_resets(struct grants *grants, bool drops);
+
 /* grant_guarded.c: the lists that a grant has to take a path off; 0 if it is a plain grant. */
 unsigned int lifts_needed(const struct grants *grants, enum access access, const char *real);
 int lift_grant(struct grants *grants, enum access access, const char *path, struct error *answer);
@@ -94,6 +97,9 @@ void lifts_copy_to(const struct grants *grants, struct guard *guard);
 
 /* grant_path.c. Returns 1, with words for that in `err`, if the box has that access already. */
 int grant_path(struct grants *grants, enum access access, const char *path, struct error *err);
+
+/* Makes the missing folders of agentbox's that the plan's grants would let a box make. */
+int make_guarded_folders(const struct plan *plan, struct error *err);
 
 /* Revokes every grant of that path with at least that access. */
 int revoke_path(struct grants *grants, enum access access, const char *path, struct error *answer);

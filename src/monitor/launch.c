@@ -30,10 +30,8 @@ static int prepare_host(struct monitor *monitor, struct error *err)
 	struct plan *plan = &monitor->plan;
 	bool per_project = text_equal(plan->policy->home.text, "project");
 
-	ARRAY_EACH(folder, &plan->folders_to_make)
-		if (io_make_dirs(*folder) < 0)
-			return fail_errno(err, "make %s, in order to keep the box out of it",
-					  *folder);
+	if (make_guarded_folders(plan, err) < 0)
+		return -1;
 	/* Root's groups open disks and logs. Where they cannot be dropped, they are not root's. */
 	if (plan->caller->is_root && setgroups(0, NULL) < 0 && errno != EPERM)
 		return fail_errno(err, "drop root's groups");
@@ -202,8 +200,11 @@ static int start_init(struct monitor *monitor, struct error *err)
 /* net_setup and the view do their work while init builds the box. */
 static int start_network_and_view(struct monitor *monitor, struct error *err)
 {
+	bool asks = monitor->traffic.questions.drops_resets =
+		questions_are_welcome(&monitor->traffic);
+
 	if (monitor->plan.ports.count &&
-	    network_start_setup(&monitor->plan, NULL, &monitor->net_setup, err) < 0)
+	    network_start_setup(&monitor->plan, NULL, asks, &monitor->net_setup, err) < 0)
 		return -1;
 	return views_serve_latest(&monitor->views, &monitor->plan, err);
 }

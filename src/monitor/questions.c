@@ -190,6 +190,12 @@ static void open_ports(void *context)
 			&ignored);
 }
 
+/* Without the gateway, only the kernel is left to refuse a connection. */
+static void restore_resets(void *grants)
+{
+	grants_drop_resets(grants, false);
+}
+
 void questions_watch(struct loop *loop, void *context)
 {
 	struct grants *grants = context;
@@ -199,6 +205,9 @@ void questions_watch(struct loop *loop, void *context)
 	if (lifetime_is_over(traffic->lifetime) || traffic->gateway.channel_fd < 0) {
 		while (questions->count)
 			drop(questions, 0);
+		if (questions->drops_resets && traffic_has_lost_gateway(traffic) &&
+		    !lifetime_is_over(traffic->lifetime))
+			loop_at(loop, 1, restore_resets, grants);
 		return;
 	}
 	if (questions->gateway_may_ask != questions_are_welcome(traffic))

@@ -27,6 +27,7 @@ struct questions {
 
 	struct runner *runner; /* has the terminal */
 	bool gateway_may_ask;  /* as it was last told */
+	bool drops_resets;     /* the link does, so that any port can wait */
 	uint32_t last_id, alerted_id, listened_id;
 	int64_t refused_in_a_row, next_alert_ms;
 };

@@ -59,3 +59,8 @@ loop_prepare traffic_watch;
 /* Once the box has ended: has the gateway deal with what is left. */
 void traffic_finish(struct traffic *traffic);
 void traffic_close(struct traffic *traffic);
+
+static inline bool traffic_has_lost_gateway(const struct traffic *traffic)
+{
+	return traffic->has_started && traffic->gateway.channel_fd < 0;
+}

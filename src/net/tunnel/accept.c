@@ -157,7 +157,7 @@ static bool judge_syn(struct gateway *gateway, const struct syn *syn)
 
 /*
  * Reads a copy of a SYN, to log the refusal of a port without a listener. The kernel refuses that,
- * unless the box may ask: then the kernel's reset is dropped (box/veth.c), and this sends its own.
+ * but under `ask` its reset may be dropped (box/veth.c), so this sends one too.
  */
 bool accept_note_syn(struct gateway *gateway, struct served_socket *served)
 {

@@ -3,17 +3,18 @@
 import contextlib
 import json
 import os
+import signal
 import subprocess
 import time
 from pathlib import Path
 
 import pytest
 
-from harness import wait_until
+from harness import child_named, wait_until
 from running import running
 from screen import Screen
-from servers import greet
-from world import OWN, PRIVATE, WEB
+from servers import echo, greet
+from world import OWN, PRIVATE, RAW, WEB
 
 
 def steps(caller, action):
@@ -114,6 +115,97 @@ def test_any_port_waits_and_a_denied_one_does_not(box, serve):
         assert not server.accepted
         assert it.grant("--allow", f"raw.test:{server.port}").ok
         assert outcome(it, "raw.test").endswith("status 0\n") and server.accepted == 1
+
+
+def test_a_terminal_lets_any_port_wait_from_the_start(user, serve):
+    port = serve(greet).port
+    script = f"head -1 < /dev/tcp/{RAW}/{port} > /dev/null; echo status $?"
+    with Screen(user, user("--ask").words("bash", "-c", script)) as screen:
+        screen.until(lambda: screen.lines() and b"\a" in screen.received)
+        assert user.agentbox("grant", "--allow", f"{RAW}:{port}").ok
+        screen.shows("status 0")
+
+
+def test_the_link_changes_only_for_someone_to_ask_and_its_connections_last(user, serve):
+    def has_rule():
+        namespaces = Path(f"/proc/{it.process.pid}/fd").iterdir()
+        return any(
+            b"fwmark" in subprocess.check_output(["nsenter", f"--net={fd}", "ip", "rule"])
+            for fd in list(namespaces)
+            if "net:[" in os.path.realpath(fd)
+        )
+
+    port = serve(echo).port
+    with running(user, ask=True, allow=f"{RAW}:{port}") as it:
+        assert it(f"exec 7<> /dev/tcp/{RAW}/{port}; echo one >&7; head -1 <&7") == "one\n"
+        assert not has_rule()
+        with Screen(user, [user.binary, "watch"]) as panel:
+            panel.shows("grant")
+            assert has_rule() and it("echo two >&7; head -1 <&7") == "two\n"
+
+
+def test_without_the_gateway_connections_are_refused_and_do_not_hang(user, internet):
+    with watched(user, allow="a.test") as it:
+        assert it.can("curl -sf a.test")
+        os.kill(child_named(it.process.pid, "agentbox-gateway"), signal.SIGKILL)
+        assert "gateway stopped" in it.process.stderr.readline()
+        for port in 80, 8080:
+            assert "refused" in it(f"timeout 20 bash -c ': > /dev/tcp/{WEB}/{port}'")
+
+
+# The kernel answers a request of an unknown type as it does one for a rule, if it has no rules.
+WITHOUT_POLICY_ROUTING = """
+#include <linux/rtnetlink.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+ssize_t sendmsg(int fd, const struct msghdr *message, int flags)
+{
+    const struct sockaddr *to = message->msg_name;
+    struct nlmsghdr *header = to && to->sa_family == AF_NETLINK ? message->msg_iov->iov_base : 0;
+
+    if (header && header->nlmsg_type == RTM_NEWRULE)
+        header->nlmsg_type = 0x7000;
+    return syscall(SYS_sendmsg, fd, message, flags);
+}
+"""
+
+
+def test_a_kernel_without_policy_routing_still_asks(user, internet):
+    user.write("preload.c", WITHOUT_POLICY_ROUTING)
+    user.shell("cc -shared -fPIC -o preload.so preload.c")
+    env = {"LD_PRELOAD": f"{user.project}/preload.so", "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    script = f": > /dev/tcp/{WEB}/8080; curl -sf https://a.test > /dev/null; echo status $?"
+    with Screen(user, user("--ask").words("bash", "-c", script), env=env) as screen:
+        screen.shows("Connection refused")
+        wait_until(lambda: steps(user, "wait") == [(WEB, 8080), ("a.test", 443)])
+        assert user.agentbox("grant", "--allow", "a.test").ok
+        screen.shows("status 0")
+
+
+def test_the_queue_and_a_detached_box_ask_no_one_though_started_on_a_terminal(user, internet):
+    curl = ["curl", "-sS", "a.test"]
+    os.utime(user.write(user.home / "requests/one.md", "go\n"), (0, 0))
+    folders = [f"{user.home}/requests", str(user.mkdir(user.home / "results"))]
+    with Screen(user, [user.binary, "queue", "--ask", "--once", *folders, "--", *curl]) as screen:
+        assert screen.exit_status() == 0
+    assert user.events("dns") and not user.events("ask")
+    with Screen(user, user("--ask", "--detach").words(*curl)) as screen:
+        assert screen.exit_status() == 0
+    wait_until(lambda: "Could not resolve" in user.agentbox("log", "--output").out)
+    assert not user.events("ask")
+
+
+def test_learn_keeps_what_was_allowed_on_asking(user, serve):
+    port = serve(greet).port
+    script = f"head -1 < /dev/tcp/raw.test/{port}"
+    words = user("--ask", "--learn", "learned.json").words("bash", "-c", script)
+    with Screen(user, words) as screen:
+        screen.until(lambda: screen.lines() and b"\a" in screen.received)
+        assert user.agentbox("grant", "--allow", f"raw.test:{port}").ok
+        assert screen.exit_status() == 0
+    assert f"raw.test:{port}" in (user.project / "learned.json").read_text()
 
 
 @pytest.mark.parametrize("flags", [["--ask"], ["--ask", "--no-ask"]], ids=str)
