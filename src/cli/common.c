@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/trust.h"
 #include "files/changes/confined.h"
+#include "host/territory.h"
 #include "policy/presets.h"
 #include "store/saved.h"
 
@@ -20,12 +21,37 @@ struct policy_context cli_policy_context(const struct caller *caller)
 					.managed_file = MANAGED_DIR "/managed.json" };
 }
 
+/* A link into a repository of dotfiles is fine, until a box gets to work there. */
+static int check_out_of_reach(struct invocation *call, const char *saved)
+{
+	if (!saved)
+		return 0;
+
+	const char *folder = resolve_path(call->arena, call->caller.preset_dir).real;
+	const struct resolution found =
+		resolve_path(call->arena, path_join(call->arena, folder, path_name(saved)));
+	bool is_exposed = found.links.count && territory_has(&call->caller, found.real);
+
+	/* The first link is the file itself, which no box can replace. */
+	for (size_t i = 1; i < found.links.count; i++)
+		is_exposed |= territory_has(
+			&call->caller, path_parent(call->arena, found.links.items[i].location));
+	if (!is_exposed)
+		return 0;
+	return fail(call->err,
+		    "%s leads to %s, where a box could write; read that, and put a copy in the "
+		    "link's place",
+		    saved, found.real);
+}
+
 static int load_policy(struct invocation *call)
 {
 	const struct policy_context context = cli_policy_context(&call->caller);
 	const struct saved_files saved = saved_find(call->arena, &context);
 	struct policy_request request = call->arguments.policy;
 
+	if (check_out_of_reach(call, saved.grants) < 0)
+		return -1;
 	request.saved_file = saved.grants;
 	if (saved.trust && !request.policies.count)
 		return trust_load_policy(call, &context, request, saved.trust);

@@ -7,9 +7,11 @@
 #include "base/text.h"
 #include "policy/document.h"
 #include "policy/encoding.h"
+#include "policy/values.h"
 
 struct editor {
 	struct arena *arena;
+	const struct policy_context *context;
 	const char *text;
 	const char *newline;
 };
@@ -89,9 +91,30 @@ static const struct node *member_of(const struct node *object, const char *key)
 	return NULL;
 }
 
-/* With `in_force`, an item does not count if a later one of the other sign may take it back. */
-static const struct node *find_item(const struct node *list, const struct list_entry *entry,
-				    bool in_force)
+/* Is an item about the entry's path or port, or within its hosts, however the two are spelled? */
+static bool is_about(const struct editor *editor, const struct list_entry *entry, const char *item)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	struct error ignored;
+	const struct value_context context = { &arena, editor->context, &ignored };
+	struct rule ours = { .text = entry->text + (*entry->text == '!'), .negated = true };
+	struct rule theirs = { .text = item + (*item == '!') };
+
+	if (entry->key->parse_rule(&context, &ours) < 0 ||
+	    entry->key->parse_rule(&context, &theirs) < 0)
+		return false;
+	if (ours.path)
+		return text_equal(ours.path, theirs.path);
+	for (size_t i = 0; i < theirs.host.port_count; i++)
+		if (!host_pattern_has_port(&ours.host, theirs.host.ports[i].first) ||
+		    !host_pattern_has_port(&ours.host, theirs.host.ports[i].last))
+			return false;
+	return host_pattern_includes(&ours.host, &theirs.host);
+}
+
+/* With `in_force`, an item does not count if a later one may take it back, or replace it. */
+static const struct node *find_item(const struct editor *editor, const struct node *list,
+				    const struct list_entry *entry, bool in_force)
 {
 	const struct node *found = NULL;
 
@@ -101,10 +124,14 @@ static const struct node *find_item(const struct node *list, const struct list_e
 					   json_get_text(item->value, entry->key->fields->name) :
 					   json_object_get_string(item->value);
 
-		if (text && text_equal(text, entry->text))
+		if (!text)
+			continue;
+		if (text_equal(text, entry->text))
 			found = item;
-		else if (text && in_force && (*text == '!') != (*entry->text == '!'))
-			found = NULL;
+		else if ((*text == '!') != (*entry->text == '!'))
+			found = in_force ? NULL : found;
+		else if (is_about(editor, entry, text))
+			found = in_force ? NULL : item;
 	}
 	return found;
 }
@@ -137,7 +164,7 @@ static int step(struct editor *editor, const struct node *root, const struct lis
 	if (list && !json_object_is_type(list->value, json_type_array)) {
 		replace(editor, list->end, list->end, "]");
 		replace(editor, list->start, list->start, "[");
-	} else if (list && (item = find_item(list, entry, adds))) {
+	} else if (list && (item = find_item(editor, list, entry, adds))) {
 		if (!adds)
 			take_out(editor, list, item);
 	} else if (adds && list) {
@@ -177,8 +204,8 @@ static bool is_utf8(const char *text)
 	return true;
 }
 
-int edit_list(struct arena *arena, const struct origin *file, const struct list_entry *entry,
-	      bool adds, struct bytes *text, struct error *err)
+int edit_list(struct arena *arena, const struct policy_context *context, const struct origin *file,
+	      const struct list_entry *entry, bool adds, struct bytes *text, struct error *err)
 {
 	struct bytes plain;
 
@@ -187,7 +214,8 @@ int edit_list(struct arena *arena, const struct origin *file, const struct list_
 	if (encoding_to_utf8(arena, *text, file, &plain, err) < 0)
 		return -1;
 
-	struct editor editor = { arena, plain.data, strstr(plain.data, "\r\n") ? "\r\n" : "\n" };
+	struct editor editor = { arena, context, plain.data,
+				 strstr(plain.data, "\r\n") ? "\r\n" : "\n" };
 	bool has_mark = (unsigned char)*text->data >= 0xef;
 
 	for (const char *before = NULL; before != editor.text;) {

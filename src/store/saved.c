@@ -138,7 +138,7 @@ int saved_change(const struct policy_context *context, const struct saved_entrie
 	    io_read_file(&arena, AT_FDCWD, file.file, POLICY_MAX_BYTES, &text) < 0)
 		return fail_errno(answer, "read %s", file.file);
 	ARRAY_EACH(entry, entries)
-		if ((changed |= edit_list(&arena, &file, entry, adds, &text, answer)) < 0)
+		if ((changed |= edit_list(&arena, context, &file, entry, adds, &text, answer)) < 0)
 			return -1;
 	if (changed && (check_text(&arena, context, &file, text, answer) < 0 ||
 			write_text(&arena, file.file, text.data, answer) < 0))

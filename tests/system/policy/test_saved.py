@@ -1,5 +1,6 @@
 """What agentbox remembers for a project: saved grants, and a trusted policy.json."""
 
+import json
 import socket
 import subprocess
 
@@ -51,6 +52,61 @@ def test_no_box_sees_or_changes_what_is_saved(user):
     path, before = saved_file(user), saved_file(user).read_text()
     result = user(write=["~"]).sh(f"cat {path}; echo x > {path}; touch ~/control")
     assert not result.out and path.read_text() == before and (user.home / "control").exists()
+
+
+@pytest.mark.parametrize("is_late", [False, True])
+def test_no_box_makes_or_moves_a_config_folder_inside_its_grant(user, is_late):
+    data = user.mkdir(user.home / "data")
+    user.env["XDG_CONFIG_HOME"] = str(data / "config")
+    plant = f"cd {data}; mv config old; mkdir -p config/agentbox; touch config/agentbox/x control"
+    with user(write=[] if is_late else [data]).start(SERVANT) as process:
+        assert not is_late or user.agentbox("grant", "--write", data).ok
+        ask(process, plant)
+        assert (data / "control").exists() and not (data / "config/agentbox/x").exists()
+        assert save(user, "--allow", "a.test").ok
+        assert "a.test" not in ask(process, "cat config/agentbox/*.json")
+        proceed(process)
+
+
+def test_saved_grants_that_are_linked_into_a_boxs_reach_stop_the_run(user):
+    assert save(user, "--allow", "a.test").ok
+    path, target = saved_file(user), user.mkdir(user.home / "dotfiles") / "grants.json"
+    user.link(path, path.rename(target))
+    assert user().run("true").ok
+    assert user().sh("sed -i s/a.test/b.test/ grants.json", cwd=target.parent).ok
+    assert user().run("true").refused("where a box could write")
+    target.rename(path)
+    assert user().run("true").ok
+
+
+def test_grants_and_trust_go_by_the_projects_real_path(user):
+    def has_them(folder):
+        shown = user.agentbox("check", cwd=folder, env={"PWD": str(folder)}).out
+        return ["a.test" in shown, "b.test" in shown]
+
+    user.write("policy.json", '{"extends": "default", "network": {"allow": "b.test"}}')
+    assert save(user, "--allow", "a.test").ok and user.agentbox("trust").ok
+    assert has_them(user.link(user.home / "link", user.project)) == [True, True]
+    moved = user.project.rename(user.home / "moved")
+    assert has_them(moved) == has_them(user.link(user.project, moved)) == [False, False]
+
+
+def test_an_entry_is_found_however_it_is_spelled(user):
+    data = user.mkdir(user.home / "data")
+    assert save(user, "--allow", "c.test").ok
+    path = saved_file(user)
+    kept = ["b.test", "!a.test:22", "*.test"]
+    network = {"allow": ["A.test", "a.test:8080", *kept], "publish": ["4300:80"]}
+    path.write_text(json.dumps({"network": network, "filesystem": {"write": ["~/data/"]}}))
+    for port in "4300:81", "4300:80":
+        assert save(user, "--publish", port).ok
+    assert json.loads(path.read_text())["network"]["publish"][-1] == "4300:80"
+    assert unsave(user, "--allow", "b.test:443").refused("not saved")
+    assert unsave(user, "--allow", "a.test", "--publish", "4300", "--write", data).ok
+    assert json.loads(path.read_text()) == {
+        "network": {"allow": kept, "publish": []},
+        "filesystem": {"write": []},
+    }
 
 
 def test_a_saved_path_that_has_gone_or_a_busy_port_stops_no_run(user):
