@@ -11,8 +11,8 @@ struct list_entry {
 };
 
 /*
- * Adds an entry at the end of its list, or removes it in each of its spellings. UTF-16 becomes
- * UTF-8. Returns 1 if `text` has changed, 0 if it was so already, or -1.
+ * Adds an entry at the end of its list, or removes it in each of its spellings. Returns 1 if `text`
+ * has changed, 0 if it was so already, or -1.
  */
 int edit_list(struct arena *arena, const struct policy_context *context, const struct origin *file,
 	      const struct list_entry *entry, bool adds, struct bytes *text, struct error *err);

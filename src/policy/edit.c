@@ -216,7 +216,6 @@ int edit_list(struct arena *arena, const struct policy_context *context, const s
 
 	struct editor editor = { arena, context, plain.data,
 				 strstr(plain.data, "\r\n") ? "\r\n" : "\n" };
-	bool has_mark = (unsigned char)*text->data >= 0xef;
 
 	for (const char *before = NULL; before != editor.text;) {
 		before = editor.text;
@@ -225,7 +224,6 @@ int edit_list(struct arena *arena, const struct policy_context *context, const s
 	}
 	if (editor.text == plain.data)
 		return 0;
-	text->data = arena_printf(arena, "%s%s", has_mark ? "\xef\xbb\xbf" : "", editor.text);
-	text->length = strlen(text->data);
+	*text = encoding_like(arena, *text, editor.text);
 	return 1;
 }

@@ -80,3 +80,22 @@ int encoding_to_utf8(struct arena *arena, struct bytes saved, const struct origi
 	*out = text;
 	return 0;
 }
+
+struct bytes encoding_like(struct arena *arena, struct bytes saved, const char *text)
+{
+	unsigned char first = (unsigned char)*saved.data;
+	char *marked = arena_printf(arena, "%s%s", first >= 0xef ? "\xef\xbb\xbf" : "", text);
+	const struct bytes plain = { marked, strlen(marked) };
+
+	if (first < 0xfe)
+		return plain;
+
+	iconv_t converter = iconv_open(first == 0xff ? "UTF-16LE" : "UTF-16BE", "UTF-8");
+	struct bytes wide = { arena_alloc(arena, 2 * plain.length + 1), 0 };
+
+	if ((intptr_t)converter == -1)
+		return plain;
+	convert(converter, plain, &wide);
+	iconv_close(converter);
+	return wide;
+}

@@ -147,7 +147,9 @@ static int merge_entry(const struct merger *merger, const struct key *key, const
 	}
 	if (!key->fields || !json_object_is_type(node->value, json_type_object))
 		return node_wrong_type(node, key->name,
-				       key->fields ? "strings or objects" : "strings",
+				       key->fields	  ? "strings or objects" :
+				       key->takes_numbers ? "whole numbers or strings" :
+							    "strings",
 				       merger->context.err);
 	NODE_EACH(member, node)
 		if (read_field(merger, key, member, &rule) < 0)

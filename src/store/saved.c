@@ -2,6 +2,7 @@
 #include "store/saved.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
@@ -110,17 +111,25 @@ static int check_text(struct arena *arena, const struct policy_context *context,
 	return merge_document(arena, &(struct policy){ .context = *context }, &root, err);
 }
 
-/* If the file is a link, as into a repository of dotfiles, the link stays. So does the mode. */
-static int write_text(struct arena *arena, const char *path, const char *text, struct error *err)
+/*
+ * If the file is a link, as into a repository of dotfiles, the link stays. So does the mode. The
+ * user's own edits are in it, so the text is on the disk before it takes the file's place.
+ */
+static int write_text(struct arena *arena, const char *path, struct bytes text, struct error *err)
 {
 	const struct resolution found = resolve_path(arena, path);
-	AUTO_CLOSE int fd = io_open_exact(AT_FDCWD, path_parent(arena, found.real), O_PATH);
+	const char *draft = path_join(arena, path_parent(arena, found.real), io_draft_name(arena));
+	AUTO_CLOSE int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
-	if (fd < 0 || (found.mode && access(found.real, W_OK) < 0) ||
-	    io_replace_file(fd, path_name(found.real), text,
-			    found.mode ? found.mode & 0777 : 0600) < 0)
-		return fail_errno(err, "write %s", path);
-	return 0;
+	if (fd >= 0 &&
+	    (!found.mode ||
+	     (access(found.real, W_OK) == 0 && fchmod(fd, found.mode & 0777) == 0)) &&
+	    io_write_all(fd, text.data, text.length) == 0 && fsync(fd) == 0 &&
+	    rename(draft, found.real) == 0)
+		return 0;
+	error_set_errno(err, "write %s", path);
+	(void)unlink(draft);
+	return -1;
 }
 
 int saved_change(const struct policy_context *context, const struct saved_entries *entries,
@@ -141,7 +150,7 @@ int saved_change(const struct policy_context *context, const struct saved_entrie
 		if ((changed |= edit_list(&arena, context, &file, entry, adds, &text, answer)) < 0)
 			return -1;
 	if (changed && (check_text(&arena, context, &file, text, answer) < 0 ||
-			write_text(&arena, file.file, text.data, answer) < 0))
+			write_text(&arena, file.file, text, answer) < 0))
 		return -1;
 	error_set(answer, "%s %s",
 		  adds	  ? "saved for this project, in" :

@@ -156,13 +156,15 @@ def test_the_users_own_edits_survive_a_save(user):
             assert unsave(user, "--allow", "a.test").ok
             assert path.read_bytes() == before.encode(), name
     before, after = EDITS["comments"]
-    path.write_bytes(before.encode("utf-16"))
-    assert save(user, "--allow", "a.test").ok and path.read_bytes() == after.encode("utf-8-sig")
+    for encoding in "utf-16-le", "utf-16-be":
+        path.write_bytes(f"\ufeff{before} // \U0001f600".encode(encoding))
+        assert save(user, "--allow", "a.test", "--allow", "b.test").ok
+        assert path.read_bytes() == f"\ufeff{after} // \U0001f600".encode(encoding)
     path.unlink()
-    target = user.write(user.home / "dotfiles/grants.json", before, 0o640)
+    target = user.write(user.home / "dotfiles/grants.json", before, 0o664)
     user.link(path, target)
     assert save(user, "--allow", "a.test").ok and path.is_symlink()
-    assert target.read_text() == after and target.stat().st_mode & 0o777 == 0o640
+    assert target.read_text() == after and target.stat().st_mode & 0o777 == 0o664
 
 
 def test_what_cannot_be_saved_leaves_the_file_as_it_was(user, internet):
