@@ -148,39 +148,25 @@ install_from_npm() {
 	cp "$1" "$2/installed.json"
 }
 
-# Debian's gh is too old to send what today's does.
-install_gh() {
-	local version=2.102.0
-	[[ $(build/gh/bin/gh --version 2>/dev/null) != *" $version "* ]] || return 0
+# install_from_conda FOLDER PACKAGE=VERSION...
+install_from_conda() {
+	[ "$(cat "$1/installed" 2>/dev/null)" != "${*:2}" ] || return 0
 	if ! command -v micromamba >/dev/null; then
-		say "the tests of gh will fail: they need micromamba, to install gh $version"
+		say "the tests that need ${*:2} will fail: micromamba is needed to install that"
 		[ -z "${CI:-}" ]
 		return
 	fi
-	say "installing gh $version"
-	rm -rf build/gh
-	(umask 022 && quietly micromamba create -y -p "$top/build/gh" -c conda-forge "gh=$version")
+	say "installing ${*:2}"
+	rm -rf "$1"
+	(umask 022 && quietly micromamba create -y -p "$top/$1" -c conda-forge --no-deps "${@:2}")
+	echo "${*:2}" >"$1/installed"
 }
 
-install_agents() {
-	install_from_npm tests/system/agents.json build/agents
-}
-
-# Real version and package managers. pnpm changed its settings after version 10, so there are two.
-install_managers() {
-	local wanted="mise=2026.4.3 uv=0.12.21 pnpm=10.33.0"
+# Debian's gh is too old to send what today's does. pnpm changed its settings after version 10.
+install_clients() {
+	install_from_conda build/gh gh=2.102.0
+	install_from_conda build/managers mise=2026.4.3 uv=0.12.21 pnpm=10.33.0
 	install_from_npm tests/system/pnpm.json build/pnpm
-	[ "$(cat build/managers/installed 2>/dev/null)" != "$wanted" ] || return 0
-	if ! command -v micromamba >/dev/null; then
-		say "not testing with mise, uv and pnpm: that needs micromamba to install them"
-		[ -z "${CI:-}" ]
-		return
-	fi
-	say "installing $wanted"
-	rm -rf build/managers
-	# shellcheck disable=SC2086
-	(umask 022 && quietly micromamba create -y -p "$top/build/managers" -c conda-forge --no-deps $wanted)
-	echo "$wanted" >build/managers/installed
 }
 
 # A real root filesystem, from the package sources that apt uses. Only root can make one.
@@ -200,8 +186,7 @@ prepare_tests() {
 	need_test_packages
 	compile checked -Dwerror=true -Dtests=true
 	install_agents
-	install_gh
-	install_managers
+	install_clients
 	make_image
 }
 
