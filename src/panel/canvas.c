@@ -1,21 +1,23 @@
 /* The only code that puts escape sequences into the panel's lines. */
 #include "panel/canvas.h"
 
-#include "base/clock.h"
 #include "panel/cells.h"
 
 /* Parameters of SGR, without colour and with it. */
-static const char *const styles[][2] = {
+static const char styles[][2][5] = {
 	[TONE_PLAIN] = { "", "" },    [TONE_DIM] = { "2", "2" }, [TONE_BOLD] = { "1", "1" },
 	[TONE_GOOD] = { "", "32" },   [TONE_BAD] = { "", "31" }, [TONE_URGENT] = { "1", "1;33" },
 	[TONE_KEY] = { "1", "1;36" }, [TONE_BAR] = { "7", "7" },
 };
 
-struct canvas canvas_new(struct panel *panel)
+struct canvas *canvas_new(struct panel *panel)
 {
-	return (struct canvas){ .panel = panel,
-				.arena = &panel->frame.arena,
-				.columns = panel->frame.columns };
+	struct canvas *canvas = arena_alloc(&panel->frame.arena, sizeof(*canvas));
+
+	canvas->panel = panel;
+	canvas->arena = &panel->frame.arena;
+	canvas->columns = panel->frame.columns;
+	return canvas;
 }
 
 void canvas_new_line(struct canvas *canvas)
@@ -37,6 +39,12 @@ void canvas_put(struct canvas *canvas, enum tone tone, const char *text)
 			arena_printf(canvas->arena, "%s%s", *line, part);
 }
 
+void canvas_put_line(struct canvas *canvas, enum tone tone, const char *text)
+{
+	canvas_new_line(canvas);
+	canvas_put(canvas, tone, arena_printf(canvas->arena, " %s", text));
+}
+
 void canvas_pad_to(struct canvas *canvas, enum tone tone, size_t column)
 {
 	canvas_put(
@@ -50,11 +58,9 @@ void canvas_put_bar(struct canvas *canvas, const char *left, const char *right)
 				     0 :
 				     cells_width(right);
 
-	canvas_new_line(canvas);
-	canvas_put(canvas, TONE_BAR,
-		   arena_printf(canvas->arena, " %.*s",
-				(int)cells_head(left, less(canvas->columns, right_width + 3)),
-				left));
+	canvas_put_line(canvas, TONE_BAR,
+			arena_copy(canvas->arena, left,
+				   cells_head(left, less(canvas->columns, right_width + 3))));
 	canvas_pad_to(canvas, TONE_BAR, less(canvas->columns, right_width + 1));
 	canvas_put(canvas, TONE_BAR, right_width ? right : "");
 	canvas_pad_to(canvas, TONE_BAR, canvas->panel->is_plain ? 0 : canvas->columns);
@@ -77,8 +83,7 @@ void canvas_put_offers(struct canvas *canvas, bool is_for_row, bool is_long)
 		const char *key = canvas_key_name(canvas->arena, offer->key);
 		const char *label = is_long ? offer->label : offer->word;
 		size_t width = strlen(key) + 1 + strlen(label);
-		bool is_shown = panel->is_plain ||
-				clock_steady_ms() >= offer_counts_from(panel, offer);
+		bool is_shown = panel->is_plain || panel->now_ms >= offer_counts_from(panel, offer);
 
 		if (offer->is_for_row != is_for_row)
 			continue;
@@ -97,11 +102,4 @@ void canvas_put_offers(struct canvas *canvas, bool is_for_row, bool is_long)
 		}
 		canvas_pad_to(canvas, TONE_PLAIN, end);
 	}
-}
-
-void canvas_to_frame(struct frame *frame, const struct canvas *canvas, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		strings_add(&frame->arena, &frame->lines,
-			    i < canvas->lines.count ? canvas->lines.items[i] : "");
 }

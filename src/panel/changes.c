@@ -27,10 +27,10 @@ static int interest_of(const struct journal_step *step)
 }
 
 /* An undo leaves git's objects, so a turn counts as undone if any step is, and none came later. */
-static struct turn read_turn(const struct history *history, const struct undones *undones,
-			     size_t checkpoint)
+static void read_turn(const struct history *history, const struct undones *undones,
+		      struct turn *turn)
 {
-	struct turn turn = { .checkpoint = checkpoint };
+	const size_t checkpoint = turn->checkpoint;
 	const struct journal_step *best = NULL;
 	uint64_t latest_ns = 0;
 	bool is_covered = false;
@@ -38,7 +38,7 @@ static struct turn read_turn(const struct history *history, const struct undones
 	ARRAY_EACH(segment, &history->journal) {
 		if (segment->checkpoint != checkpoint)
 			continue;
-		turn.time_ns = checkpoint <= history->checkpoints ? segment->time_ns : 0;
+		turn->time_ns = checkpoint <= history->checkpoints ? segment->time_ns : 0;
 		ARRAY_EACH(each, &segment->steps) {
 			const struct journal_step *step = *each;
 
@@ -51,13 +51,12 @@ static struct turn read_turn(const struct history *history, const struct undones
 		}
 	}
 	ARRAY_EACH(undone, undones)
-		turn.is_undone |= is_covered && latest_ns <= undone->time_ns;
+		turn->is_undone |= is_covered && latest_ns <= undone->time_ns;
 
 	const char *path = best ? journal_destination(best) : "";
 
-	text_copy(turn.path, sizeof(turn.path),
-		  path + strlen(path) - MIN(strlen(path), sizeof(turn.path) - 1));
-	return turn;
+	text_copy(turn->path, sizeof(turn->path),
+		  path + strlen(path) - MIN(strlen(path), sizeof(turn->path) - 1));
 }
 
 static void list_turns(struct arena *arena, int run_fd, struct change_list *list)
@@ -71,11 +70,12 @@ static void list_turns(struct arena *arena, int run_fd, struct change_list *list
 		return;
 	for (size_t checkpoint = history.checkpoints + 1;
 	     checkpoint > 0 && list->turn_count < CHANGES_MOST_TURNS; checkpoint--) {
-		struct turn turn = read_turn(&history, &undones, checkpoint);
+		struct turn *turn = &list->turns[list->turn_count];
 
-		turn.changed = history_count(&history, packs_fd, checkpoint - 1, checkpoint);
-		if (turn.time_ns || turn.changed)
-			list->turns[list->turn_count++] = turn;
+		*turn = (struct turn){ .checkpoint = checkpoint };
+		read_turn(&history, &undones, turn);
+		turn->changed = history_count(&history, packs_fd, checkpoint - 1, checkpoint);
+		list->turn_count += turn->time_ns || turn->changed;
 	}
 	if (undones.count)
 		text_copy(list->undo_id, sizeof(list->undo_id),

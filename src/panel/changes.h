@@ -18,9 +18,9 @@ struct turn {
 /* It comes from a confined worker, which has read what the box wrote. */
 struct change_list {
 	uint64_t turn_count, held_count, unlisted_held;
+	char undo_id[RUN_ID_SIZE];	       /* of the latest undo that stands, or "" */
 	struct turn turns[CHANGES_MOST_TURNS]; /* the latest first */
 	char held[FACTS_OF_A_KIND][1024];
-	char undo_id[RUN_ID_SIZE]; /* of the latest undo that stands, or "" */
 };
 
 struct change_lister {

@@ -1,12 +1,9 @@
 /* Does what a key asks for. */
 #include <sys/param.h>
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "panel/canvas.h"
 
-/* After a key that means nothing here: the user may be typing words that are meant for the box. */
-enum { DEAF_MS = 400 };
 enum { KEY_INTERRUPT = 'C' & 0x1f, KEY_ERASE_LINE = 'U' & 0x1f, ROWS_TO_A_PAGE = 10 };
 
 void commands_tell(struct panel *panel, enum tone tone, const char *text)
@@ -74,14 +71,14 @@ static void erase(char *field, bool is_all)
 	field[length] = '\0';
 }
 
-void commands_type(struct panel *panel, char character)
+static void type(struct panel *panel, char character)
 {
 	size_t length = strlen(panel->field);
 
-	if (panel->mode != MODE_FIELD && !panel->reader.lone_key) {
+	if (panel->mode != MODE_FIELD && !panel->keys.lone_key) {
 		commands_tell(panel, TONE_URGENT,
 			      "That was a paste, or several keys at once, so it did nothing.");
-		panel->deaf_until_ms = clock_steady_ms() + DEAF_MS;
+		panel->deaf_until_ms = panel->keys.read_ms + PANEL_DEAF_MS;
 	}
 	if (panel->mode != MODE_FIELD || length + 1 == sizeof(panel->field))
 		return;
@@ -149,7 +146,7 @@ static bool take_offer(struct panel *panel, int key)
 	ARRAY_EACH(offer, &panel->frame.offers) {
 		if (offer->key != key)
 			continue;
-		if (panel->reader.key_ms >= offer_counts_from(panel, offer)) {
+		if (panel->keys.read_ms >= offer_counts_from(panel, offer)) {
 			carry_out(panel, offer);
 			return true;
 		}
@@ -157,7 +154,7 @@ static bool take_offer(struct panel *panel, int key)
 			      "That key came too soon. Look, and press it again.");
 	}
 	if (panel->mode != MODE_FIELD)
-		panel->deaf_until_ms = clock_steady_ms() + DEAF_MS;
+		panel->deaf_until_ms = panel->keys.read_ms + PANEL_DEAF_MS;
 	return false;
 }
 
@@ -189,11 +186,17 @@ void commands_press(struct panel *panel, int key)
 		*panel->message.text = '\0';
 
 	const struct row *selected = panel->frame.selected;
-	const enum mode mode = panel->mode;
 
 	panel->key_count += press(panel, key);
-	panel->has_new_key |= selected != panel->frame.selected ||
-			      (mode != panel->mode && panel->mode != MODE_LIST);
+	panel->has_moved |= selected != panel->frame.selected;
 	panel->job.is_for_row &= selected == panel->frame.selected;
 	panel->must_print = true;
+}
+
+void commands_take(void *panel, int key, bool is_text)
+{
+	if (is_text)
+		type(panel, (char)key);
+	else
+		commands_press(panel, key);
 }

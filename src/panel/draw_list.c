@@ -1,7 +1,6 @@
 /* Lays out the list: a bar, the rows by section, and what the keys would do. */
 #include <inttypes.h>
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "panel/canvas.h"
 #include "panel/cells.h"
@@ -40,7 +39,7 @@ static void put_header(struct canvas *canvas)
 {
 	const struct box_state *state = &canvas->panel->state;
 	struct arena *arena = canvas->arena;
-	const char *right = duration(arena, clock_steady_ms() - state->started_ms);
+	const char *right = duration(arena, canvas->panel->now_ms - state->started_ms);
 
 	if (state->deadline_ms)
 		right = arena_printf(arena, "%s of %s", right,
@@ -52,7 +51,7 @@ static void put_header(struct canvas *canvas)
 			state->token_limit ? amount(arena, state->token_limit) : "", right);
 	canvas_put_bar(canvas,
 		       arena_printf(arena, "agentbox   %s in %s", cells_shown(arena, state->title),
-				    rows_path(arena, canvas->panel, state->project)),
+				    rows_path(canvas->panel, state->project)),
 		       right);
 }
 
@@ -108,15 +107,14 @@ static void put_section(struct canvas *canvas, enum section section, const struc
 			bool has_heading)
 {
 	const struct frame *frame = &canvas->panel->frame;
-	uint64_t total = part->count + frame->rows.unlisted[section];
+	uint64_t total = part->count + frame->unlisted[section];
 	size_t top = 0;
 
 	if (frame->selected && frame->selected->section == section)
 		top = less((size_t)(frame->selected - part->first) + 1, part->shown);
 	if (has_heading) {
-		canvas_new_line(canvas);
-		canvas_put(canvas, section == SECTION_WAITING ? TONE_URGENT : TONE_BOLD,
-			   arena_printf(canvas->arena, " %s", headings[section]));
+		canvas_put_line(canvas, section == SECTION_WAITING ? TONE_URGENT : TONE_BOLD,
+				headings[section]);
 		if (part->shown < total)
 			canvas_put(canvas, TONE_DIM,
 				   arena_printf(canvas->arena, "  (%zu of %" PRIu64 ")",
@@ -132,6 +130,7 @@ static void put_rows(struct canvas *canvas, size_t room)
 	bool has_headings = room >= HEADINGS_HEIGHT / 2;
 	struct part parts[SECTIONS] = { 0 };
 	size_t needed = frame->rows.count;
+	const size_t top = canvas->lines.count;
 
 	ARRAY_EACH(row, &frame->rows)
 		if (!parts[row->section].count++) {
@@ -139,15 +138,14 @@ static void put_rows(struct canvas *canvas, size_t room)
 			needed += 2;
 		}
 	if (!parts[SECTION_WAITING].count && (!frame->rows.count || room > needed + 1)) {
-		canvas_new_line(canvas);
-		canvas_put(canvas, TONE_DIM, " Nothing is waiting for your answer.");
+		canvas_put_line(canvas, TONE_DIM, "Nothing is waiting for your answer.");
 		needed++;
 	}
 	share_lines(frame, parts, room, has_headings);
 	for (size_t i = 0; i < SECTIONS; i++) {
 		if (!parts[i].first || !parts[i].shown)
 			continue;
-		if (needed <= room + 1 && canvas->lines.count)
+		if (needed <= room + 1 && canvas->lines.count > top)
 			canvas_new_line(canvas);
 		put_section(canvas, (enum section)i, &parts[i], has_headings);
 	}
@@ -155,14 +153,13 @@ static void put_rows(struct canvas *canvas, size_t room)
 
 static void put_keys(struct canvas *canvas, bool is_for_row)
 {
-	struct canvas trial = { .panel = canvas->panel,
-				.arena = canvas->arena,
-				.columns = SIZE_MAX / 2 };
+	struct canvas *trial = canvas_new(canvas->panel);
 	bool is_menu = canvas->panel->mode != MODE_LIST;
 
-	canvas_put_offers(&trial, is_for_row, true);
+	trial->columns = SIZE_MAX / 2;
+	canvas_put_offers(trial, is_for_row, true);
 	canvas_put_offers(canvas, is_for_row,
-			  (is_for_row || is_menu) && trial.used <= canvas->columns);
+			  (is_for_row || is_menu) && trial->used <= canvas->columns);
 }
 
 static const char *about(struct canvas *canvas, enum tone *tone)
@@ -201,21 +198,21 @@ static void put_about(struct canvas *canvas, size_t most)
 
 	cells_wrap(canvas->arena, about(canvas, &tone), less(MIN(canvas->columns, WIDEST), 2), true,
 		   &lines);
-	for (size_t i = 0; i < most; i++) {
-		canvas_new_line(canvas);
-		canvas_put(canvas, tone,
-			   i < lines.count ? arena_printf(canvas->arena, " %s", lines.items[i]) :
-					     "");
-	}
+	for (size_t i = 0; i < most; i++)
+		if (i < lines.count)
+			canvas_put_line(canvas, tone, lines.items[i]);
+		else
+			canvas_new_line(canvas);
 }
 
 static void put_rule(struct canvas *canvas)
 {
 	const char *dash = MB_CUR_MAX > 1 && !canvas->panel->is_plain ? "\xe2\x94\x80" : "-";
-	char *rule = arena_alloc(canvas->arena, canvas->columns * strlen(dash) + 1);
+	char *rule = arena_alloc(canvas->arena, canvas->columns * 3 + 1);
+	char *end = rule;
 
 	for (size_t i = 0; i < canvas->columns; i++)
-		memcpy(rule + i * strlen(dash), dash, strlen(dash) + 1);
+		end = stpcpy(end, dash);
 	canvas_new_line(canvas);
 	canvas_put(canvas, TONE_DIM, rule);
 }
@@ -243,22 +240,24 @@ static void put_footer(struct canvas *canvas, size_t height)
 void draw_list(struct panel *panel)
 {
 	struct frame *frame = &panel->frame;
-	struct canvas header = canvas_new(panel);
-	struct canvas footer = canvas_new(panel);
-	struct canvas rows = canvas_new(panel);
+	struct canvas *canvas = canvas_new(panel);
+	struct canvas *footer = canvas_new(panel);
 	size_t height = frame->height ? frame->height : SIZE_MAX / 2;
 
 	if (height >= HEADINGS_HEIGHT)
-		put_header(&header);
+		put_header(canvas);
 	if (height >= ROOMY_HEIGHT)
-		canvas_new_line(&header);
+		canvas_new_line(canvas);
 	if (frame->height)
-		put_footer(&footer, height);
+		put_footer(footer, height);
 
-	size_t room = MAX(less(height, header.lines.count + footer.lines.count), 1);
+	size_t end = MAX(less(height, footer->lines.count), canvas->lines.count + 1);
 
-	put_rows(&rows, room);
-	canvas_to_frame(frame, &header, header.lines.count);
-	canvas_to_frame(frame, &rows, panel->is_plain ? rows.lines.count : room);
-	canvas_to_frame(frame, &footer, MIN(footer.lines.count, less(height, frame->lines.count)));
+	put_rows(canvas, end - canvas->lines.count);
+	while (!panel->is_plain && canvas->lines.count < end)
+		canvas_new_line(canvas);
+	frame->lines = canvas->lines;
+	frame->lines.count = MIN(frame->lines.count, end);
+	for (size_t i = 0; i < footer->lines.count && frame->lines.count < height; i++)
+		strings_add(&frame->arena, &frame->lines, footer->lines.items[i]);
 }

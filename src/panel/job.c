@@ -21,10 +21,10 @@ enum { MOST_OUTPUT_BYTES = 2 << 20, LONGEST_MESSAGE = 230, LINGER_MS = 900 };
 /* Either the words of a command, or a request to the monitor. */
 struct errand {
 	const struct panel *panel;
-	struct strings words;
+	const char *words[6]; /* up to a NULL */
 	enum control_verb verb;
-	struct control_request request;
 	int output_fd;
+	struct control_request request;
 };
 
 static int run_errand(int channel_fd, void *context, struct error *err)
@@ -43,9 +43,9 @@ static int run_errand(int channel_fd, void *context, struct error *err)
 	    process_reset_signals() < 0)
 		return -1;
 	(void)signal(SIGPIPE, SIG_IGN);
-	if (errand->words.count)
+	if (*errand->words)
 		_exit(request->run_command(request->context, errand->panel->state.project,
-					   (char **)errand->words.items));
+					   (char **)errand->words));
 
 	int result = control_ask(request->store, request->run_id, errand->verb, &errand->request,
 				 &link, err);
@@ -55,15 +55,16 @@ static int run_errand(int channel_fd, void *context, struct error *err)
 	_exit(result < 0);
 }
 
-static void set_words(struct arena *arena, struct errand *errand, const char *const *words)
+/* The words end at the first NULL. */
+static void set_words(struct errand *errand, const char *command, const char *operand,
+		      const char *option, const char *value, const char *last)
 {
-	do
-		strings_add(arena, &errand->words, *words);
-	while (*words++);
+	errand->words[0] = command;
+	errand->words[1] = operand;
+	errand->words[2] = option;
+	errand->words[3] = value;
+	errand->words[4] = last;
 }
-
-#define SET_WORDS(arena, errand, ...) \
-	set_words(arena, errand, (const char *[]){ __VA_ARGS__, NULL })
 
 static const char *plan_diff(struct panel *panel, const struct offer *offer, struct errand *errand)
 {
@@ -72,30 +73,30 @@ static const char *plan_diff(struct panel *panel, const struct offer *offer, str
 	const struct turn *latest = panel->lister.list.turns;
 
 	if (!offer->is_for_row) {
-		SET_WORDS(arena, errand, "diff", run_id);
+		set_words(errand, "diff", run_id, NULL, NULL, NULL);
 		return "What the run has changed";
 	}
 	if (!offer->number) {
-		SET_WORDS(arena, errand, "diff", "--protected", "--", offer->subject);
+		set_words(errand, "diff", "--protected", "--", offer->subject, NULL);
 		return "The box's own version";
 	}
 
 	bool goes_on = offer->number == latest->checkpoint && !latest->time_ns;
+	const char *from = arena_printf(arena, "%" PRIu64, offer->number - 1);
 
-	SET_WORDS(arena, errand, "diff", run_id, "--from",
-		  arena_printf(arena, "%" PRIu64, offer->number - 1), goes_on ? NULL : "--to",
-		  offer->subject);
-	return arena_printf(arena, "What changed after checkpoint %" PRIu64, offer->number - 1);
+	set_words(errand, "diff", run_id, "--from", from,
+		  goes_on ? NULL : arena_printf(arena, "--to=%s", offer->subject));
+	return arena_printf(arena, "What changed after checkpoint %s", from);
 }
 
 /* What the user has typed goes through `grant`, which expands it. A row's subject is exact. */
 static const char *plan_grant(struct panel *panel, const struct offer *offer, struct errand *errand)
 {
-	static const char *const options[GRANT_KINDS] = { [GRANT_READ] = "--read",
-							  [GRANT_WRITE] = "--write",
-							  [GRANT_HOST] = "--allow",
-							  [GRANT_PUBLISH] = "--publish",
-							  [GRANT_LOCALHOST] = "--localhost" };
+	static const char options[GRANT_KINDS][12] = { [GRANT_READ] = "--read",
+						       [GRANT_WRITE] = "--write",
+						       [GRANT_HOST] = "--allow",
+						       [GRANT_PUBLISH] = "--publish",
+						       [GRANT_LOCALHOST] = "--localhost" };
 	struct arena *arena = &panel->job.arena;
 	bool saves = offer->action == ACTION_SAVE;
 	const char *span = saves ? "here from now on" : "for this run";
@@ -104,11 +105,11 @@ static const char *plan_grant(struct panel *panel, const struct offer *offer, st
 	errand->request.save = saves;
 	errand->request.only_lifts = true;
 	if (panel->mode == MODE_SPAN)
-		SET_WORDS(arena, errand, "grant", panel->request->run_id,
-			  options[offer->grant_kind], offer->subject, saves ? "--save" : NULL);
+		set_words(errand, "grant", panel->request->run_id, options[offer->grant_kind],
+			  offer->subject, saves ? "--save" : NULL);
 	if (offer->grant_kind != GRANT_PUBLISH || !offer->number)
-		return arena_printf(arena, "Allowed %s %s.",
-				    rows_path(arena, panel, offer->subject), span);
+		return arena_printf(arena, "Allowed %s %s.", rows_path(panel, offer->subject),
+				    span);
 
 	uint16_t port = ports_choose((uint16_t)offer->number);
 
@@ -141,14 +142,14 @@ static const char *plan(struct panel *panel, const struct offer *offer, struct e
 		panel->job.may_close_panel = false;
 		return "The box is ending.";
 	case ACTION_GO_BACK:
-		SET_WORDS(arena, errand, "undo", panel->request->run_id, "--to",
-			  arena_printf(arena, "%" PRIu64, offer->number));
+		set_words(errand, "undo", panel->request->run_id, "--to",
+			  arena_printf(arena, "%" PRIu64, offer->number), NULL);
 		return arena_printf(arena,
 				    "The files are back at checkpoint %" PRIu64
 				    ". The agent does not know, so tell it.",
 				    offer->number);
 	case ACTION_REDO:
-		SET_WORDS(arena, errand, "undo", offer->subject);
+		set_words(errand, "undo", offer->subject, NULL, NULL, NULL);
 		return "The undo has been taken back.";
 	case ACTION_DIFF:
 		return plan_diff(panel, offer, errand);

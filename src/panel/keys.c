@@ -1,134 +1,94 @@
-/* Tells keys from all else that a terminal sends, by ECMA-48 and xterm's additions. */
+/* Tells a finger from a burst, among what the terminal's own reader takes for keys. */
 #include "panel/keys.h"
 
-#include <stdlib.h>
-#include <string.h>
+#include <ctype.h>
 
 #include "base/cleanup.h"
 
-enum { ESCAPE_MS = 50, SEQUENCE_MS = 2000, MOUSE_BYTES = 6 };
-enum { PASTE_BEGINS = 200, PASTE_ENDS = 201 };
+enum { ESCAPE_MS = 50, SEQUENCE_MS = 2000 };
 
-#define NOTHING ((struct input){ .kind = INPUT_NONE })
-
+/* By a sequence's last byte, or by the digit before a "~". */
 static const struct {
-	char final;
-	unsigned long number; /* for '~' */
-	int key;
+	char name;
+	uint16_t key;
 } movers[] = {
-	{ 'A', 0, KEY_UP },	 { 'B', 0, KEY_DOWN },	    { 'H', 0, KEY_HOME },
-	{ 'F', 0, KEY_END },	 { '~', 1, KEY_HOME },	    { '~', 4, KEY_END },
-	{ '~', 5, KEY_PAGE_UP }, { '~', 6, KEY_PAGE_DOWN }, { '~', 7, KEY_HOME },
-	{ '~', 8, KEY_END },
+	{ 'A', KEY_UP },   { 'B', KEY_DOWN }, { 'H', KEY_HOME },    { 'F', KEY_END },
+	{ '1', KEY_HOME }, { '4', KEY_END },  { '5', KEY_PAGE_UP }, { '6', KEY_PAGE_DOWN },
+	{ '7', KEY_HOME }, { '8', KEY_END },
 };
 
-static struct input press(struct keys *reader, int key)
+/* 0 for one that the panel has no use for, such as Alt-y. */
+static int key_of(const struct key_reader *reader)
 {
+	const char *held = reader->held;
+	char name = held[reader->length - 1];
+
+	if (reader->length == 1)
+		return name == '\n' ? KEY_ENTER : name == '\b' ? KEY_DELETE : (uint8_t)name;
+	if (name == '~' && !isdigit(held[3]))
+		name = held[2];
+	for (size_t i = 0; reader->length > 2 && i < COUNT_OF(movers); i++)
+		if (movers[i].name == name)
+			return movers[i].key;
+	return 0;
+}
+
+static void take_input(void *context, const struct input *input)
+{
+	struct keys *keys = context;
+	bool is_typed = input->kind == INPUT_KEY;
+
+	if (!is_typed && input->kind != INPUT_PASTE)
+		return;
+
+	int key = key_of(&keys->reader);
 	bool is_text = key >= ' ' && key < KEY_UP && key != KEY_DELETE;
-	bool is_alone = !reader->is_pasting && reader->byte_ms - reader->key_ms >= KEYS_QUIET_MS;
+	bool must_be_alone = is_text || key == KEY_ENTER;
 
-	key = key == '\n' ? KEY_ENTER : key == '\b' ? KEY_DELETE : key;
-	reader->key_ms = reader->byte_ms;
-	reader->lone_key = is_alone && (is_text || key == KEY_ENTER) ? key : 0;
-	if (is_text)
-		return (struct input){ INPUT_TEXT, key };
-	return reader->is_pasting || key == KEY_ENTER ? NOTHING : (struct input){ INPUT_KEY, key };
+	keys->lone_key = must_be_alone && is_typed && keys->read_ms >= keys->quiet_ms ? key : 0;
+	keys->quiet_ms = keys->read_ms + KEYS_QUIET_MS;
+	keys->follows_move = is_typed && key && !must_be_alone;
+	if (is_text || keys->follows_move)
+		keys->take(keys->context, key, is_text);
 }
 
-static struct input press_mover(struct keys *reader, char final, unsigned long number)
+void keys_read(struct keys *keys, const char *data, size_t length, int64_t now_ms)
 {
-	for (size_t i = 0; i < COUNT_OF(movers); i++)
-		if (movers[i].final == final && (final != '~' || movers[i].number == number))
-			return press(reader, movers[i].key);
-	return NOTHING;
+	/* The panel has shown what that key did, so the next may come as soon as it likes. */
+	if (keys->follows_move)
+		keys->quiet_ms = 0;
+	keys->read_ms = now_ms;
+	keys->reader.take = take_input;
+	keys->reader.context = keys;
+	key_reader_read(&keys->reader, data, length);
 }
 
-static struct input end_csi(struct keys *reader, char final)
+static bool holds_escape(const struct keys *keys)
 {
-	unsigned long number = strtoul(reader->sequence + 2, NULL, 10);
-
-	if (final == 'M' && reader->length == 3)
-		reader->state = READ_MOUSE;
-	if (final != '~' || (number != PASTE_BEGINS && number != PASTE_ENDS))
-		return press_mover(reader, final, number);
-	reader->is_pasting = number == PASTE_BEGINS;
-	reader->key_ms = reader->byte_ms;
-	reader->lone_key = 0;
-	return NOTHING;
+	return keys->reader.state == AT_ESCAPE && !keys->reader.is_pasting;
 }
 
-/* Nothing but its terminator ends a string, since the box may have chosen what is in it. */
-static void take_in_string(struct keys *reader, unsigned char byte)
+int64_t keys_deadline_ms(const struct keys *keys)
 {
-	bool ends = (reader->follows_escape && byte == '\\') ||
-		    (byte == '\a' && reader->sequence[1] == ']');
-
-	reader->follows_escape = byte == KEY_ESCAPE;
-	reader->state = ends ? READ_TEXT : READ_STRING;
-}
-
-static struct input take_in_sequence(struct keys *reader, unsigned char byte)
-{
-	const int state = (int)reader->state;
-
-	reader->state = READ_TEXT;
-	if (state == READ_SS3)
-		return press_mover(reader, (char)byte, 0);
-	if (state == READ_CSI && byte >= '@')
-		return end_csi(reader, (char)byte);
-	if (state == READ_STRING)
-		take_in_string(reader, byte);
-	else if (state == READ_CSI || (state == READ_ESCAPE && byte == '['))
-		reader->state = READ_CSI;
-	else if (state == READ_MOUSE)
-		reader->state = reader->length < MOUSE_BYTES ? READ_MOUSE : READ_TEXT;
-	else if (byte == 'O')
-		reader->state = READ_SS3;
-	else if (byte && !reader->is_pasting && strchr("]PX^_", byte))
-		reader->state = READ_STRING;
-	else
-		reader->key_ms = reader->byte_ms;
-	return NOTHING;
-}
-
-struct input keys_take(struct keys *reader, unsigned char byte, int64_t now_ms)
-{
-	reader->byte_ms = now_ms;
-	if (byte == KEY_ESCAPE && reader->state != READ_STRING) {
-		reader->state = READ_ESCAPE;
-		reader->length = 0;
-	}
-	if (reader->state == READ_TEXT)
-		return press(reader, byte);
-	if (++reader->length < sizeof(reader->sequence)) {
-		reader->sequence[reader->length - 1] = (char)byte;
-		reader->sequence[reader->length] = '\0';
-	}
-	return reader->length == 1 ? NOTHING : take_in_sequence(reader, byte);
-}
-
-int64_t keys_deadline_ms(const struct keys *reader)
-{
-	if (reader->lone_key)
-		return reader->key_ms + KEYS_QUIET_MS;
-	if (reader->state == READ_ESCAPE && !reader->is_pasting)
-		return reader->byte_ms + ESCAPE_MS;
+	if (keys->lone_key)
+		return keys->quiet_ms;
+	if (holds_escape(keys))
+		return keys->read_ms + ESCAPE_MS;
 	/* Alt-] looks like the start of a string, and must not leave the panel deaf. */
-	return reader->state != READ_TEXT || reader->is_pasting ? reader->byte_ms + SEQUENCE_MS : 0;
+	return keys->reader.length || keys->reader.is_pasting ? keys->read_ms + SEQUENCE_MS : 0;
 }
 
-int keys_settle(struct keys *reader, int64_t now_ms)
+int keys_settle(struct keys *keys, int64_t now_ms)
 {
-	int64_t deadline_ms = keys_deadline_ms(reader);
-	int key = reader->lone_key;
+	int64_t deadline_ms = keys_deadline_ms(keys);
+	int key = keys->lone_key;
 
 	if (!deadline_ms || now_ms < deadline_ms)
 		return 0;
-	reader->lone_key = 0;
+	keys->lone_key = 0;
 	if (key)
 		return key;
-	key = reader->state == READ_ESCAPE && !reader->is_pasting ? KEY_ESCAPE : 0;
-	reader->state = READ_TEXT;
-	reader->is_pasting = reader->follows_escape = false;
+	key = holds_escape(keys) ? KEY_ESCAPE : 0;
+	keys->reader = (struct key_reader){ 0 };
 	return key;
 }

@@ -6,9 +6,7 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "terminal/key_reader.h"
 
 #define KEYS_QUIET_MS 25 /* before and after a character that comes alone */
 
@@ -24,28 +22,25 @@ enum {
 	KEY_END,
 };
 
-struct input {
-	enum {
-		INPUT_NONE,
-		INPUT_KEY,  /* one that only moves, erases or closes */
-		INPUT_TEXT, /* for a field; keys_settle() says whether it was a command */
-	} kind;
-	int key;
-};
-
 struct keys {
-	enum { READ_TEXT, READ_ESCAPE, READ_CSI, READ_SS3, READ_MOUSE, READ_STRING } state;
-	char sequence[16];
-	size_t length; /* counts on past the room in `sequence` */
-	bool follows_escape, is_pasting;
+	/*
+	 * Gets text, for a field, of which keys_settle() says whether it was a command; and the
+	 * keys that only move, erase or close.
+	 */
+	void (*take)(void *context, int key, bool is_text);
+	void *context;
+
 	int lone_key;
-	int64_t byte_ms, key_ms; /* when the latest of each came */
+	bool follows_move; /* or another key that has been acted on at once */
+	int64_t read_ms;
+	int64_t quiet_ms; /* until then, a character is part of a burst */
+	struct key_reader reader;
 };
 
-struct input keys_take(struct keys *reader, unsigned char byte, int64_t now_ms);
+void keys_read(struct keys *keys, const char *data, size_t length, int64_t now_ms);
 
 /* When to call keys_settle(), if no byte has come by then; or 0. */
-int64_t keys_deadline_ms(const struct keys *reader);
+int64_t keys_deadline_ms(const struct keys *keys);
 
 /* Returns the character, Enter or Escape that has come alone; or 0. */
-int keys_settle(struct keys *reader, int64_t now_ms);
+int keys_settle(struct keys *keys, int64_t now_ms);

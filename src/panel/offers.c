@@ -1,7 +1,7 @@
 /*
  * Says what each key does on this screen. A box can change that at a moment of its choice, as by
- * opening a port. So a key that gets a new meaning, other than by the user's own key, is not shown
- * and does nothing until the user has had time to see the change.
+ * opening a port, while a finger is on its way. So a key that has just had another meaning is not
+ * shown, and does nothing, until the user has had time to see the change. Any other counts at once.
  */
 #include <inttypes.h>
 #include <sys/param.h>
@@ -13,82 +13,72 @@
 /* Longer than a held key's delay before it repeats. */
 enum { CHANGE_MS = 700 };
 
-static const struct offer kind_offers[] = {
-	{ 'r', "read", "read a path", ACTION_FIELD, .grant_kind = GRANT_READ, .is_for_row = true },
-	{ 'w', "write", "write a path", ACTION_FIELD, .grant_kind = GRANT_WRITE,
-	  .is_for_row = true },
-	{ 'h', "host", "reach a host", ACTION_FIELD, .grant_kind = GRANT_HOST, .is_for_row = true },
-	{ 'l', "localhost", "reach a port of this machine", ACTION_FIELD,
-	  .grant_kind = GRANT_LOCALHOST },
-	{ 'p', "publish", "publish a port", ACTION_FIELD, .grant_kind = GRANT_PUBLISH },
-};
-
-static const struct offer list_offers[] = {
-	{ 'd', "diff", "see all that the run has changed", .action = ACTION_DIFF },
-	{ 'g', "grant", "grant a path, a host or a port", ACTION_MODE, .number = MODE_KIND },
-	{ 's', "stop", "stop the box", ACTION_MODE, .number = MODE_STOP },
-	{ '?', "keys", "list the keys", .action = ACTION_HELP },
-	{ 'q', "close", "close the panel", .action = ACTION_CLOSE },
-};
-
-static void add(struct panel *panel, struct offer offer)
+/* Without a `label`, the word serves. */
+static struct offer *add(struct panel *panel, int key, enum action action, const char *word,
+			 const char *label)
 {
-	offer.subject = arena_text(&panel->frame.arena, offer.subject ? offer.subject : "");
-	*ARRAY_ADD(&panel->frame.arena, &panel->frame.offers) = offer;
+	struct offer *offer = ARRAY_ADD(&panel->frame.arena, &panel->frame.offers);
+
+	offer->key = key;
+	offer->action = action;
+	offer->word = word;
+	offer->label = label ? label : word;
+	offer->subject = "";
+	offer->meaning = &panel->meanings[key];
+	return offer;
 }
 
-static void add_for_row(struct panel *panel, const struct row *row, int key, const char *word,
-			const char *label, enum action action)
+static void add_for_row(struct panel *panel, int key, enum action action, const char *word,
+			const char *label, const struct row *row)
 {
-	bool is_grant = action == ACTION_GRANT || action == ACTION_SAVE;
+	struct offer *offer = add(panel, key, action, word, label);
 
-	add(panel,
-	    (struct offer){ key, word, label, action, row->grant_kind, row->subject,
-			    is_grant && row->section != SECTION_PORTS ? 0 : row->number, true, 0 });
+	offer->grant_kind = row->grant_kind;
+	offer->subject = row->subject;
+	offer->is_for_row = key != 'p';
+	if (action > ACTION_SAVE || row->section == SECTION_PORTS)
+		offer->number = row->number;
 }
 
 static void add_yes(struct panel *panel, const struct row *row)
 {
-	static const char *const verbs[SECTIONS] = {
-		[SECTION_PORTS] = "publish", [SECTION_HELD] = "unprotect", [SECTION_HIDDEN] = "show"
-	};
-	const char *verb = verbs[row->section] ? verbs[row->section] : "allow";
+	const char *verb = row->section == SECTION_PORTS  ? "publish" :
+			   row->section == SECTION_HELD	  ? "unprotect" :
+			   row->section == SECTION_HIDDEN ? "show" :
+							    "allow";
 	struct arena *arena = &panel->frame.arena;
 
-	add_for_row(panel, row, 'y', verb, arena_printf(arena, "%s for this run", verb),
-		    ACTION_GRANT);
-	add_for_row(panel, row, 'a', "always", arena_printf(arena, "always %s here", verb),
-		    ACTION_SAVE);
+	add_for_row(panel, 'y', ACTION_GRANT, verb, arena_printf(arena, "%s for this run", verb),
+		    row);
+	add_for_row(panel, 'a', ACTION_SAVE, "always", arena_printf(arena, "always %s here", verb),
+		    row);
 }
 
-/* The latest turn whose changes are still there; or NULL. */
-static const struct turn *latest_turn(const struct panel *panel)
+/* The checkpoint after the latest turn whose changes are still there; or 0. */
+static uint64_t latest_turn(const struct change_list *list)
 {
-	const struct change_list *list = &panel->lister.list;
-
-	for (size_t i = 0; i < list->turn_count; i++)
-		if (list->turns[i].changed && !list->turns[i].is_undone)
-			return &list->turns[i];
-	return NULL;
+	for (const struct turn *turn = list->turns; turn < list->turns + list->turn_count; turn++)
+		if (turn->changed && !turn->is_undone)
+			return turn->checkpoint;
+	return 0;
 }
 
-static void add_row_offers(struct panel *panel, const struct row *row)
+static void add_row_offers(struct panel *panel, const struct row *row, uint64_t latest)
 {
-	const struct turn *latest = latest_turn(panel);
 	bool is_checkpoint = row->section == SECTION_CHECKPOINTS;
 
 	if (row->can_grant)
 		add_yes(panel, row);
 	if (row->section == SECTION_WAITING && !row->gone_ms)
-		add_for_row(panel, row, 'n', "no", "refuse", ACTION_REFUSE);
+		add_for_row(panel, 'n', ACTION_REFUSE, "no", "refuse", row);
 	if (row->can_revoke)
-		add_for_row(panel, row, 'x', "revoke", "take it back", ACTION_REVOKE);
-	if (is_checkpoint && latest && row->number < latest->checkpoint)
-		add_for_row(panel, row, 'b', "back", "go back to here", ACTION_GO_BACK);
+		add_for_row(panel, 'x', ACTION_REVOKE, "revoke", "take it back", row);
+	if (is_checkpoint && row->number < latest)
+		add_for_row(panel, 'b', ACTION_GO_BACK, "back", "go back to here", row);
 	if (row->section == SECTION_HELD || (is_checkpoint && row->number))
-		add_for_row(panel, row, KEY_ENTER, "diff", "see the diff", ACTION_DIFF);
+		add_for_row(panel, KEY_ENTER, ACTION_DIFF, "diff", "see the diff", row);
 	else
-		add_for_row(panel, row, KEY_ENTER, "details", "details", ACTION_DETAILS);
+		add_for_row(panel, KEY_ENTER, ACTION_DETAILS, "details", NULL, row);
 }
 
 static const struct row *port_to_publish(const struct frame *frame)
@@ -104,90 +94,119 @@ static const struct row *port_to_publish(const struct frame *frame)
 static void add_list_offers(struct panel *panel)
 {
 	struct frame *frame = &panel->frame;
+	const struct change_list *list = &panel->lister.list;
 	const struct row *port = port_to_publish(frame);
-	const struct turn *latest = latest_turn(panel);
-	const char *undo_id = panel->lister.list.undo_id;
+	const uint64_t latest = latest_turn(list);
 
 	if (frame->selected)
-		add_row_offers(panel, frame->selected);
+		add_row_offers(panel, frame->selected, latest);
 	if (rows_question(frame, frame->selected))
-		add(panel, (struct offer){ '\t', "question", "go to the next question",
-					   .action = ACTION_NEXT_QUESTION });
+		add(panel, '\t', ACTION_NEXT_QUESTION, "question", "go to the next question");
 	if (port)
-		add(panel,
-		    (struct offer){ 'p', arena_printf(&frame->arena, "publish %s", port->name),
-				    "publish that port for this run", ACTION_GRANT, GRANT_PUBLISH,
-				    port->subject, .number = port->number });
-	if (latest)
-		add(panel, (struct offer){ 'u',
-					   arena_printf(&frame->arena, "undo to %" PRIu64,
-							latest->checkpoint - 1),
-					   "go back one checkpoint", ACTION_GO_BACK,
-					   .number = latest->checkpoint - 1 });
-	if (*undo_id)
-		add(panel, (struct offer){ 'r', "redo", "take the latest undo back", ACTION_REDO,
-					   .subject = undo_id });
-	for (size_t i = 0; i < COUNT_OF(list_offers); i++)
-		add(panel, list_offers[i]);
+		add_for_row(panel, 'p', ACTION_GRANT,
+			    arena_printf(&frame->arena, "publish %s", port->name),
+			    "publish that port for this run", port);
+	if (latest) {
+		const char *word = arena_printf(&frame->arena, "undo to %" PRIu64, latest - 1);
+
+		add(panel, 'u', ACTION_GO_BACK, word, "go back one checkpoint")->number = latest -
+											  1;
+	}
+	if (*list->undo_id)
+		add(panel, 'r', ACTION_REDO, "redo", "take the latest undo back")->subject =
+			arena_text(&frame->arena, list->undo_id);
+	add(panel, 'd', ACTION_DIFF, "diff", "see all that the run has changed");
+	add(panel, 'g', ACTION_MODE, "grant", "grant a path, a host or a port")->number = MODE_KIND;
+	add(panel, 's', ACTION_MODE, "stop", "stop the box")->number = MODE_STOP;
+	add(panel, '?', ACTION_HELP, "keys", "list the keys");
+	add(panel, 'q', ACTION_CLOSE, "close", "close the panel");
 }
 
-static void add_offers(struct panel *panel)
+/* The ports go on the second line. */
+static void add_kind(struct panel *panel, enum grant_kind kind, const char *word, const char *label)
 {
-	if (panel->mode == MODE_LIST) {
-		add_list_offers(panel);
-		return;
+	struct offer *offer = add(panel, *word, ACTION_FIELD, word, label);
+
+	offer->grant_kind = kind;
+	offer->is_for_row = kind != GRANT_LOCALHOST && kind != GRANT_PUBLISH;
+}
+
+static void add_menu_offers(struct panel *panel)
+{
+	if (panel->mode == MODE_KIND) {
+		add_kind(panel, GRANT_READ, "read", "read a path");
+		add_kind(panel, GRANT_WRITE, "write", "write a path");
+		add_kind(panel, GRANT_HOST, "host", "reach a host");
+		add_kind(panel, GRANT_LOCALHOST, "localhost", "reach a port of this machine");
+		add_kind(panel, GRANT_PUBLISH, "publish", "publish a port");
 	}
-	for (size_t i = 0; panel->mode == MODE_KIND && i < COUNT_OF(kind_offers); i++)
-		add(panel, kind_offers[i]);
 	if (panel->mode == MODE_FIELD)
-		add(panel, (struct offer){ KEY_ENTER, "go on", "go on", ACTION_MODE,
-					   .number = MODE_SPAN });
+		add(panel, KEY_ENTER, ACTION_MODE, "go on", NULL)->number = MODE_SPAN;
 	if (panel->mode == MODE_SPAN)
 		add_yes(panel,
 			&(struct row){ .grant_kind = panel->field_kind, .subject = panel->field });
 	if (panel->mode == MODE_STOP)
-		add(panel,
-		    (struct offer){ 'y', "stop", "stop the box", ACTION_STOP, .is_for_row = true });
-	add(panel, (struct offer){ panel->mode == MODE_TEXT ? 'q' : KEY_ESCAPE, "back", "back",
-				   ACTION_MODE, .number = MODE_LIST });
+		add(panel, 'y', ACTION_STOP, "stop", "stop the box")->is_for_row = true;
+	add(panel, panel->mode == MODE_TEXT ? 'q' : KEY_ESCAPE, ACTION_MODE, "back", NULL)->number =
+		MODE_LIST;
 }
 
-static int64_t arming_of(const struct panel *panel, const struct offer *offer,
-			 const struct frame *last)
+/* Did the user's own key bring this offer about? `p` follows the selection among the ports. */
+static bool is_asked_for(const struct panel *panel, const struct offer *offer)
 {
 	const struct row *selected = panel->frame.selected;
-	bool is_new_key = true;
 
-	if (offer->action > ACTION_STOP)
-		return 0;
-	ARRAY_EACH(before, &last->offers) {
-		if (before->key != offer->key)
-			continue;
-		if (before->action == offer->action && before->grant_kind == offer->grant_kind &&
-		    before->number == offer->number && text_equal(before->subject, offer->subject))
-			return before->armed_ms;
-		is_new_key = false;
-	}
-	if (panel->has_new_key && offer->action != ACTION_STOP &&
-	    (offer->is_for_row ||
-	     (offer->key == 'p' && selected && selected->section == SECTION_PORTS)))
-		return 0;
-	return clock_steady_ms() + (is_new_key ? PANEL_OPENING_MS : CHANGE_MS);
+	return panel->mode != MODE_LIST ||
+	       (panel->has_moved && selected && offer->subject == selected->subject);
 }
 
-void offers_make(struct panel *panel, const struct frame *last)
+/* Time in a diff or a menu does not count, since the user expects the list as it was left. */
+static void note_meaning(struct panel *panel, const struct offer *offer)
 {
-	add_offers(panel);
+	struct meaning *meaning = offer->meaning;
+	const char *text = arena_printf(&panel->frame.arena, "%u %u %" PRIu64 " %s", offer->action,
+					offer->grant_kind, offer->number, offer->subject);
+
+	if (!text_equal(text, meaning->text)) {
+		bool is_sudden = *meaning->text &&
+				 meaning->seen_ms + CHANGE_MS > panel->listed_ms &&
+				 !is_asked_for(panel, offer);
+
+		text_copy(meaning->text, sizeof(meaning->text), text);
+		meaning->armed_ms = is_sudden ? INT64_MAX : 0;
+		meaning->is_unseen = true;
+	}
+	meaning->seen_ms = panel->now_ms;
+}
+
+void offers_make(struct panel *panel)
+{
+	(panel->mode == MODE_LIST ? add_list_offers : add_menu_offers)(panel);
 	ARRAY_EACH(offer, &panel->frame.offers)
-		offer->armed_ms = arming_of(panel, offer, last);
+		if (offer->action <= ACTION_STOP)
+			note_meaning(panel, offer);
+	if (panel->mode == MODE_LIST)
+		panel->listed_ms = panel->now_ms;
+}
+
+void offers_mark_seen(struct panel *panel)
+{
+	ARRAY_EACH(offer, &panel->frame.offers) {
+		offer->meaning->is_unseen = false;
+		if (offer->meaning->armed_ms == INT64_MAX)
+			offer->meaning->armed_ms = clock_steady_ms() + CHANGE_MS;
+	}
 }
 
 int64_t offer_counts_from(const struct panel *panel, const struct offer *offer)
 {
 	if (offer->action <= ACTION_DIFF && panel->job.output_fd >= 0)
 		return INT64_MAX;
-	if (offer->action == ACTION_CLOSE ||
-	    (offer->action > ACTION_STOP && panel->mode != MODE_LIST))
-		return 0;
-	return MAX(offer->armed_ms, panel->deaf_until_ms);
+	if (offer->action > ACTION_STOP)
+		return offer->action == ACTION_CLOSE || panel->mode != MODE_LIST ?
+			       0 :
+			       panel->deaf_until_ms;
+	if (panel->is_plain && offer->meaning->is_unseen)
+		return INT64_MAX;
+	return MAX(offer->meaning->armed_ms, panel->deaf_until_ms);
 }

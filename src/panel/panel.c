@@ -105,26 +105,16 @@ static void write_changed_lines(struct panel *panel, const struct frame *last)
 			panel->must_print;
 	struct strings parts = { 0 };
 
+	while (frame->lines.count < frame->height)
+		strings_add(&frame->arena, &frame->lines, "");
 	strings_add(&frame->arena, &parts, is_whole ? SET_UP "\033[m" : "");
-	for (size_t i = 0; i < frame->height; i++) {
-		const char *line = i < frame->lines.count ? frame->lines.items[i] : "";
-
-		if (is_whole ||
-		    !text_equal(line, i < last->lines.count ? last->lines.items[i] : ""))
-			strings_add(
-				&frame->arena, &parts,
-				arena_printf(&frame->arena, "\033[%zu;1H\033[K%s", i + 1, line));
-	}
+	for (size_t i = 0; i < frame->height; i++)
+		if (is_whole || !text_equal(frame->lines.items[i], last->lines.items[i]))
+			strings_add(&frame->arena, &parts,
+				    arena_printf(&frame->arena, "\033[%zu;1H\033[K%s", i + 1,
+						 frame->lines.items[i]));
 	write_text(panel, strings_join(&frame->arena, &parts, ""));
-}
-
-static bool has_new_offers(const struct frame *frame, const struct frame *last)
-{
-	for (size_t i = 0; frame->offers.count == last->offers.count && i < frame->offers.count;
-	     i++)
-		if (frame->offers.items[i].armed_ms != last->offers.items[i].armed_ms)
-			return true;
-	return frame->offers.count != last->offers.count;
+	offers_mark_seen(panel);
 }
 
 /*
@@ -134,18 +124,17 @@ static bool has_new_offers(const struct frame *frame, const struct frame *last)
 static void print_lines(struct panel *panel, const struct frame *last)
 {
 	struct frame *frame = &panel->frame;
-	const int64_t now_ms = clock_steady_ms();
 
-	panel->owes_copy |= has_new_offers(frame, last);
-	if (panel->must_print || (panel->owes_copy && now_ms >= panel->next_copy_ms)) {
-		write_text(panel, arena_printf(&frame->arena, "\r\n%s\r\n",
-					       strings_join(&frame->arena, &frame->lines, "\r\n")));
-		panel->next_copy_ms = now_ms + COPY_REST_MS;
-		panel->owes_copy = false;
-	}
+	panel->owes_copy |= frame->offers.count != last->offers.count;
 	ARRAY_EACH(offer, &frame->offers)
-		if (panel->owes_copy && offer->armed_ms > now_ms)
-			offer->armed_ms = panel->next_copy_ms + STATE_MS + PANEL_OPENING_MS;
+		panel->owes_copy |= offer->meaning->is_unseen;
+	if (!panel->must_print && (!panel->owes_copy || panel->now_ms < panel->next_copy_ms))
+		return;
+	write_text(panel, arena_printf(&frame->arena, "\r\n%s\r\n",
+				       strings_join(&frame->arena, &frame->lines, "\r\n")));
+	offers_mark_seen(panel);
+	panel->next_copy_ms = panel->now_ms + COPY_REST_MS;
+	panel->owes_copy = false;
 }
 
 /* The box's own terminal is told by the monitor. */
@@ -155,11 +144,10 @@ static void ring_for_questions(struct panel *panel)
 		if (row->section != SECTION_WAITING || row->number <= panel->rung_question)
 			continue;
 		panel->rung_question = row->number;
-		if (panel->request->covers_program ||
-		    clock_steady_ms() < panel->rung_ms + BELL_REST_MS)
+		if (panel->request->covers_program || panel->now_ms < panel->rung_ms + BELL_REST_MS)
 			continue;
 		write_text(panel, "\a");
-		panel->rung_ms = clock_steady_ms();
+		panel->rung_ms = panel->now_ms;
 	}
 }
 
@@ -169,44 +157,28 @@ static void show(struct panel *panel)
 	struct frame *frame = &panel->frame;
 
 	*frame = (struct frame){ 0 };
+	panel->now_ms = clock_steady_ms();
 	measure(panel, frame);
-	rows_make(panel, &last);
-	offers_make(panel, &last);
+	rows_make(panel);
+	frame->selected = rows_choose(panel, &last);
+	offers_make(panel);
 	(panel->mode == MODE_TEXT ? draw_text : draw_list)(panel);
-
-	const int64_t begun_ms = clock_steady_ms();
-
-	if (!panel->is_plain)
-		write_changed_lines(panel, &last);
-	else
-		print_lines(panel, &last);
-	/* The user's time to look begins once a slow terminal has taken the lines. */
-	ARRAY_EACH(offer, &frame->offers)
-		if (offer->armed_ms > begun_ms && clock_steady_ms() > begun_ms + STATE_MS)
-			offer->armed_ms += clock_steady_ms() - begun_ms;
+	(panel->is_plain ? print_lines : write_changed_lines)(panel, &last);
 	ring_for_questions(panel);
-	panel->frame_count++;
-	panel->has_new_key = panel->must_print = false;
+	panel->has_moved = panel->must_print = false;
 	arena_free(&last.arena);
 }
 
 static void on_input(void *context)
 {
 	struct panel *panel = context;
-	unsigned char bytes[4096];
+	char bytes[4096];
 	ssize_t got = read(panel->request->terminal.keys_fd, bytes, sizeof(bytes));
-	const int64_t now_ms = clock_steady_ms();
 
 	if (got == 0 || (got < 0 && !io_should_retry()))
 		panel->status = PANEL_CLOSED;
-	for (ssize_t i = 0; i < got; i++) {
-		struct input input = keys_take(&panel->reader, bytes[i], now_ms);
-
-		if (input.kind == INPUT_KEY)
-			commands_press(panel, input.key);
-		else if (input.kind == INPUT_TEXT)
-			commands_type(panel, (char)input.key);
-	}
+	if (got > 0)
+		keys_read(&panel->keys, bytes, (size_t)got, clock_steady_ms());
 	loop_end_turn(&panel->loop);
 }
 
@@ -214,7 +186,7 @@ static void on_quiet(void *context)
 {
 	struct panel *panel = context;
 
-	commands_press(panel, keys_settle(&panel->reader, clock_steady_ms()));
+	commands_press(panel, keys_settle(&panel->keys, clock_steady_ms()));
 	loop_end_turn(&panel->loop);
 }
 
@@ -241,17 +213,16 @@ static bool is_closed(void *context)
 static void panel_watch(struct loop *loop, void *context)
 {
 	struct panel *panel = context;
-	const int64_t now_ms = clock_steady_ms();
 
 	show(panel);
 	loop_watch(loop, &panel->signal_fd, POLLIN, on_signal, panel);
 	loop_watch(loop, &panel->request->terminal.keys_fd, POLLIN, on_input, panel);
-	loop_at(loop, keys_deadline_ms(&panel->reader), on_quiet, panel);
+	loop_at(loop, keys_deadline_ms(&panel->keys), on_quiet, panel);
 	loop_watch(loop, &panel->link.fd, POLLIN, on_monitor, panel);
 	loop_at(loop, panel->next_state_ms, ask_for_state, panel);
-	loop_at(loop, panel->status == PANEL_OPEN ? panel->close_at_ms : now_ms, NULL, NULL);
+	loop_at(loop, panel->status == PANEL_OPEN ? panel->close_at_ms : panel->now_ms, NULL, NULL);
 	ARRAY_EACH(offer, &panel->frame.offers)
-		if (offer_counts_from(panel, offer) >= now_ms)
+		if (offer_counts_from(panel, offer) >= panel->now_ms)
 			loop_at(loop, offer_counts_from(panel, offer), NULL, NULL);
 }
 
@@ -295,6 +266,8 @@ static struct panel *new_panel(const struct panel_request *request, bool is_plai
 	panel->request = request;
 	panel->is_plain = is_plain;
 	panel->has_colour = !no_colour || !*no_colour;
+	panel->keys.take = commands_take;
+	panel->keys.context = panel;
 	panel->link = (struct control_link){ -1, -1 };
 	panel->signal_fd = panel->proc_net_fd = panel->job.output_fd = -1;
 	panel->job.worker = panel->lister.worker = WORKER_NONE;
@@ -307,8 +280,6 @@ static struct panel *new_panel(const struct panel_request *request, bool is_plai
 static void free_panel(struct panel **owner)
 {
 	struct panel *panel = *owner;
-	struct arena *arenas[] = { &panel->frame.arena, &panel->ports_arena, &panel->job.arena,
-				   &panel->text.arena, &panel->text.lines_arena };
 
 	lister_end(&panel->lister);
 	worker_let_go(&panel->job.worker);
@@ -320,8 +291,11 @@ static void free_panel(struct panel **owner)
 	uselocale(LC_GLOBAL_LOCALE);
 	if (panel->locale)
 		freelocale(panel->locale);
-	for (size_t i = 0; i < COUNT_OF(arenas); i++)
-		arena_free(arenas[i]);
+	arena_free(&panel->frame.arena);
+	arena_free(&panel->ports_arena);
+	arena_free(&panel->job.arena);
+	arena_free(&panel->text.arena);
+	arena_free(&panel->text.lines_arena);
 	free(panel);
 }
 
@@ -338,7 +312,9 @@ int panel_run(const struct panel_request *request, struct error *err)
 	sigemptyset(&signals);
 	for (size_t i = 0; i < COUNT_OF(heard); i++)
 		sigaddset(&signals, heard[i]);
-	panel->deaf_until_ms = clock_steady_ms() + PANEL_OPENING_MS;
+	/* What has come before the first frame was typed without seeing it. */
+	if (io_is_ready(request->terminal.keys_fd, POLLIN))
+		panel->deaf_until_ms = clock_steady_ms() + PANEL_DEAF_MS;
 	loop_add(&panel->loop, job_watch, panel);
 	loop_add(&panel->loop, panel_watch, panel);
 	if (sigprocmask(SIG_SETMASK, &signals, NULL) < 0 ||
@@ -356,8 +332,8 @@ int panel_print(const struct panel_request *request, struct error *err)
 	if (open_panel(panel, WORKER_PATIENCE_MS, err) < 0)
 		return -1;
 	frame->columns = 80;
-	rows_make(panel, &(struct frame){ 0 });
-	frame->selected = NULL;
+	panel->now_ms = clock_steady_ms();
+	rows_make(panel);
 	draw_list(panel);
 	strings_add(&frame->arena, &frame->lines, "");
 	write_text(panel, strings_join(&frame->arena, &frame->lines, "\n"));

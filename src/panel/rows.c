@@ -3,7 +3,6 @@
 #include <sys/param.h>
 #include <time.h>
 
-#include "base/clock.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "net/decision.h"
@@ -12,40 +11,39 @@
 
 enum { GONE_KEPT_MS = 10000, FIRST_EPHEMERAL_PORT = 32768 };
 
-static void add(struct panel *panel, struct row row)
+const char *rows_path(struct panel *panel, const char *path)
 {
-	row.id = row.id ? row.id : row.subject;
-	row.lead = row.lead ? row.lead : "";
-	*ARRAY_ADD(&panel->frame.arena, &panel->frame.rows) = row;
-}
-
-const char *rows_path(struct arena *arena, const struct panel *panel, const char *path)
-{
+	struct arena *arena = &panel->frame.arena;
 	const char *in_project = path_below(path, panel->state.project);
 	const char *in_home = path_below(path, panel->request->caller->home);
 
 	if (in_project && *in_project)
-		return cells_shown(arena, arena_printf(arena, "%s%s",
-						       *in_project == '~' ? "./" : "", in_project));
-	return cells_shown(arena,
-			   in_home && *in_home ? arena_printf(arena, "~/%s", in_home) : path);
+		path = *in_project == '~' ? arena_printf(arena, "./%s", in_project) : in_project;
+	else if (in_home && *in_home)
+		path = arena_printf(arena, "~/%s", in_home);
+	return cells_shown(arena, path);
 }
 
-static struct row row_of(struct panel *panel, enum section section, const struct box_fact *fact)
+/* `kind` is GRANT_KINDS for what cannot be granted. */
+static struct row *add(struct panel *panel, enum section section, enum grant_kind kind,
+		       const char *subject, const char *note, const char *about)
 {
 	struct arena *arena = &panel->frame.arena;
-	bool is_path = fact->grant_kind == GRANT_READ || fact->grant_kind == GRANT_WRITE;
+	struct row *row = ARRAY_ADD(arena, &panel->frame.rows);
 
-	return (struct row){ .section = section,
-			     .name = is_path ? rows_path(arena, panel, fact->name) :
-					       cells_shown_in_ascii(arena, fact->name),
-			     .tone = TONE_DIM,
-			     .grant_kind = fact->grant_kind,
-			     .subject = arena_text(arena, fact->name),
-			     .can_grant = section != SECTION_GRANTED &&
-					  fact->grant_kind < GRANT_KINDS,
-			     .can_revoke = section == SECTION_GRANTED,
-			     .number = fact->number };
+	row->section = section;
+	row->grant_kind = kind;
+	row->id = row->subject = arena_text(arena, subject);
+	row->name = kind == GRANT_READ || kind == GRANT_WRITE ?
+			    rows_path(panel, subject) :
+			    cells_shown_in_ascii(arena, subject);
+	row->lead = "";
+	row->note = note;
+	row->about = about;
+	row->tone = TONE_DIM;
+	row->can_revoke = section == SECTION_GRANTED;
+	row->can_grant = !row->can_revoke && kind < GRANT_KINDS;
+	return row;
 }
 
 static const char *punycode_warning(const char *host)
@@ -55,84 +53,79 @@ static const char *punycode_warning(const char *host)
 		       "";
 }
 
-static void add_question(struct panel *panel, const struct box_fact *fact)
+static void word_question(struct panel *panel, const struct box_fact *fact, struct row *row)
 {
 	struct arena *arena = &panel->frame.arena;
-	struct row row = row_of(panel, SECTION_WAITING, fact);
-	int64_t left_ms = fact->until_ms - clock_steady_ms();
+	int64_t left_ms = fact->until_ms - panel->now_ms;
 
-	row.note = arena_printf(arena, "%d s left", (int)(MAX(left_ms + 999, 0) / 1000));
-	row.tone = TONE_URGENT;
-	row.about = arena_printf(arena,
-				 "%sThe box wants to connect to port %u of this host. Nothing has "
-				 "been sent there yet.",
-				 punycode_warning(fact->name), fact->port);
-	add(panel, row);
+	row->note = arena_printf(arena, "%d s left", (int)(MAX(left_ms + 999, 0) / 1000));
+	row->tone = TONE_URGENT;
+	row->about = arena_printf(arena,
+				  "%sThe box wants to connect to port %u of this host. Nothing has "
+				  "been sent there yet.",
+				  punycode_warning(fact->name), fact->port);
 }
 
-static void add_refusal(struct panel *panel, const struct box_fact *fact)
+static void word_refusal(struct arena *arena, const struct box_fact *fact, struct row *row)
+{
+	row->note = row->can_grant		  ? "not allowed" :
+		    fact->cause == CAUSE_DENIED	  ? "denied by a rule" :
+		    fact->cause == CAUSE_UNLISTED ? "not a valid name" :
+						    "refused";
+	if (fact->number > 1)
+		row->note = arena_printf(arena, "%s, %" PRIu64 " times", row->note, fact->number);
+	row->about = arena_printf(arena, "%sRefused %s.", punycode_warning(fact->name),
+				  cells_shown_in_ascii(arena, fact->detail));
+}
+
+static void word_hidden(const struct box_fact *fact, struct row *row)
+{
+	row->note = fact->number ? "the box tried to read it" : "";
+	row->about = "This may hold a secret, so the box cannot read it. What the box has once "
+		     "read, it can send to any host that it reaches.";
+}
+
+static void word_grant(struct row *row)
+{
+	row->note = row->grant_kind == GRANT_READ  ? "can be read" :
+		    row->grant_kind == GRANT_WRITE ? "can be changed" :
+		    row->grant_kind == GRANT_HOST  ? "can be reached" :
+						     "port of this machine";
+	row->tone = TONE_GOOD;
+	row->about = "The box has been given this.";
+}
+
+static void add_fact(struct panel *panel, enum section section, const struct box_fact *fact)
 {
 	struct arena *arena = &panel->frame.arena;
-	struct row row = row_of(panel, SECTION_REFUSED, fact);
+	struct row *row = add(panel, section, fact->grant_kind, fact->name, NULL, NULL);
 
-	row.id = arena_printf(arena, "%u %s", fact->cause, fact->name);
-	row.note = arena_printf(
-		arena, "%s%s",
-		row.can_grant		      ? "not allowed" :
-		fact->cause == CAUSE_DENIED   ? "denied by a rule" :
-		fact->cause == CAUSE_UNLISTED ? "not a valid name" :
-						"refused",
-		fact->number > 1 ? arena_printf(arena, ", %" PRIu64 " times", fact->number) : "");
-	row.tone = TONE_BAD;
-	row.about = arena_printf(arena, "%sRefused %s.", punycode_warning(fact->name),
-				 cells_shown_in_ascii(arena, fact->detail));
-	add(panel, row);
+	row->id = arena_printf(arena, "%u %u %s", fact->cause, fact->grant_kind, fact->name);
+	row->number = fact->number;
+	row->tone = TONE_BAD;
+	if (section == SECTION_WAITING)
+		word_question(panel, fact, row);
+	else if (section == SECTION_REFUSED)
+		word_refusal(arena, fact, row);
+	else if (section == SECTION_HIDDEN)
+		word_hidden(fact, row);
+	else
+		word_grant(row);
 }
 
-static void add_hidden(struct panel *panel, const struct box_fact *fact)
+static void add_facts(struct panel *panel, enum fact_kind kind, enum section section)
 {
-	struct row row = row_of(panel, SECTION_HIDDEN, fact);
+	const struct box_state *state = &panel->state;
 
-	row.note = fact->number ? "the box tried to read it" : "";
-	row.tone = TONE_BAD;
-	row.about =
-		"This may hold a secret, so the box cannot read it. What the box has once read, "
-		"it can send to any host that it reaches.";
-	add(panel, row);
-}
-
-static void add_grant(struct panel *panel, const struct box_fact *fact)
-{
-	static const char *const notes[GRANT_KINDS + 1] = { [GRANT_READ] = "can be read",
-							    [GRANT_WRITE] = "can be changed",
-							    [GRANT_HOST] = "can be reached",
-							    [GRANT_PUBLISH] = "",
-							    [GRANT_LOCALHOST] =
-								    "port of this machine",
-							    [GRANT_KINDS] = "" };
-	struct row row = row_of(panel, SECTION_GRANTED, fact);
-
-	row.id = arena_printf(&panel->frame.arena, "%u %s", fact->grant_kind, fact->name);
-	row.note = notes[fact->grant_kind];
-	row.tone = TONE_GOOD;
-	row.about = "The box has been given this.";
-	add(panel, row);
-}
-
-static void add_facts(struct panel *panel, enum fact_kind kind, enum section section,
-		      void (*add_one)(struct panel *panel, const struct box_fact *fact))
-{
-	panel->frame.rows.unlisted[section] += panel->state.unlisted[kind];
-	for (const struct box_fact *fact = panel->state.facts;
-	     fact < panel->state.facts + panel->state.count; fact++)
+	panel->frame.unlisted[section] += state->unlisted[kind];
+	for (const struct box_fact *fact = state->facts; fact < state->facts + state->count; fact++)
 		if (fact->kind == kind)
-			add_one(panel, fact);
+			add_fact(panel, section, fact);
 }
 
-static const struct box_fact *fact_of_port(const struct panel *panel, uint16_t port)
+static const struct box_fact *fact_of_port(const struct box_state *state, uint16_t port)
 {
-	for (const struct box_fact *fact = panel->state.facts;
-	     fact < panel->state.facts + panel->state.count; fact++)
+	for (const struct box_fact *fact = state->facts; fact < state->facts + state->count; fact++)
 		if (fact->port == port &&
 		    (fact->kind == FACT_PUBLISHED || fact->kind == FACT_LOCALHOST))
 			return fact;
@@ -142,28 +135,20 @@ static const struct box_fact *fact_of_port(const struct panel *panel, uint16_t p
 static void add_port(struct panel *panel, uint16_t port, const struct box_fact *published)
 {
 	struct arena *arena = &panel->frame.arena;
-	const char *name = arena_printf(arena, "%u", port);
-	struct row row = {
-		.section = SECTION_PORTS,
-		.id = name,
-		.name = name,
-		.note = "not published",
-		.about = "The box listens on this port. Once it is published, your browser "
-			 "can reach it; other machines cannot.",
-		.tone = TONE_DIM,
-		.grant_kind = GRANT_PUBLISH,
-		.subject = published ? arena_text(arena, published->name) : name,
-		.can_grant = !published,
-		.can_revoke = published,
-		.number = port
-	};
+	struct row *row = add(panel, SECTION_PORTS, GRANT_PUBLISH, arena_printf(arena, "%u", port),
+			      "not published",
+			      "The box listens on this port. Once it is published, your browser "
+			      "can reach it; other machines cannot.");
 
-	if (published) {
-		row.note = arena_printf(arena, "http://localhost:%" PRIu64, published->number);
-		row.about = "Programs on this machine can reach this port of the box.";
-		row.tone = TONE_GOOD;
-	}
-	add(panel, row);
+	row->number = port;
+	if (!published)
+		return;
+	row->subject = arena_text(arena, published->name);
+	row->note = arena_printf(arena, "http://localhost:%" PRIu64, published->number);
+	row->about = "Programs on this machine can reach this port of the box.";
+	row->tone = TONE_GOOD;
+	row->can_grant = false;
+	row->can_revoke = true;
 }
 
 static void add_ports(struct panel *panel)
@@ -171,80 +156,73 @@ static void add_ports(struct panel *panel)
 	size_t listed = 0;
 
 	ARRAY_EACH(port, &panel->ports) {
-		const struct box_fact *fact = fact_of_port(panel, *port);
+		const struct box_fact *fact = fact_of_port(&panel->state, *port);
 
 		if (fact && fact->kind == FACT_LOCALHOST)
 			continue;
 		if (fact || listed++ < FACTS_OF_A_KIND)
 			add_port(panel, *port, fact);
 		else
-			panel->frame.rows.unlisted[SECTION_PORTS]++;
+			panel->frame.unlisted[SECTION_PORTS]++;
 	}
 }
 
-static void add_held(struct panel *panel)
+static void add_held(struct panel *panel, const struct change_list *list)
 {
-	const struct change_list *list = &panel->lister.list;
-	struct arena *arena = &panel->frame.arena;
-
-	panel->frame.rows.unlisted[SECTION_HELD] = list->unlisted_held;
+	panel->frame.unlisted[SECTION_HELD] = list->unlisted_held;
 	for (size_t i = 0; i < list->held_count; i++)
-		add(panel,
-		    (struct row){
-			    .section = SECTION_HELD,
-			    .name = rows_path(arena, panel, list->held[i]),
-			    .note = "only the box has this",
-			    .about = "This file is protected, so yours is as it was, and the box "
-				     "has a "
-				     "version of its own. `agentbox apply --protected` takes that.",
-			    .tone = TONE_DIM,
-			    .grant_kind = GRANT_WRITE,
-			    .subject = arena_text(arena, list->held[i]),
-			    .can_grant = true });
+		add(panel, SECTION_HELD, GRANT_WRITE, list->held[i], "only the box has this",
+		    "This file is protected, so yours is as it was, and the box has a version of "
+		    "its own. `agentbox apply --protected` takes that.");
 }
 
 static void add_turn(struct panel *panel, const struct turn *turn)
 {
 	struct arena *arena = &panel->frame.arena;
 	const time_t seconds = (time_t)(turn->time_ns / 1000000000);
-	const char *number = arena_printf(arena, "%" PRIu64, turn->checkpoint);
-	char time[16] = "";
-	struct tm local;
+	struct row *row = add(panel, SECTION_CHECKPOINTS, GRANT_KINDS,
+			      arena_printf(arena, "%" PRIu64, turn->checkpoint),
+			      arena_printf(arena, "%" PRIu64 " changed%s", turn->changed,
+					   turn->is_undone ? ", undone" : ""),
+			      "Going back undoes what the box has changed since, and nothing of "
+			      "yours. The agent's conversation stays as it is.");
+	const struct tm *local = turn->time_ns ? localtime(&seconds) : NULL;
 
-	if (localtime_r(&seconds, &local))
-		(void)strftime(time, sizeof(time), "%H:%M:%S", &local);
-	add(panel,
-	    (struct row){
-		    .section = SECTION_CHECKPOINTS,
-		    .lead = arena_printf(arena, "%-3s %-9s ", turn->time_ns ? number : "",
-					 turn->time_ns ? time : "just now"),
-		    .name = *turn->path == '/' ? rows_path(arena, panel, turn->path) :
-						 cells_shown(arena, turn->path),
-		    .note = arena_printf(arena, "%" PRIu64 " changed%s", turn->changed,
-					 turn->is_undone ? ", undone" : ""),
-		    .about = "Going back undoes what the box has changed since, and nothing of "
-			     "yours. The agent's conversation stays as it is.",
-		    .tone = turn->is_undone ? TONE_BAD : TONE_DIM,
-		    .subject = number,
-		    .number = turn->checkpoint });
+	row->lead = local ? arena_printf(arena, "%-3s %02d:%02d:%02d  ", row->subject,
+					 local->tm_hour, local->tm_min, local->tm_sec) :
+			    "    just now  ";
+	row->name = *turn->path == '/' ? rows_path(panel, turn->path) :
+					 cells_shown(arena, turn->path);
+	row->tone = turn->is_undone ? TONE_BAD : TONE_DIM;
+	row->number = turn->checkpoint;
 }
 
-static void add_turns(struct panel *panel)
+static void add_turns(struct panel *panel, const struct change_list *list)
 {
-	const struct change_list *list = &panel->lister.list;
-
-	for (size_t i = 0; i < list->turn_count; i++)
-		add_turn(panel, &list->turns[i]);
 	if (!list->turn_count)
 		return;
-	panel->frame.rows.unlisted[SECTION_CHECKPOINTS] =
-		list->turns[list->turn_count - 1].checkpoint - 1;
-	add(panel, (struct row){ .section = SECTION_CHECKPOINTS,
-				 .lead = "0   ",
-				 .name = "the start of the run",
-				 .note = "",
-				 .about = "Going back here undoes all that the box has changed.",
-				 .subject = "0" });
+	for (const struct turn *turn = list->turns; turn < list->turns + list->turn_count; turn++) {
+		add_turn(panel, turn);
+		panel->frame.unlisted[SECTION_CHECKPOINTS] = turn->checkpoint - 1;
+	}
+
+	struct row *start = add(panel, SECTION_CHECKPOINTS, GRANT_KINDS, "0", "",
+				"Going back here undoes all that the box has changed.");
+
+	start->lead = "0   ";
+	start->name = "the start of the run";
+}
+
+void rows_make(struct panel *panel)
+{
+	add_facts(panel, FACT_QUESTION, SECTION_WAITING);
+	add_ports(panel);
+	add_facts(panel, FACT_REFUSAL, SECTION_REFUSED);
+	add_held(panel, &panel->lister.list);
+	add_facts(panel, FACT_HIDDEN, SECTION_HIDDEN);
+	add_turns(panel, &panel->lister.list);
+	add_facts(panel, FACT_GRANT, SECTION_GRANTED);
+	add_facts(panel, FACT_LOCALHOST, SECTION_GRANTED);
 }
 
 static const struct row *find_same(const struct frame *frame, const struct row *wanted)
@@ -264,37 +242,37 @@ static bool lists(const struct frame *frame, enum section section, const char *s
 }
 
 /* Puts the selected row back where it was, and says what has become of it. */
-static const struct row *keep_gone(struct frame *frame, const struct frame *last)
+static const struct row *keep_gone(struct panel *panel, const struct frame *last)
 {
+	struct frame *frame = &panel->frame;
 	struct arena *arena = &frame->arena;
 	struct rows *rows = &frame->rows;
-	struct row row = *last->selected;
-	bool is_granted = row.section != SECTION_GRANTED &&
-			  lists(frame, SECTION_GRANTED, row.subject);
-	bool is_refused = row.section == SECTION_WAITING &&
-			  lists(frame, SECTION_REFUSED, row.subject);
-	const char **texts[] = { &row.id, &row.lead, &row.name, &row.subject };
-	size_t place = 0;
+	const struct row *gone = last->selected;
+	bool is_granted = gone->section != SECTION_GRANTED &&
+			  lists(frame, SECTION_GRANTED, gone->subject);
+	bool is_refused = !is_granted && gone->section == SECTION_WAITING &&
+			  lists(frame, SECTION_REFUSED, gone->subject);
+	const struct row *end = ARRAY_ADD(arena, rows);
+	struct row *row = rows->items;
 
-	for (size_t i = 0; i < COUNT_OF(texts); i++)
-		*texts[i] = arena_text(arena, *texts[i]);
-	row.note = is_granted ? "allowed" : is_refused ? "refused" : "no longer";
-	row.about = is_refused && !is_granted ? "This waits no more, but you can still allow it." :
-						"";
-	row.tone = is_granted ? TONE_GOOD : TONE_BAD;
-	row.can_grant &= !is_granted;
-	row.can_revoke = false;
-	row.gone_ms = row.gone_ms ? row.gone_ms : clock_steady_ms();
-	while (place < rows->count && rows->items[place].section < row.section)
-		place++;
-	for (const struct row *above = last->rows.items; above < last->selected; above++)
-		place += above->section == row.section && place < rows->count &&
-			 rows->items[place].section == row.section;
-	(void)ARRAY_ADD(arena, rows);
-	memmove(&rows->items[place + 1], &rows->items[place],
-		(rows->count - 1 - place) * sizeof(row));
-	rows->items[place] = row;
-	return &rows->items[place];
+	while (row < end && row->section < gone->section)
+		row++;
+	for (const struct row *above = last->rows.items; above < gone; above++)
+		row += above->section == gone->section && row < end &&
+		       row->section == gone->section;
+	memmove(row + 1, row, (size_t)(end - row) * sizeof(*row));
+	*row = *gone;
+	row->id = arena_text(arena, row->id);
+	row->lead = arena_text(arena, row->lead);
+	row->name = arena_text(arena, row->name);
+	row->subject = arena_text(arena, row->subject);
+	row->note = is_granted ? "allowed" : is_refused ? "refused" : "no longer";
+	row->about = is_refused ? "This waits no more, but you can still allow it." : "";
+	row->tone = is_granted ? TONE_GOOD : TONE_BAD;
+	row->can_grant &= !is_granted;
+	row->can_revoke = false;
+	row->gone_ms = row->gone_ms ? row->gone_ms : panel->now_ms;
+	return row;
 }
 
 const struct row *rows_question(const struct frame *frame, const struct row *except)
@@ -311,7 +289,7 @@ const struct row *rows_question(const struct frame *frame, const struct row *exc
  * port or a refusal if nothing waits; but never on a hidden or a protected file, nor on a port that
  * the kernel chose, as it does for an agent's own use.
  */
-static const struct row *choose_row(struct panel *panel, const struct frame *last)
+const struct row *rows_choose(struct panel *panel, const struct frame *last)
 {
 	struct frame *frame = &panel->frame;
 	const struct row *before = last->selected;
@@ -319,32 +297,19 @@ static const struct row *choose_row(struct panel *panel, const struct frame *las
 	const struct row *question = rows_question(frame, same);
 
 	if (question && (!before || panel->is_dealt_with)) {
-		panel->is_dealt_with = panel->has_new_key = false;
+		panel->is_dealt_with = panel->has_moved = false;
 		*panel->message.text = '\0';
 		return question;
 	}
 	if (same)
 		return same;
-	if (before && (!before->gone_ms || clock_steady_ms() < before->gone_ms + GONE_KEPT_MS ||
+	if (before && (!before->gone_ms || panel->now_ms < before->gone_ms + GONE_KEPT_MS ||
 		       (before->section != SECTION_WAITING && !panel->is_dealt_with)))
-		return keep_gone(frame, last);
+		return keep_gone(panel, last);
 	ARRAY_EACH(row, &frame->rows)
-		if (!panel->frame_count && panel->request->covers_program && row->can_grant &&
+		if (!last->height && panel->request->covers_program && row->can_grant &&
 		    row->section <= SECTION_REFUSED &&
 		    (row->section != SECTION_PORTS || row->number < FIRST_EPHEMERAL_PORT))
 			return row;
 	return NULL;
-}
-
-void rows_make(struct panel *panel, const struct frame *last)
-{
-	add_facts(panel, FACT_QUESTION, SECTION_WAITING, add_question);
-	add_ports(panel);
-	add_facts(panel, FACT_REFUSAL, SECTION_REFUSED, add_refusal);
-	add_held(panel);
-	add_facts(panel, FACT_HIDDEN, SECTION_HIDDEN, add_hidden);
-	add_turns(panel);
-	add_facts(panel, FACT_GRANT, SECTION_GRANTED, add_grant);
-	add_facts(panel, FACT_LOCALHOST, SECTION_GRANTED, add_grant);
-	panel->frame.selected = choose_row(panel, last);
 }

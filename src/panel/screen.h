@@ -18,8 +18,8 @@
 #include "panel/panel.h"
 #include "panel/ports.h"
 
-/* For so long after it opens, the panel takes any key for one that was typed ahead. */
-#define PANEL_OPENING_MS 250
+/* After a key that means nothing here: the user may be typing words that are meant for the box. */
+#define PANEL_DEAF_MS 400
 
 enum section {
 	SECTION_WAITING,
@@ -50,7 +50,6 @@ struct row {
 
 struct rows {
 	ARRAY_BODY(struct row); /* by section */
-	uint64_t unlisted[SECTIONS];
 };
 
 enum action {
@@ -71,16 +70,23 @@ enum action {
 	ACTION_CLOSE,
 };
 
-/* What a key would do. It does so only once that has been on the screen for a moment. */
+/* What a key that changes the box meant when it was last offered. */
+struct meaning {
+	int64_t seen_ms, armed_ms;
+	bool is_unseen; /* it has not been written to the terminal yet */
+	char text[1100];
+};
+
+/* What a key would do. */
 struct offer {
 	int key;
-	const char *word, *label; /* a short and a long one */
 	enum action action;
 	enum grant_kind grant_kind;
+	bool is_for_row;
+	const char *word, *label; /* a short and a long one */
 	const char *subject;
 	uint64_t number;
-	bool is_for_row;
-	int64_t armed_ms;
+	struct meaning *meaning;
 };
 
 struct offers {
@@ -104,6 +110,7 @@ struct frame {
 	struct offers offers;
 	struct strings lines;
 	size_t columns, height;
+	uint64_t unlisted[SECTIONS];
 };
 
 struct job {
@@ -130,9 +137,25 @@ struct text_view {
 
 struct panel {
 	const struct panel_request *request;
-	struct loop loop;
-	bool is_plain, has_colour;
+	enum mode mode;
 	enum { PANEL_OPEN, PANEL_CLOSED, PANEL_BOX_ENDED } status;
+	bool is_plain, has_colour;
+	bool has_moved;	    /* a key has changed the selection, since the last frame */
+	bool must_print;    /* all of the next frame */
+	bool is_dealt_with; /* the selected row is, so a question may take the selection */
+	bool owes_copy;	    /* to a dumb terminal, at `next_copy_ms` */
+	int64_t now_ms;	    /* when the frame was begun */
+	struct frame frame;
+
+	int64_t listed_ms; /* when the latest frame of the list was; 0 before the first */
+	size_t key_count;  /* of those that did something */
+	int64_t deaf_until_ms, close_at_ms, next_copy_ms;
+	uint64_t rung_question; /* the latest that the bell has rung for */
+	int64_t rung_ms;
+	struct keys keys;
+	struct meaning meanings[KEY_DELETE]; /* by key */
+
+	struct loop loop;
 	int signal_fd;
 	locale_t locale;
 
@@ -144,21 +167,6 @@ struct panel {
 	struct ports ports;
 	struct change_lister lister;
 
-	struct keys reader;
-	struct frame frame;
-	size_t frame_count;
-	size_t key_count;   /* of those that did something */
-	bool has_new_key;   /* has changed the selection or the mode, since the last frame */
-	bool must_print;    /* all of the next frame */
-	bool is_dealt_with; /* the selected row is, so a question may take the selection */
-	int64_t deaf_until_ms;
-	int64_t close_at_ms;
-	uint64_t rung_question; /* the latest that the bell has rung for */
-	int64_t rung_ms;
-	bool owes_copy; /* these two: for a dumb terminal */
-	int64_t next_copy_ms;
-
-	enum mode mode;
 	enum grant_kind field_kind;
 	char field[1024];
 	struct error message; /* stands in for the row's `about`, until the next key */
@@ -167,17 +175,23 @@ struct panel {
 	struct text_view text;
 };
 
-/* rows.c: fills in the rows and the selection, which stays on the row that `last` had. */
-void rows_make(struct panel *panel, const struct frame *last);
+/* rows.c */
+void rows_make(struct panel *panel);
 
-/* A path as the user knows it, safe to draw. */
-const char *rows_path(struct arena *arena, const struct panel *panel, const char *path);
+/* The selection, which stays on the row that `last` had. */
+const struct row *rows_choose(struct panel *panel, const struct frame *last);
+
+/* A path as the user knows it, safe to draw. It lasts as long as the frame. */
+const char *rows_path(struct panel *panel, const char *path);
 
 /* The first question that waits, other than `except`; or NULL. */
 const struct row *rows_question(const struct frame *frame, const struct row *except);
 
 /* offers.c */
-void offers_make(struct panel *panel, const struct frame *last);
+void offers_make(struct panel *panel);
+
+/* The user's time to look begins once the terminal has taken the lines. */
+void offers_mark_seen(struct panel *panel);
 
 /* The moment from which the offer's key counts; INT64_MAX while a job is in its way. */
 int64_t offer_counts_from(const struct panel *panel, const struct offer *offer);
@@ -188,7 +202,7 @@ void draw_text(struct panel *panel);
 
 /* commands.c */
 void commands_press(struct panel *panel, int key);
-void commands_type(struct panel *panel, char character);
+void commands_take(void *panel, int key, bool is_text); /* for `struct keys` */
 void commands_tell(struct panel *panel, enum tone tone, const char *text);
 void commands_show(struct panel *panel, const char *title, const char *text, bool is_patch);
 

@@ -43,11 +43,14 @@ static void send_to_box(struct keyboard *keyboard, const struct input *input)
 }
 
 /* What came in the same read as the panel's key was typed, or pasted, without seeing the panel. */
-static void send_to_panel(const struct keyboard *keyboard, const struct input *input)
+static void send_to_panel(struct keyboard *keyboard, const struct input *input)
 {
-	if (!keyboard->has_just_opened)
-		(void)!write(keyboard->overlay->keys_fd, input->plain ? &input->plain : input->data,
-			     input->plain ? 1 : input->length);
+	if (keyboard->has_just_opened)
+		return;
+	(void)!write(keyboard->overlay->keys_fd, input->plain ? &input->plain : input->data,
+		     input->plain ? 1 : input->length);
+	/* With a key in between, the panel's key has not been pressed twice. */
+	keyboard->opened_ms = 0;
 }
 
 static void take_panel_key(struct keyboard *keyboard, const struct input *input)

@@ -7,49 +7,54 @@
 #include "panel/cells.h"
 #include "panel/keys.h"
 
-/* Takes bytes that all come at one moment. Returns how many were characters. */
-static size_t take(struct keys *keys, struct bytes bytes, int64_t now_ms)
-{
-	size_t count = 0;
+struct heard {
+	size_t characters, other_keys;
+};
 
-	for (size_t i = 0; i < bytes.length; i++)
-		count += keys_take(keys, (unsigned char)bytes.data[i], now_ms).kind == INPUT_TEXT;
-	return count;
+static void hear(void *context, int key, bool is_text)
+{
+	struct heard *heard = context;
+
+	REQUIRE(key);
+	++*(is_text ? &heard->characters : &heard->other_keys);
 }
 
 /* Each byte comes after a pause, as a key would. None may be a command, or a key at all. */
 static void check_enclosed(struct arena *arena, const char *start, const char *text,
 			   const char *end)
 {
-	struct keys keys = { 0 };
+	struct heard heard = { 0 };
+	struct keys keys = { .take = hear, .context = &heard };
 	int64_t now_ms = 1000;
 
 	for (const char *at = arena_printf(arena, "%s%s%s", start, text, end); *at; at++) {
-		REQUIRE(keys_take(&keys, (unsigned char)*at, now_ms).kind != INPUT_KEY);
+		keys_read(&keys, at, 1, now_ms);
 		now_ms += KEYS_QUIET_MS;
-		REQUIRE(!keys_settle(&keys, now_ms));
+		REQUIRE(!keys_settle(&keys, now_ms) && !heard.other_keys);
 	}
-	REQUIRE(keys_take(&keys, 'y', now_ms).kind == INPUT_TEXT);
+	keys_read(&keys, "y", 1, now_ms);
 	REQUIRE(keys_settle(&keys, now_ms + KEYS_QUIET_MS) == 'y');
 }
 
 static void check_keys(struct arena *arena, struct bytes input)
 {
-	struct keys keys = { 0 };
-	size_t count = take(&keys, input, 1000);
-	int key = keys_settle(&keys, 1000 + KEYS_QUIET_MS);
+	struct heard heard = { 0 };
+	struct keys keys = { .take = hear, .context = &heard };
 
-	REQUIRE(!key || count <= 1);
+	keys_read(&keys, input.data, input.length, 1000);
+	REQUIRE(!keys_settle(&keys, 1000 + KEYS_QUIET_MS) || heard.characters <= 1);
 	/* Whatever came before, a later key is heard. */
 	(void)keys_settle(&keys, 9000);
-	REQUIRE(take(&keys, (struct bytes){ "y", 1 }, 9000) == 1 &&
-		keys_settle(&keys, 9999) == 'y');
-	if (strchr(input.data, '\033'))
-		return;
-	check_enclosed(arena, "\033[200~", input.data, "\033[201~");
-	check_enclosed(arena, "\033P", input.data, "\033\\");
-	if (!strchr(input.data, '\a'))
-		check_enclosed(arena, "\033]", input.data, "\a");
+	keys_read(&keys, "y", 1, 9000);
+	REQUIRE(keys_settle(&keys, 9999) == 'y');
+	if (!strchr(input.data, '\033'))
+		check_enclosed(arena, "\033[200~", input.data, "\033[201~");
+
+	/* A control ends a string, as it does in a terminal. */
+	const char *text = cells_shown_in_ascii(arena, input.data);
+
+	check_enclosed(arena, "\033P", text, "\033\\");
+	check_enclosed(arena, "\033]", text, "\a");
 }
 
 static void check_cells(struct arena *arena, const char *text, size_t width)

@@ -19,6 +19,7 @@ from harness import state_of, wait_until
 from ledger import checkpoints, texts, wait_for_checkpoint
 from mock_apis import KEY
 from panels import LISTENER, Steering
+from screen import Screen
 
 PANEL_KEY = "\x1d"
 REGISTRY = "c.test"
@@ -237,3 +238,15 @@ def test_keys_typed_ahead_grant_nothing_and_the_box_gets_no_key_of_the_panels(us
         pane.type("mine\r")
         pane.shows("got <mine>")
         assert f"site {REGISTRY}" in (user.project / "page").read_text()
+
+
+def test_a_quick_user_loses_no_key_and_the_box_gets_none(user, internet):
+    script = f'curl -sm 100 https://{REGISTRY} > page; read -r line; echo "got <$line>"; read'
+    with Screen(user, user("--ask", allow=["a.test"]).words("bash", "-c", script)) as screen:
+        listed(user, f"{REGISTRY} +[0-9]+ s left")
+        screen.type(PANEL_KEY)
+        screen.shows(f"> {REGISTRY}")
+        screen.type("y")
+        screen.shows(f"Allowed {REGISTRY}")
+        screen.type(PANEL_KEY + "mine\r")
+        screen.shows("got <mine>")

@@ -5,7 +5,6 @@ import os
 import signal
 import socket
 import subprocess
-import time
 
 import pytest
 
@@ -93,6 +92,33 @@ def test_an_answer_elsewhere_does_not_put_another_question_under_the_finger(user
                 one.press("y", "allow")
                 one.is_on("c.test")
                 assert grants(user) == ["b.test"] and second.poll() is None
+
+
+def test_a_key_counts_at_once_unless_its_row_has_just_changed(user, internet, detach):
+    run = detach(user("--ask", allow=["a.test"]))
+    with Panel(user, run) as panel:
+        panel.shows("Nothing is waiting")
+        with meanwhile(user, run, fetch("b.test")) as first:
+            panel.is_on("b.test")
+            panel.type("y")
+            assert "site b.test" in first.communicate(timeout=30)[0]
+    with Panel(user, run) as panel:
+        panel.shows("Nothing is waiting")
+        with meanwhile(user, run, fetch("c.test")):
+            panel.is_on("c.test")
+            with meanwhile(user, run, fetch("d.test")):
+                panel.shows("d.test")
+                panel.type("y")
+                panel.is_on("d.test")
+                panel.type("y")
+                panel.shows("came too soon")
+                assert grants(user) == ["b.test", "c.test"]
+                panel.press("n", "refuse")
+                panel.is_on("d.test", "refused")
+    with Panel(user, run) as panel:
+        panel.choose("d.test")
+        panel.type("y")
+        panel.shows("Allowed d.test")
 
 
 def test_a_flood_of_names_moves_no_selection_and_hides_no_question(user, internet, detach):
@@ -271,8 +297,6 @@ def test_a_tiny_or_dumb_terminal_has_a_usable_panel(user, internet, detach, rows
         panel.resize(rows, columns) if rows else panel.child.setwinsize(0, 0)
         panel.choose("c.test")
         panel.shows("y allow")
-        if term == "dumb":
-            time.sleep(0.3)  # There a key is shown a moment before it counts.
         panel.press("y", "allow")
         panel.shows("Allowed c.test")
         panel.type("\x03")
