@@ -33,11 +33,11 @@ struct key_reader {
 	int panel_key; /* a control byte, or 0 */
 
 	enum { AT_KEY, AT_ESCAPE, AT_CSI, AT_SS3, AT_MOUSE, AT_STRING } state;
-	char held[256];
 	size_t length;
 	size_t passed; /* of those, have been given to `take` already */
 	bool is_pasting, is_in_clipboard;
 	uint8_t previous, utf8_left;
+	char held[256];
 };
 
 void key_reader_read(struct key_reader *reader, const char *data, size_t length);

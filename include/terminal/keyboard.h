@@ -11,15 +11,15 @@ struct keyboard {
 	struct display *display;
 	struct overlay *overlay;
 
-	struct key_reader reader;
-	struct sink unsent; /* for the pty, which has no room */
-	struct sink typed;  /* the latest keys for the box, in case it never reads them */
 	size_t typed_at_once;
-	int64_t start_ms, read_ms, opened_ms, reply_ms, paste_ms;
-	unsigned int reply_count;
 	bool has_just_opened; /* the panel, by a key in the same read */
 	bool interrupted;     /* the latest keys included Ctrl-C */
 	bool has_hung_up;
+	unsigned int reply_count;
+	int64_t start_ms, read_ms, opened_ms, reply_ms, paste_ms;
+	struct sink unsent; /* for the pty, which has no room */
+	struct sink typed;  /* the latest keys for the box, in case it never reads them */
+	struct key_reader reader;
 };
 
 /* Once the members in the first group are set. */

@@ -6,13 +6,13 @@
 #include "terminal/terminal.h"
 
 struct streams {
+	int box_end_fds[2];  /* of `outputs`, until init has them */
+	bool is_unjudged[2]; /* the output's readers are looked at when its first byte comes */
 	struct feed input;
 	struct pump outputs[2];
 	/* For an output that is a terminal other than `terminal`, or a pipe that leads to one. */
 	struct display other_terminals[2];
 	struct terminal terminal;
-	int box_end_fds[2];  /* of `outputs`, until init has them */
-	bool is_unjudged[2]; /* the output's readers are looked at when its first byte comes */
 };
 
 #define STREAMS_NONE                                                          \

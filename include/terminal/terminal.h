@@ -11,9 +11,6 @@ struct terminal {
 	struct terminal_terms terms;
 	int host_fd; /* -1 if there is no terminal */
 	int master_fd, slave_fd;
-	struct display display;
-	struct keyboard keyboard;
-	struct overlay overlay;
 	bool is_stdin;
 	bool is_wanted; /* the box is to get the keys whenever we are in the foreground */
 	bool is_alone;	/* no other stage of a pipeline is likely to use the terminal */
@@ -23,10 +20,13 @@ struct terminal {
 	int idle_line_ticks;
 	int held_bytes; /* in finished lines, at the last look */
 	int64_t hold_until_ms;
-	int64_t survey_ms; /* when to look at the rest of the job; 0 once that is done */
+	int64_t survey_ms;	/* when to look at the rest of the job; 0 once that is done */
+	struct worker restorer; /* runs while the terminal is raw or held */
 	struct termios saved, raw;
 	struct termios box_at_start;
-	struct worker restorer; /* runs while the terminal is raw or held */
+	struct display display;
+	struct keyboard keyboard;
+	struct overlay overlay;
 };
 
 #define TERMINAL_NONE                                \

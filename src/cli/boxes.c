@@ -29,7 +29,7 @@ int command_ps(struct invocation *call)
 	AUTO_JSON struct json_object *list = json_new_array();
 	struct live_boxes boxes;
 
-	if (store_open(call->arena, call->caller.state_dir, STORE_READ, &store, call->err) < 0 ||
+	if (cli_open_store(call, &store) < 0 ||
 	    boxes_list(call->arena, &store, &boxes, call->err) < 0)
 		return -1;
 	ARRAY_EACH(box, &boxes)
@@ -73,7 +73,7 @@ static int find_only_box(struct invocation *call, const struct store *store, str
 
 int cli_find_box(struct invocation *call, struct store *store, struct live_box *box)
 {
-	if (store_open(call->arena, call->caller.state_dir, STORE_READ, store, call->err) < 0)
+	if (cli_open_store(call, store) < 0)
 		return -1;
 	if (call->arguments.operands.count == 0)
 		return find_only_box(call, store, box);

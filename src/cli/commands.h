@@ -11,23 +11,24 @@
 
 #define EXIT_NO 1
 
+/* The small members that all commands use come first, where the code reaches them most cheaply. */
 struct invocation {
 	struct arena *arena;
-	const struct command *commands;
-	size_t command_count;
+	struct error *err;
+	bool failed_early; /* then only `run` and `exec` are called, to write their status */
+	bool is_for_eyes;  /* the output is for the panel to show */
+	int detach_fd;	   /* to the caller of `run --detach`, or -1 */
 	struct arguments arguments;
 	struct caller caller;
 	struct policy policy;
 	struct plan plan;
 
-	int detach_fd;		  /* to the caller of `run --detach`, or -1 */
+	const struct command *commands;
+	size_t command_count;
 	size_t most_output_bytes; /* of each stream; 0 for all */
 	/* Optional: changes the policy once it is merged. */
 	int (*adjust_policy)(void *adjuster, struct policy *policy, struct error *err);
 	void *adjuster;
-	bool is_for_eyes; /* the output is for the panel to show */
-	struct error *err;
-	bool failed_early; /* then only `run` and `exec` are called, to write their status */
 };
 
 /* Each command returns its exit status, or -1 with the error. */
@@ -73,6 +74,9 @@ int cli_find_box(struct invocation *call, struct store *store, struct live_box *
 /* The id of this project's latest run whose box had that name; or else the name itself. */
 const char *cli_run_named(const struct invocation *call, const struct store *store,
 			  const char *name);
+
+/* Makes nothing. */
+int cli_open_store(const struct invocation *call, struct store *store);
 
 struct policy_context cli_policy_context(const struct caller *caller);
 

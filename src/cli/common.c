@@ -44,6 +44,11 @@ static int check_out_of_reach(struct invocation *call, const char *saved)
 		    saved, found.real);
 }
 
+int cli_open_store(const struct invocation *call, struct store *store)
+{
+	return store_open(call->arena, call->caller.state_dir, STORE_READ, store, call->err);
+}
+
 static int load_policy(struct invocation *call)
 {
 	const struct policy_context context = cli_policy_context(&call->caller);

@@ -39,17 +39,14 @@ static const char *quoted(struct arena *arena, const char *text)
 static const char *option_names(struct arena *arena, const struct command *command)
 {
 	struct strings names = { 0 };
-	struct option_view option;
 
-	for (size_t i = 0; options_next(command->groups | FOR_ALL, &i, &option);)
-		strings_add(arena, &names, option.name);
+	OPTIONS_EACH(option, command->groups | FOR_ALL)
+		strings_add(arena, &names, option->name);
 	return strings_join(arena, &names, " ");
 }
 
 static void print_bash(struct arena *arena, const struct command *commands, size_t count)
 {
-	struct option_view option;
-
 	puts("_agentbox() {\n\tlocal word=$2 options= words=\n\tcase ${COMP_WORDS[1]} in");
 	for (const struct command *command = commands; command < commands + count; command++)
 		printf("\t%s) options='%s' words=$(%s) ;;\n", command->name,
@@ -57,9 +54,9 @@ static void print_bash(struct arena *arena, const struct command *commands, size
 	printf("\tesac\n\t[[ $word != -* ]] || words=$options\n\tcase $3 in\n"
 	       "\t-p | --policy) words=$(%s) ;;\n",
 	       LIST_PRESETS);
-	for (size_t i = 0; options_next(~0U, &i, &option);)
-		if (option.value)
-			printf("\t%s) words= ;;\n", option.name);
+	OPTIONS_EACH(option, ~0U)
+		if (option->value)
+			printf("\t%s) words= ;;\n", option->name);
 	printf("\tesac\n\t((COMP_CWORD > 1)) || words='--help --version");
 	for (size_t i = 0; i < count; i++)
 		printf(" %s", commands[i].name);
@@ -70,20 +67,20 @@ static void print_bash(struct arena *arena, const struct command *commands, size
 static void print_zsh_command(struct arena *arena, const struct command *command)
 {
 	const char *lister = lister_of(command);
-	struct option_view option;
 
 	printf("%s) _arguments -S", command->name);
-	for (size_t i = 0; options_next(command->groups | FOR_ALL, &i, &option);) {
-		bool is_policy = text_equal(option.name, "--policy");
-		const char *rest = arena_printf(arena, "[%s]%s", option.help,
-						is_policy    ? ":policy:_agentbox_policies" :
-						option.value ? ":value:_files" :
-							       "");
+	OPTIONS_EACH(option, command->groups | FOR_ALL) {
+		bool is_policy = text_equal(option->name, "--policy");
+		const char *rest = arena_printf(arena, "[%s]%s", option->help,
+						is_policy     ? ":policy:_agentbox_policies" :
+						option->value ? ":value:_files" :
+								"");
 
-		printf(" \\\n\t%s", quoted(arena, arena_printf(arena, "*%s%s", option.name, rest)));
-		if (option.letter)
+		printf(" \\\n\t%s",
+		       quoted(arena, arena_printf(arena, "*%s%s", option->name, rest)));
+		if (*option->letter)
 			printf(" %s",
-			       quoted(arena, arena_printf(arena, "*%s%s", option.letter, rest)));
+			       quoted(arena, arena_printf(arena, "*%s%s", option->letter, rest)));
 	}
 	if (lister)
 		printf(" \\\n\t%s",
@@ -109,8 +106,6 @@ static void print_zsh(struct arena *arena, const struct command *commands, size_
 
 static void print_fish(struct arena *arena, const struct command *commands, size_t count)
 {
-	struct option_view option;
-
 	for (const struct command *command = commands; command < commands + count; command++) {
 		const char *start = arena_printf(
 			arena, "complete -c agentbox -n '__fish_seen_subcommand_from %s'",
@@ -122,12 +117,12 @@ static void print_fish(struct arena *arena, const struct command *commands, size
 		if (lister)
 			printf("%s -a %s\n", start,
 			       quoted(arena, arena_printf(arena, "(%s)", lister)));
-		for (size_t i = 0; options_next(command->groups | FOR_ALL, &i, &option);)
-			printf("%s -l %s%s%s%s -d %s%s\n", start, option.name + strlen("--"),
-			       option.letter ? " -s " : "", option.letter ? option.letter + 1 : "",
-			       option.value ? " -r" : "", quoted(arena, option.help),
-			       text_equal(option.name, "--policy") ? " -a \"(" LIST_PRESETS ")\"" :
-								     "");
+		OPTIONS_EACH(option, command->groups | FOR_ALL)
+			printf("%s -l %s%s%s%s -d %s%s\n", start, option->name + strlen("--"),
+			       *option->letter ? " -s " : "", option->letter + 1,
+			       option->value ? " -r" : "", quoted(arena, option->help),
+			       text_equal(option->name, "--policy") ? " -a \"(" LIST_PRESETS ")\"" :
+								      "");
 	}
 }
 

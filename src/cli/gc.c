@@ -23,8 +23,7 @@ int command_gc(struct invocation *call)
 				   .changes_seconds = age_ms / 1000,
 				   .waits = true };
 
-	if (cli_confine(call, WRITES_STATE) < 0 ||
-	    store_open(call->arena, call->caller.state_dir, STORE_READ, &store, call->err) < 0 ||
+	if (cli_confine(call, WRITES_STATE) < 0 || cli_open_store(call, &store) < 0 ||
 	    tidy_store(&store, &tidying, call->err) < 0)
 		return -1;
 	cli_print("freed %s: %" PRIu64 " run%s and %" PRIu64 " snapshot%s",

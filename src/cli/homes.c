@@ -31,7 +31,7 @@ int command_homes(struct invocation *call)
 	AUTO_STORE struct store store = { .fd = -1 };
 	struct strings names = { 0 };
 
-	if (store_open(call->arena, call->caller.state_dir, STORE_READ, &store, call->err) < 0)
+	if (cli_open_store(call, &store) < 0)
 		return -1;
 	if (doomed) {
 		int result = home_remove(call->arena, &store, doomed, call->err);

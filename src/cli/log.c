@@ -97,7 +97,7 @@ int command_log(struct invocation *call)
 	    (call->arguments.json || call->arguments.denied))
 		return fail(call->err, "%s prints text; leave out --json and --denied",
 			    call->arguments.serial ? "--serial" : "--output");
-	if (store_open(call->arena, call->caller.state_dir, STORE_READ, &store, call->err) < 0)
+	if (cli_open_store(call, &store) < 0)
 		return -1;
 
 	if (id)

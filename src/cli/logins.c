@@ -131,7 +131,7 @@ int command_logins(struct invocation *call)
 
 	if (!!given->login_to_remove + !!given->login_to_share + !!given->login_to_keep > 1)
 		return fail(call->err, "give only one of --remove, --share and --keep");
-	if (store_open(call->arena, call->caller.state_dir, STORE_READ, &store, call->err) < 0 ||
+	if (cli_open_store(call, &store) < 0 ||
 	    store_list(call->arena, &store, "logins", &names, call->err) < 0)
 		return -1;
 	if (given->login_to_remove)

@@ -6,122 +6,118 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 
-enum option_effect { SETS_FLAG, SETS_TEXT, ADDS_POLICY, MERGES_KEY, MERGES_VARIABLE };
+enum option_effect {
+	SETS_FLAG,
+	SETS_TEXT,
+	ADDS_POLICY,
+	MERGES_VARIABLE,
+	MERGES_KEY,
+	MERGES_TRUE,
+	MERGES_FALSE,
+};
 
 #define AT(member) .offset = offsetof(struct arguments, member)
 
-static const struct option_row {
-	const char *name;
-	const char *letter;
-	const char *value; /* its name in the help; NULL if it takes none */
-	unsigned int groups;
-	enum option_effect effect;
-	const char *help;
-	const char *key;
-	const char *implied; /* the key's value, for an option that takes none */
-	size_t offset;
-} options[] = {
-	{ "--policy", "-p", "X", FOR_POLICY, ADDS_POLICY,
-	  .help = "a preset, a .json file or inline JSON; repeat it to merge" },
-	{ "--read", NULL, "PATH", FOR_POLICY | FOR_GRANT, MERGES_KEY, "let the box read PATH",
+static const struct option_row options[] = {
+	{ "--policy", "X", "a preset, a .json file or inline JSON; repeat it to merge", FOR_POLICY,
+	  ADDS_POLICY, .letter = "-p" },
+	{ "--read", "PATH", "let the box read PATH", FOR_POLICY | FOR_GRANT, MERGES_KEY, "",
 	  .key = "filesystem.read" },
-	{ "--write", NULL, "PATH", FOR_POLICY | FOR_GRANT, MERGES_KEY,
-	  "let the box read and change PATH", .key = "filesystem.write" },
-	{ "--hide", NULL, "PATTERN", FOR_POLICY, MERGES_KEY, "make what matches read as empty",
+	{ "--write", "PATH", "let the box read and change PATH", FOR_POLICY | FOR_GRANT, MERGES_KEY,
+	  "", .key = "filesystem.write" },
+	{ "--hide", "PATTERN", "make what matches read as empty", FOR_POLICY, MERGES_KEY, "",
 	  .key = "filesystem.hide" },
-	{ "--protect", NULL, "PATTERN", FOR_POLICY, MERGES_KEY, "hold back changes to what matches",
+	{ "--protect", "PATTERN", "hold back changes to what matches", FOR_POLICY, MERGES_KEY, "",
 	  .key = "filesystem.protect" },
-	{ "--direct", NULL, "PATH", FOR_POLICY, MERGES_KEY,
-	  "let the box change PATH at full speed, outside the view", .key = "filesystem.direct" },
-	{ "--allow", NULL, "HOST", FOR_POLICY | FOR_GRANT, MERGES_KEY,
-	  "let the box reach HOST, or HOST:PORT", .key = "network.allow" },
-	{ "--ask", NULL, NULL, FOR_POLICY, MERGES_KEY, "ask you about a host that no rule decides",
-	  .key = "network.ask", .implied = "true" },
-	{ "--no-ask", NULL, NULL, FOR_POLICY, MERGES_KEY, "refuse such a host at once",
-	  .key = "network.ask", .implied = "false" },
-	{ "--read", NULL, "PATH", FOR_REVOKE, MERGES_KEY, "take back the grant to read PATH",
+	{ "--direct", "PATH", "let the box change PATH at full speed, outside the view", FOR_POLICY,
+	  MERGES_KEY, "", .key = "filesystem.direct" },
+	{ "--allow", "HOST", "let the box reach HOST, or HOST:PORT", FOR_POLICY | FOR_GRANT,
+	  MERGES_KEY, "", .key = "network.allow" },
+	{ "--ask", NULL, "ask you about a host that no rule decides", FOR_POLICY, MERGES_TRUE, "",
+	  .key = "network.ask" },
+	{ "--no-ask", NULL, "refuse such a host at once", FOR_POLICY, MERGES_FALSE, "",
+	  .key = "network.ask" },
+	{ "--read", "PATH", "take back the grant to read PATH", FOR_REVOKE, MERGES_KEY, "",
 	  .key = "filesystem.read" },
-	{ "--write", NULL, "PATH", FOR_REVOKE, MERGES_KEY, "take back the grant to change PATH",
+	{ "--write", "PATH", "take back the grant to change PATH", FOR_REVOKE, MERGES_KEY, "",
 	  .key = "filesystem.write" },
-	{ "--allow", NULL, "HOST", FOR_REVOKE, MERGES_KEY,
-	  "take HOST back, and cut its connections", .key = "network.allow" },
-	{ "--publish", NULL, "PORT", FOR_REVOKE, MERGES_KEY, "stop serving PORT on your loopback",
+	{ "--allow", "HOST", "take HOST back, and cut its connections", FOR_REVOKE, MERGES_KEY, "",
+	  .key = "network.allow" },
+	{ "--publish", "PORT", "stop serving PORT on your loopback", FOR_REVOKE, MERGES_KEY, "",
 	  .key = "network.publish" },
-	{ "--localhost", NULL, "PORT", FOR_REVOKE, MERGES_KEY, "take your loopback's PORT back",
+	{ "--localhost", "PORT", "take your loopback's PORT back", FOR_REVOKE, MERGES_KEY, "",
 	  .key = "network.localhost" },
-	{ "--publish", NULL, "PORT", FOR_POLICY | FOR_GRANT, MERGES_KEY,
-	  "serve the box's PORT on your loopback; or HOST_PORT:BOX_PORT",
-	  .key = "network.publish" },
-	{ "--localhost", NULL, "PORT", FOR_POLICY | FOR_GRANT, MERGES_KEY,
-	  "let the box reach PORT on your loopback", .key = "network.localhost" },
-	{ "--device", NULL, "NAME=usb:PORT", FOR_POLICY, MERGES_KEY,
-	  "give the box the serial ports and drives at a USB port", .key = "devices" },
-	{ "--env", NULL, "NAME[=VALUE]", FOR_POLICY | FOR_EXEC, MERGES_VARIABLE,
-	  .help = "pass a variable on, or set it" },
-	{ "--home", NULL, "NAME", FOR_POLICY, MERGES_KEY,
-	  "the box's home: temporary, project, or a name to share", .key = "filesystem.home" },
-	{ "--timeout", NULL, "DURATION", FOR_POLICY | FOR_EXEC, MERGES_KEY,
-	  "end it after 90s, 30m, 1h30m...", .key = "limits.timeout" },
-	{ "--review", NULL, NULL, FOR_POLICY, SETS_FLAG,
-	  "hold back all changes until `agentbox apply`", AT(policy.review) },
-	{ "--name", NULL, "NAME", FOR_RUN, SETS_TEXT, "name the box, for exec, grant and stop",
+	{ "--publish", "PORT", "serve the box's PORT on your loopback; or HOST_PORT:BOX_PORT",
+	  FOR_POLICY | FOR_GRANT, MERGES_KEY, "", .key = "network.publish" },
+	{ "--localhost", "PORT", "let the box reach PORT on your loopback", FOR_POLICY | FOR_GRANT,
+	  MERGES_KEY, "", .key = "network.localhost" },
+	{ "--device", "NAME=usb:PORT", "give the box the serial ports and drives at a USB port",
+	  FOR_POLICY, MERGES_KEY, "", .key = "devices" },
+	{ "--env", "NAME[=VALUE]", "pass a variable on, or set it", FOR_POLICY | FOR_EXEC,
+	  MERGES_VARIABLE, .letter = "" },
+	{ "--home", "NAME", "the box's home: temporary, project, or a name to share", FOR_POLICY,
+	  MERGES_KEY, "", .key = "filesystem.home" },
+	{ "--timeout", "DURATION", "end it after 90s, 30m, 1h30m...", FOR_POLICY | FOR_EXEC,
+	  MERGES_KEY, "", .key = "limits.timeout" },
+	{ "--review", NULL, "hold back all changes until `agentbox apply`", FOR_POLICY, SETS_FLAG,
+	  "", AT(policy.review) },
+	{ "--name", "NAME", "name the box, for exec, grant and stop", FOR_RUN, SETS_TEXT, "",
 	  AT(name) },
-	{ "--detach", "-d", NULL, FOR_RUN, SETS_FLAG,
-	  "print the run's id, and go on in the background", AT(detach) },
-	{ "--for", NULL, "DURATION", FOR_GRANT, SETS_TEXT, "take it back after 90s, 10m...",
+	{ "--detach", NULL, "print the run's id, and go on in the background", FOR_RUN, SETS_FLAG,
+	  "-d", AT(detach) },
+	{ "--for", "DURATION", "take it back after 90s, 10m...", FOR_GRANT, SETS_TEXT, "",
 	  AT(duration) },
-	{ "--save", NULL, NULL, FOR_GRANT, SETS_FLAG, "keep it for this project's later runs",
+	{ "--save", NULL, "keep it for this project's later runs", FOR_GRANT, SETS_FLAG, "",
 	  AT(save) },
-	{ "--save", NULL, NULL, FOR_REVOKE, SETS_FLAG, "take it out of the saved grants too",
+	{ "--save", NULL, "take it out of the saved grants too", FOR_REVOKE, SETS_FLAG, "",
 	  AT(save) },
-	{ "--remove", NULL, NULL, FOR_TRUST, SETS_FLAG, "stop trusting it", AT(distrust) },
-	{ "--resume", NULL, "RUN", FOR_RUN, SETS_TEXT, "go on from that run's held changes",
+	{ "--remove", NULL, "stop trusting it", FOR_TRUST, SETS_FLAG, "", AT(distrust) },
+	{ "--resume", "RUN", "go on from that run's held changes", FOR_RUN, SETS_TEXT, "",
 	  AT(resume) },
-	{ "--status", NULL, "FILE", FOR_RUN | FOR_EXEC, SETS_TEXT,
-	  "write how the run ended, as JSON", AT(status_file) },
-	{ LEARN_OPTION, NULL, "FILE", FOR_RUN, SETS_TEXT,
-	  "allow every public host, and write those used as a policy", AT(learn_file) },
-	{ "--once", NULL, NULL, FOR_QUEUE, SETS_FLAG, "exit when no request is left", AT(once) },
-	{ "--jobs", "-j", "N", FOR_QUEUE, SETS_TEXT, "run N requests at a time", AT(jobs) },
-	{ "--fail-on-denied", NULL, NULL, FOR_RUN, SETS_FLAG,
-	  "exit 123 if the command succeeded but something was refused", AT(fail_on_denied) },
-	{ "--quiet", "-q", NULL, FOR_RUN, SETS_FLAG, "print errors only", AT(quiet) },
-	{ "--verbose", "-v", NULL, FOR_RUN, SETS_FLAG, "print each step of set-up", AT(verbose) },
-	{ "--json", NULL, NULL, FOR_JSON, SETS_FLAG, "print JSON", AT(json) },
-	{ "--schema", NULL, NULL, FOR_CHECK, SETS_FLAG, "print the JSON Schema of policies",
+	{ "--status", "FILE", "write how the run ended, as JSON", FOR_RUN | FOR_EXEC, SETS_TEXT, "",
+	  AT(status_file) },
+	{ LEARN_OPTION, "FILE", "allow every public host, and write those used as a policy",
+	  FOR_RUN, SETS_TEXT, "", AT(learn_file) },
+	{ "--once", NULL, "exit when no request is left", FOR_QUEUE, SETS_FLAG, "", AT(once) },
+	{ "--jobs", "N", "run N requests at a time", FOR_QUEUE, SETS_TEXT, "-j", AT(jobs) },
+	{ "--fail-on-denied", NULL, "exit 123 if the command succeeded but something was refused",
+	  FOR_RUN, SETS_FLAG, "", AT(fail_on_denied) },
+	{ "--quiet", NULL, "print errors only", FOR_RUN, SETS_FLAG, "-q", AT(quiet) },
+	{ "--verbose", NULL, "print each step of set-up", FOR_RUN, SETS_FLAG, "-v", AT(verbose) },
+	{ "--json", NULL, "print JSON", FOR_JSON, SETS_FLAG, "", AT(json) },
+	{ "--schema", NULL, "print the JSON Schema of policies", FOR_CHECK, SETS_FLAG, "",
 	  AT(schema) },
-	{ "--print", NULL, "PROFILE", FOR_DOCTOR, SETS_TEXT,
-	  "print one for the host: apparmor, seccomp or devcontainer", AT(host_file) },
-	{ "--denied", NULL, NULL, FOR_LOG, SETS_FLAG, "show only refusals", AT(denied) },
-	{ "--serial", NULL, NULL, FOR_LOG, SETS_FLAG, "show the dialogue on its serial ports",
+	{ "--print", "PROFILE", "print one for the host: apparmor, seccomp or devcontainer",
+	  FOR_DOCTOR, SETS_TEXT, "", AT(host_file) },
+	{ "--denied", NULL, "show only refusals", FOR_LOG, SETS_FLAG, "", AT(denied) },
+	{ "--serial", NULL, "show the dialogue on its serial ports", FOR_LOG, SETS_FLAG, "",
 	  AT(serial) },
-	{ "--output", NULL, NULL, FOR_LOG, SETS_FLAG, "show what a detached run printed",
+	{ "--output", NULL, "show what a detached run printed", FOR_LOG, SETS_FLAG, "",
 	  AT(output) },
-	{ "--follow", "-f", NULL, FOR_LOG, SETS_FLAG, "go on until the run ends", AT(follow) },
-	{ "--remove", NULL, "NAME", FOR_HOMES, SETS_TEXT, "delete that home", AT(home_to_remove) },
-	{ "--remove", NULL, "NAME", FOR_LOGINS, SETS_TEXT,
-	  "forget the logins of that name, or that id", AT(login_to_remove) },
-	{ "--share", NULL, "ID", FOR_LOGINS, SETS_TEXT, "use that login in every project",
+	{ "--follow", NULL, "go on until the run ends", FOR_LOG, SETS_FLAG, "-f", AT(follow) },
+	{ "--remove", "NAME", "delete that home", FOR_HOMES, SETS_TEXT, "", AT(home_to_remove) },
+	{ "--remove", "NAME", "forget the logins of that name, or that id", FOR_LOGINS, SETS_TEXT,
+	  "", AT(login_to_remove) },
+	{ "--share", "ID", "use that login in every project", FOR_LOGINS, SETS_TEXT, "",
 	  AT(login_to_share) },
-	{ "--keep", NULL, "ID", FOR_LOGINS, SETS_TEXT, "use that login only where it was made",
+	{ "--keep", "ID", "use that login only where it was made", FOR_LOGINS, SETS_TEXT, "",
 	  AT(login_to_keep) },
-	{ "--stat", NULL, NULL, FOR_DIFF, SETS_FLAG, "print a line for each file", AT(stat) },
-	{ "--from", NULL, "N", FOR_DIFF, SETS_TEXT, "from that checkpoint, and not the run's start",
+	{ "--stat", NULL, "print a line for each file", FOR_DIFF, SETS_FLAG, "", AT(stat) },
+	{ "--from", "N", "from that checkpoint, and not the run's start", FOR_DIFF, SETS_TEXT, "",
 	  AT(from) },
-	{ "--to", NULL, "N", FOR_DIFF, SETS_TEXT, "up to that checkpoint", AT(to) },
-	{ "--ignored", NULL, NULL, FOR_DIFF, SETS_FLAG, "also show what git ignores", AT(ignored) },
-	{ "--to", NULL, "N", FOR_UNDO, SETS_TEXT, "go back only to that checkpoint", AT(to) },
-	{ "--dry-run", NULL, NULL, FOR_UNDO, SETS_FLAG, "only say what it would do", AT(dry_run) },
-	{ "--protected", NULL, NULL, FOR_HELD, SETS_FLAG,
-	  "the held changes to protected files; without RUN, the project's", AT(protected) },
-	{ "--force", NULL, NULL, FOR_FORCE, SETS_FLAG, "also replace what you have changed since",
+	{ "--to", "N", "up to that checkpoint", FOR_DIFF, SETS_TEXT, "", AT(to) },
+	{ "--ignored", NULL, "also show what git ignores", FOR_DIFF, SETS_FLAG, "", AT(ignored) },
+	{ "--to", "N", "go back only to that checkpoint", FOR_UNDO, SETS_TEXT, "", AT(to) },
+	{ "--dry-run", NULL, "only say what it would do", FOR_UNDO, SETS_FLAG, "", AT(dry_run) },
+	{ "--protected", NULL, "the held changes to protected files; without RUN, the project's",
+	  FOR_HELD, SETS_FLAG, "", AT(protected) },
+	{ "--force", NULL, "also replace what you have changed since", FOR_FORCE, SETS_FLAG, "",
 	  AT(force) },
-	{ "--older-than", NULL, "DURATION", FOR_GC, SETS_TEXT,
-	  "free what is older than this, and not 7d", AT(older_than) },
-	{ "--all", NULL, NULL, FOR_GC, SETS_FLAG, "free all that is not held, however new",
-	  AT(all) },
-	{ "--user", NULL, "NAME", FOR_ALL, SETS_TEXT, "for root: do it as that account", AT(user) },
-	{ "--help", "-h", NULL, FOR_ALL, SETS_FLAG, "print this", AT(help) },
+	{ "--older-than", "DURATION", "free what is older than this, and not 7d", FOR_GC, SETS_TEXT,
+	  "", AT(older_than) },
+	{ "--all", NULL, "free all that is not held, however new", FOR_GC, SETS_FLAG, "", AT(all) },
+	{ "--user", "NAME", "for root: do it as that account", FOR_ALL, SETS_TEXT, "", AT(user) },
+	{ "--help", NULL, "print this", FOR_ALL, SETS_FLAG, "-h", AT(help) },
 };
 
 struct parser {
@@ -135,10 +131,12 @@ static void apply(struct parser *parser, const struct option_row *option, const 
 {
 	struct policy_request *policy = &parser->out->policy;
 	void *member = (char *)parser->out + option->offset;
-	const char *key = option->key;
+	const char *key = option->effect >= MERGES_KEY ? option->key : NULL;
 
 	if (option->effect == MERGES_VARIABLE)
 		key = strchr(value, '=') ? "environment.set" : "environment.pass";
+	if (option->effect >= MERGES_TRUE)
+		value = option->effect == MERGES_TRUE ? "true" : "false";
 	if (key)
 		*ARRAY_ADD(parser->arena, &policy->flags) =
 			(struct policy_flag){ option->name, key_find(key), value };
@@ -155,13 +153,8 @@ static const struct option_row *find(const struct parser *parser, const char *na
 {
 	struct nearest nearest = { .typed = name };
 
-	for (size_t i = 0; i < COUNT_OF(options); i++) {
-		const struct option_row *option = &options[i];
-
-		if (!(option->groups & (parser->groups | FOR_ALL)))
-			continue;
-		if (text_equal(name, option->name) ||
-		    (option->letter && text_equal(name, option->letter)))
+	OPTIONS_EACH(option, parser->groups | FOR_ALL) {
+		if (text_equal(name, option->name) || text_equal(name, option->letter))
 			return option;
 		nearest_offer(&nearest, option->name);
 	}
@@ -190,7 +183,7 @@ static int parse_option(struct parser *parser, const char *word, struct error *e
 			return fail(err, "%s needs a value: %s %s", name, name, option->value);
 		value = *parser->words++;
 	}
-	apply(parser, option, value ? arena_text(parser->arena, value) : option->implied);
+	apply(parser, option, value ? arena_text(parser->arena, value) : NULL);
 	return 0;
 }
 
@@ -229,28 +222,19 @@ int options_parse(struct arena *arena, char **words, unsigned int groups, size_t
 	return result;
 }
 
-bool options_next(unsigned int groups, size_t *index, struct option_view *out)
+const struct option_row *options_next(unsigned int groups, const struct option_row *after)
 {
-	while (*index < COUNT_OF(options)) {
-		const struct option_row *option = &options[(*index)++];
-
-		*out = (struct option_view){ option->name, option->letter, option->value,
-					     option->help };
+	for (const struct option_row *option = after ? after + 1 : options;
+	     option < options + COUNT_OF(options); option++)
 		if (option->groups & groups)
-			return true;
-	}
-	return false;
+			return option;
+	return NULL;
 }
 
 void options_print_help(unsigned int groups)
 {
-	struct option_view option;
-	char usage[64];
-
-	for (size_t i = 0; options_next(groups, &i, &option);) {
-		text_format(usage, sizeof(usage), "%s%s%s %s", option.letter ? option.letter : "  ",
-			    option.letter ? ", " : "  ", option.name,
-			    option.value ? option.value : "");
-		printf("  %-24s %s\n", usage, option.help);
-	}
+	OPTIONS_EACH(option, groups)
+		printf("  %2s%c %s %-*s %s\n", option->letter, *option->letter ? ',' : ' ',
+		       option->name, 19 - (int)strlen(option->name),
+		       option->value ? option->value : "", option->help);
 }

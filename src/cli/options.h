@@ -27,18 +27,18 @@ enum option_group {
 };
 
 struct arguments {
-	struct policy_request policy;
+	bool detach, output, once;
+	bool save, distrust;
+	bool stat, force, all, protected, ignored, dry_run;
+	bool fail_on_denied, quiet, verbose, json, schema, denied, serial, follow, help;
+	struct strings operands; /* with a NULL after the last */
+	size_t operands_before_separator;
 	const char *status_file, *learn_file;
 	const char *home_to_remove, *host_file;
 	const char *login_to_remove, *login_to_share, *login_to_keep;
 	const char *resume, *older_than, *name, *user, *duration;
 	const char *jobs, *from, *to;
-	bool detach, output, once;
-	bool save, distrust;
-	bool stat, force, all, protected, ignored, dry_run;
-	size_t operands_before_separator;
-	bool fail_on_denied, quiet, verbose, json, schema, denied, serial, follow, help;
-	struct strings operands; /* with a NULL after the last */
+	struct policy_request policy;
 };
 
 /*
@@ -48,11 +48,23 @@ struct arguments {
 int options_parse(struct arena *arena, char **words, unsigned int groups, size_t command_at,
 		  struct arguments *out, struct error *err);
 
-struct option_view {
-	const char *name, *letter, *value, *help; /* the middle two may be NULL */
+struct option_row {
+	const char *name;
+	const char *value; /* its name in the help; NULL if it takes none */
+	const char *help;
+	unsigned int groups;
+	uint8_t effect;
+	char letter[3];
+	union {
+		const char *key; /* of a policy */
+		size_t offset;	 /* in `struct arguments` */
+	};
 };
 
-/* Steps through the options of those groups, from an index of 0. */
-bool options_next(unsigned int groups, size_t *index, struct option_view *out);
+/* The next option of those groups, or NULL. The first comes after NULL. */
+const struct option_row *options_next(unsigned int groups, const struct option_row *after);
+
+#define OPTIONS_EACH(option, groups) \
+	for (const struct option_row *option = NULL; (option = options_next(groups, option));)
 
 void options_print_help(unsigned int groups);

@@ -144,7 +144,7 @@ static int copy_log(struct job *job)
 
 	if (fd < 0 || !job->outcome.run_id[0])
 		return fd < 0 ? -1 : 0;
-	if (store_open(call->arena, call->caller.state_dir, STORE_READ, &store, call->err) < 0 ||
+	if (cli_open_store(call, &store) < 0 ||
 	    run_open(call->arena, &store, call->caller.project, job->outcome.run_id, &run_fd,
 		     call->err) != 0 ||
 	    (job->report.log_fd = io_open_exact(run_fd, RUN_AUDIT_LOG, O_RDONLY)) < 0 ||

@@ -164,7 +164,7 @@ int recorded_find(struct invocation *call, enum wanted_changes wanted, bool lock
 		return fail(call->err, "unexpected \"%s\"; paths go after --", operands->items[1]);
 	for (size_t i = before_paths; i < operands->count; i++)
 		add_path(call, out, operands->items[i]);
-	if (store_open(call->arena, call->caller.state_dir, STORE_READ, &out->store, call->err) < 0)
+	if (cli_open_store(call, &out->store) < 0)
 		return -1;
 	if (!call->arguments.resume)
 		climb_to_runs(call, &out->store);

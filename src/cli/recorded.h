@@ -23,16 +23,16 @@ struct recorded {
 	const char *project;
 	int run_fd, packs_fd;
 	const char *folder; /* the run's, in the store */
+	bool may_be_live, is_live;
+	bool may_be_unfinished, is_unfinished;
+	/* If no run was named: a later run whose changes are not on record, and the reason. */
+	const char *unrecorded_id, *unrecorded_cause;
 	/*
 	 * The protected changes at the paths: the run's, or the project's if no run was named or
 	 * implied.
 	 */
 	struct holding protected;
-	bool may_be_live, is_live;
-	bool may_be_unfinished, is_unfinished;
 	struct history history;
-	/* If no run was named: a later run whose changes are not on record, and the reason. */
-	const char *unrecorded_id, *unrecorded_cause;
 };
 
 #define RECORDED_NONE \

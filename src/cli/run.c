@@ -15,8 +15,7 @@ static int load_resumed(struct invocation *call, struct recorded *earlier, struc
 {
 	struct changes held;
 
-	if (store_open(call->arena, call->caller.state_dir, STORE_READ, &earlier->store,
-		       call->err) < 0 ||
+	if (cli_open_store(call, &earlier->store) < 0 ||
 	    recorded_open(call, cli_run_named(call, &earlier->store, call->arguments.resume),
 			  earlier) < 0 ||
 	    changes_load(call->arena, earlier->run_fd, RUN_HELD, &held, call->err) < 0)

@@ -89,7 +89,7 @@ int command_runs(struct invocation *call)
 	AUTO_JSON struct json_object *list = json_new_array();
 	struct strings ids = { 0 };
 
-	if (store_open(call->arena, call->caller.state_dir, STORE_READ, &store, call->err) < 0 ||
+	if (cli_open_store(call, &store) < 0 ||
 	    runs_list(call->arena, &store, call->caller.project, &ids, call->err) < 0)
 		return -1;
 	ARRAY_EACH(id, &ids)

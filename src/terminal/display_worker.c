@@ -29,12 +29,12 @@ struct worker_state {
 	struct display_job job;
 	struct display_facts *facts;
 	int channel_fd;
-	struct output_filter filter;
 	struct sink backlog;
 	size_t backlog_start;
 	int64_t refused_query_ms;
 	size_t dropped; /* bytes read, less those written */
 	bool is_covered, has_failed;
+	struct output_filter filter;
 	char buffer[READ_BYTES];
 };
 

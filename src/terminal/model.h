@@ -21,7 +21,6 @@ struct place {
 };
 
 struct model {
-	struct cell *rows[MODEL_MAX_ROWS];
 	int row_count, column_count;
 	struct place cursor, saved;
 	bool wraps_next; /* the cursor stands on a character that it has just drawn */
@@ -29,8 +28,9 @@ struct model {
 	bool knows_row;	 /* the screen starts with the cursor wherever the main screen had it */
 	bool joins_next; /* the last character was a zero-width joiner */
 	uint32_t last_character;
-	char *links[MODEL_LINKS]; /* the strings that opened the latest */
 	uint32_t link_count, link;
+	struct cell *rows[MODEL_MAX_ROWS];
+	char *links[MODEL_LINKS]; /* the strings that opened the latest */
 };
 
 /* Keeps what fits. A size of 0 frees it all. */

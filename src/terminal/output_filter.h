@@ -15,13 +15,13 @@ struct output_filter {
 	void *context;
 
 	struct sink out; /* whole sequences only */
+	int row_count, column_count;
+	bool is_for_outer_terminal; /* the next string came in tmux's passthrough */
 	struct modes modes;
 
 	struct escape_reader reader;
-	struct model model; /* empty on the main screen */
-	int row_count, column_count;
-	struct sink colours;	    /* the strings that have redefined colours, to be sent again */
-	bool is_for_outer_terminal; /* the next string came in tmux's passthrough */
+	struct model model;  /* empty on the main screen */
+	struct sink colours; /* the strings that have redefined colours, to be sent again */
 	struct modes suspended_modes;
 };
 

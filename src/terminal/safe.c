@@ -15,9 +15,9 @@ enum { ANY = -1 };
 
 static const struct {
 	char name[4];
-	int first; /* parameter */
-	size_t most_parameters;
-	enum safety safety;
+	int16_t first; /* parameter */
+	uint8_t most_parameters;
+	uint8_t safety;
 } other_sequences[] = {
 	{ "T", ANY, 1, SAFE },	      /* scroll down; with more, xterm waits for the mouse */
 	{ "?J", ANY, 1, SAFE },	      /* erase */

@@ -176,43 +176,43 @@ static bool is_sixel_image(const char *rest)
 }
 
 static const struct {
-	const char *start;
+	char start[15];
+	uint8_t safety;
 	bool (*check)(const char *rest);
-	enum safety safety;
 } strings[] = {
-	{ "]0;", is_any_text, SAFE }, /* titles, which the box cannot have reported */
-	{ "]1;", is_any_text, SAFE },
-	{ "]2;", is_any_text, SAFE },
-	{ "k", is_any_text, SAFE },
-	{ "]8;", is_link, SAFE },
-	{ "]9;4;", is_numbers, SAFE }, /* progress */
-	{ "]9;", is_notification, SAFE },
-	{ "]99;", is_kitty_notification, SAFE },
-	{ "]777;notify;", is_any_text, SAFE },
-	{ "]7501;?", is_empty, SAFE_QUERY },
-	{ "]7501;", is_program_status, SAFE },
-	{ "]133;A", is_empty, SAFE }, /* the marks around a prompt */
-	{ "]133;B", is_empty, SAFE },
-	{ "]133;C", is_empty, SAFE },
-	{ "]133;D", is_numbers, SAFE },
-	{ "]4;", is_palette_query, READS_COLOUR },
-	{ "]10;?", is_empty, READS_COLOUR },
-	{ "]11;?", is_empty, READS_COLOUR },
-	{ "]12;?", is_empty, READS_COLOUR },
-	{ "]4;", is_palette, SETS_COLOUR },
-	{ "]10;", is_colour, SETS_COLOUR },
-	{ "]11;", is_colour, SETS_COLOUR },
-	{ "]12;", is_colour, SETS_COLOUR },
-	{ "]104;", is_numbers, SETS_COLOUR },
-	{ "]104", is_empty, SETS_COLOUR },
-	{ "]110", is_empty, SETS_COLOUR },
-	{ "]111", is_empty, SETS_COLOUR },
-	{ "]112", is_empty, SETS_COLOUR },
-	{ "]52;", is_clipboard_query, READS_CLIPBOARD },
-	{ "]52;", is_clipboard_text, SETS_CLIPBOARD },
-	{ "_G", is_kitty_image, SAFE },
-	{ "]1337;File=", is_iterm_image, SAFE },
-	{ "P", is_sixel_image, SAFE },
+	{ "]0;", SAFE, is_any_text }, /* titles, which the box cannot have reported */
+	{ "]1;", SAFE, is_any_text },
+	{ "]2;", SAFE, is_any_text },
+	{ "k", SAFE, is_any_text },
+	{ "]8;", SAFE, is_link },
+	{ "]9;4;", SAFE, is_numbers }, /* progress */
+	{ "]9;", SAFE, is_notification },
+	{ "]99;", SAFE, is_kitty_notification },
+	{ "]777;notify;", SAFE, is_any_text },
+	{ "]7501;?", SAFE_QUERY, is_empty },
+	{ "]7501;", SAFE, is_program_status },
+	{ "]133;A", SAFE, is_empty }, /* the marks around a prompt */
+	{ "]133;B", SAFE, is_empty },
+	{ "]133;C", SAFE, is_empty },
+	{ "]133;D", SAFE, is_numbers },
+	{ "]4;", READS_COLOUR, is_palette_query },
+	{ "]10;?", READS_COLOUR, is_empty },
+	{ "]11;?", READS_COLOUR, is_empty },
+	{ "]12;?", READS_COLOUR, is_empty },
+	{ "]4;", SETS_COLOUR, is_palette },
+	{ "]10;", SETS_COLOUR, is_colour },
+	{ "]11;", SETS_COLOUR, is_colour },
+	{ "]12;", SETS_COLOUR, is_colour },
+	{ "]104;", SETS_COLOUR, is_numbers },
+	{ "]104", SETS_COLOUR, is_empty },
+	{ "]110", SETS_COLOUR, is_empty },
+	{ "]111", SETS_COLOUR, is_empty },
+	{ "]112", SETS_COLOUR, is_empty },
+	{ "]52;", READS_CLIPBOARD, is_clipboard_query },
+	{ "]52;", SETS_CLIPBOARD, is_clipboard_text },
+	{ "_G", SAFE, is_kitty_image },
+	{ "]1337;File=", SAFE, is_iterm_image },
+	{ "P", SAFE, is_sixel_image },
 };
 
 static bool is_free_of_c1(const char *text, bool is_8bit)
