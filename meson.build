@@ -39,7 +39,9 @@ if get_option('optimization') not in ['0', 'plain'] and get_option('b_sanitize')
 endif
 # Nothing unwinds the stack at run time. A debugger finds the same tables in the debug information.
 if get_option('b_sanitize') == 'none'
-  add_project_arguments('-fno-asynchronous-unwind-tables', '-fno-unwind-tables', language: 'c')
+  no_unwinding = ['-fno-asynchronous-unwind-tables', '-fno-unwind-tables']
+  add_project_arguments(no_unwinding, language: 'c')
+  add_project_link_arguments(no_unwinding, language: 'c')
 endif
 # Nearly all of agentbox's time is the kernel's, and each of its processes maps the whole binary.
 if get_option('optimization') == 's'
@@ -52,7 +54,7 @@ endif
 # A loader older than glibc 2.36, which brought fsopen(), cannot read packed relocations.
 if cc.has_function('fsopen')
   add_project_link_arguments(
-    cc.get_supported_link_arguments('-Wl,--fatal-warnings,-z,pack-relative-relocs'),
+    cc.get_supported_link_arguments('-Wl,-z,pack-relative-relocs'),
     language: 'c',
   )
 endif
