@@ -406,6 +406,7 @@ sources = files(
   'policy/load.c',
   'policy/logins.c',
   'policy/merge.c',
+  'policy/named.c',
   'policy/network_values.c',
   'policy/origin.c',
   'policy/policy.c',

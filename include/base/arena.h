@@ -36,12 +36,23 @@ void *array_add(struct arena *arena, void *array, size_t item_size)
 	((__typeof__((array)->items))array_add(arena, (void *)&(array)->items, \
 					       sizeof(__typeof__(*(array)->items))))
 
-/* Visits the items that the array had when the loop began. */
-#define ARRAY_EACH(item, array)                                                             \
-	for (__typeof__(*(array)->items) *item = (array)->items,                            \
-					 *item##_end = item ? item + (array)->count : NULL; \
-	     item && item != item##_end; item++)
+/* Visits the items that the array had when the loop began. An empty one's may be NULL. */
+#define ARRAY_EACH(item, array)                                                         \
+	for (__typeof__(*(array)->items) *item = (array)->items,                        \
+					 *item##_end = ARRAY_END(item, (array)->count); \
+	     ARRAY_GOES_ON(item); item++)
+
+/* GCC defines NULL + 0. For clang, the checks keep its sanitizer and its analyser content. */
+#ifdef __clang__
+#define ARRAY_END(items, count) ((items) ? (items) + (count) : NULL)
+#define ARRAY_GOES_ON(item) ((item) && (item) != item##_end)
+#else
+#define ARRAY_END(items, count) ((items) + (count))
+#define ARRAY_GOES_ON(item) ((item) != item##_end)
+#endif
 
 void strings_add(struct arena *arena, struct strings *strings, const char *text);
+void strings_printf(struct arena *arena, struct strings *strings, const char *format, ...)
+	PRINTF_LIKE(3, 4);
 void strings_sort(struct strings *strings);
 char *strings_join(struct arena *arena, const struct strings *strings, const char *separator);

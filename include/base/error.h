@@ -1,6 +1,7 @@
 /* Errors carry their message up to the one place that prints it. */
 #pragma once
 
+#include <stdarg.h>
 #include <stdbool.h>
 
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
@@ -13,6 +14,7 @@ struct error {
 };
 
 void error_set(struct error *err, const char *format, ...) PRINTF_LIKE(2, 3);
+void error_set_from(struct error *err, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
 
 /* Words the message as "cannot ACTION: CAUSE", the cause being errno, which is kept. */
 void error_set_errno(struct error *err, const char *action, ...) PRINTF_LIKE(2, 3);

@@ -6,8 +6,9 @@
 #include <stdint.h>
 
 #include "base/arena.h"
+#include "base/cleanup.h"
 
-static inline void json_release(struct json_object **value)
+ALWAYS_INLINE void json_release(struct json_object **value)
 {
 	json_object_put(*value);
 }

@@ -22,4 +22,4 @@ struct resolution {
 };
 
 /* `path` is absolute. */
-struct resolution resolve_path(struct arena *arena, const char *path);
+struct resolution *resolve_path(struct arena *arena, const char *path);

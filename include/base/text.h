@@ -31,6 +31,15 @@ bool text_in_words(const char *word, const char *words);
 /* The parts between separators, without the empty ones. */
 struct strings text_split(struct arena *arena, const char *text, const char *separators);
 
+/* Visits those parts, as ARRAY_EACH would. A NULL text has none. */
+#define TEXT_EACH(part, arena, text, separators) \
+	for (const char **part = text_parts(arena, text, separators); *part; part++)
+const char **text_parts(struct arena *arena, const char *text, const char *separators);
+
+/* Is the text among the strings? */
+bool strings_has(const struct strings *strings, const char *text);
+void strings_add_once(struct arena *arena, struct strings *strings, const char *text);
+
 char *text_lower(struct arena *arena, const char *text);
 
 /* A copy of the first `length` bytes, without any of `around` at either end. */

@@ -4,7 +4,15 @@
 #include "plan/plan.h"
 
 /* Adds a mount in its place, or replaces the one with the same target. */
-void plan_put_mount(struct arena *arena, struct plan *plan, struct plan_mount mount);
+void plan_put_mount(struct arena *arena, struct plan *plan, const struct plan_mount *mount);
+
+/* A mount that is in no plan yet. A grant is read-only and in place, and scratch is writable. */
+struct plan_mount *plan_new_mount(struct arena *arena, enum mount_kind kind, const char *target,
+				  mode_t mode, const char *reason);
+
+/* Adds a MOUNT_TEXT. `length` is 0 for a string. */
+void plan_put_text(struct arena *arena, struct plan *plan, const char *target, const char *text,
+		   size_t length, const char *reason);
 
 /* Recreates a host path's links in the box, so that the path works there as it is spelled. */
 void plan_put_links(struct arena *arena, struct plan *plan, const struct symlinks *links);
@@ -25,7 +33,8 @@ struct access_at {
 };
 
 /* The most that the box can do with a host path, which is free of links. */
-struct access_at plan_access(struct arena *arena, const struct plan *plan, const char *host_path);
+const struct access_at *plan_access(struct arena *arena, const struct plan *plan,
+				    const char *host_path);
 
 /* The policy's list for such a grant: "read", "write", "direct", "review" or "append". */
 const char *plan_grant_list(const struct plan_mount *grant);
@@ -45,7 +54,8 @@ const struct symlink *plan_planted_link(const struct plan *plan, const struct sy
 bool plan_box_could_choose(struct arena *arena, const struct plan *plan, const char *path);
 
 /* Each place in the box that shows this host path, or a part of it. */
-struct strings plan_places_of(struct arena *arena, const struct plan *plan, const char *host_path);
+const struct strings *plan_places_of(struct arena *arena, const struct plan *plan,
+				     const char *host_path);
 
 /* Makes the path's links read-only, or a box could lead the next run to a file of its choice. */
 void plan_pin_links(struct arena *arena, struct plan *plan, const struct resolution *found,

@@ -37,4 +37,4 @@ extern const struct prefix_kind prefix_kinds[];
 extern const struct private_file private_files[];
 
 /* The absolute paths that a list of places stands for. */
-struct strings managers_places(struct arena *arena, const char *home, const char *places);
+struct strings *managers_places(struct arena *arena, const char *home, const char *places);

@@ -3,9 +3,6 @@
 
 #include "plan/plan.h"
 
-/* Adds a formatted line to the plan's `warnings` or `alerts`. */
-#define plan_tell(arena, lines, ...) strings_add(arena, lines, arena_printf(arena, __VA_ARGS__))
-
 /* The steps about files, before and from the search. A late grant repeats both. */
 int plan_add_files(struct arena *arena, struct plan *plan, struct error *err);
 int plan_guard_files(struct arena *arena, struct plan *plan, struct error *err);
@@ -28,8 +25,8 @@ bool plan_is_crowded(const struct plan *plan, const char *folder);
 /* Is nothing of the host's at this place in the box? */
 bool plan_place_is_free(const struct plan *plan, const char *place);
 
-/* Adds a grant that no rule names, in place unless it has a `target`, less the "!" entries. */
-void plan_imply(struct arena *arena, struct plan *plan, struct plan_mount mount);
+/* Adds a grant that no rule names, less the "!" entries. */
+void plan_imply(struct arena *arena, struct plan *plan, const struct plan_mount *mount);
 
 /* Grants what the project's repository has outside the project. */
 void plan_add_repository(struct arena *arena, struct plan *plan);

@@ -13,12 +13,6 @@ int device_value_serial_number(const struct value_context *context, struct setti
 int device_value_kind(const struct value_context *context, struct rule *rule);
 int device_value_node(const struct value_context *context, struct rule *rule);
 
-/* The callbacks of struct named_objects, for devices. */
-void *device_named(const struct value_context *context, struct policy *policy, const char *name,
-		   const struct origin *origin);
-void device_remove(struct policy *policy, const char *name);
-const void *device_at(const struct policy *policy, size_t index, const char **name);
-
 /* Merges a flag's value of the form NAME=usb:PORT. */
 int device_merge_flag(const struct value_context *context, struct policy *policy, char *text,
 		      const struct origin *origin);

@@ -27,41 +27,59 @@ struct value_context {
 struct field {
 	const char *name;
 	enum { FIELD_TEXT, FIELD_FLAG, FIELD_COUNT, FIELD_LIST } shape;
-	size_t offset; /* in struct rule */
+	uint16_t offset; /* in struct rule */
 	const char *help;
 	int (*parse_rule)(const struct value_context *context, struct rule *rule); /* for a list */
 };
 
-/* How to reach the objects of a KEY_NAMED key, such as the devices or the secrets. */
+/* The objects of a KEY_NAMED key, such as the devices or the secrets. */
 struct named_objects {
 	const struct key *keys;
-	/* Finds or adds the object. NULL, with the error, if the name is not valid. */
-	void *(*named)(const struct value_context *context, struct policy *policy, const char *name,
-		       const struct origin *origin);
-	void (*remove)(struct policy *policy, const char *name);
-	/* NULL past the last. */
-	const void *(*at)(const struct policy *policy, size_t index, const char **name);
+	size_t offset; /* of their array in struct policy */
+	size_t size;   /* of each, which starts as struct named does */
+	bool (*is_name)(const char *name);
+	const char *bad_name; /* follows the name in the error */
 };
+
+struct named {
+	const char *name;
+	struct origin origin;
+};
+
+#define NAMED_OBJECTS(member) \
+	offsetof(struct policy, member), sizeof(*((struct policy *)0)->member.items)
+
+/* Finds or adds an object. NULL, with the error, if the name is not valid. */
+void *named_add(const struct value_context *context, const struct named_objects *objects,
+		struct policy *policy, const char *name, const struct origin *origin);
+void named_remove(const struct named_objects *objects, struct policy *policy, const char *name);
+
+/* NULL past the last. */
+struct named *named_at(const struct named_objects *objects, const struct policy *policy,
+		       size_t index);
 
 struct key {
 	const char *name; /* with its section: "filesystem.read" */
-	enum key_shape shape;
-	const char *help;
-	size_t offset; /* in the owner: struct policy, or a named object */
-	int (*parse_rule)(const struct value_context *context, struct rule *rule);
-	int (*parse_setting)(const struct value_context *context, struct setting *setting);
-	const struct field *fields; /* ends with a NULL name */
-	const struct named_objects *objects;
+	enum key_shape shape : 8;
 	bool only_adds; /* no "!" */
 	bool takes_numbers;
 	bool takes_null;    /* which is read as "none" */
 	bool takes_objects; /* a map whose values may be JSON objects, which are kept as text */
 	bool is_one_choice; /* a section whose settings replace all earlier ones */
+	uint16_t offset;    /* in the owner: struct policy, or a named object */
+	const char *help;
+	union { /* by shape */
+		int (*parse_rule)(const struct value_context *context, struct rule *rule);
+		int (*parse_setting)(const struct value_context *context, struct setting *setting);
+		const struct named_objects *objects;
+	};
+	const struct field *fields; /* ends with a NULL name */
 };
 
 /* Each ends with a NULL name. A section comes before its keys. */
 extern const struct key policy_keys[];
 extern const struct key device_keys[];
+extern const struct named_objects device_objects;
 
 const struct key *key_find(const char *name);
 

@@ -22,4 +22,6 @@ void error_locate(struct error *err, const struct origin *origin);
 
 /* Both fail with the origin in front: of the message that `err` has already, or of a new one. */
 #define fail_located(err, origin) (error_locate(err, origin), -1)
-#define fail_at(err, origin, ...) (error_set(err, __VA_ARGS__), fail_located(err, origin))
+#define fail_at(err, origin, ...) (error_set_at(err, origin, __VA_ARGS__), -1)
+void error_set_at(struct error *err, const struct origin *origin, const char *format, ...)
+	PRINTF_LIKE(3, 4);

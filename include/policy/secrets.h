@@ -9,11 +9,7 @@ int secret_value_variable(const struct value_context *context, struct setting *s
 int secret_value_prefix(const struct value_context *context, struct setting *setting);
 int secret_value_host(const struct value_context *context, struct rule *rule);
 
-/* The callbacks of struct named_objects, for secrets. */
-void *secret_named(const struct value_context *context, struct policy *policy, const char *name,
-		   const struct origin *origin);
-void secret_remove(struct policy *policy, const char *name);
-const void *secret_at(const struct policy *policy, size_t index, const char **name);
+bool secret_is_name(const char *name);
 
 /* Once all is merged: checks each secret, and hides the files that they come from. */
 int secrets_settle(struct arena *arena, struct policy *policy, struct error *err);

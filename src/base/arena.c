@@ -46,15 +46,32 @@ char *arena_text(struct arena *arena, const char *text)
 	return arena_copy(arena, text, strlen(text));
 }
 
-char *arena_printf(struct arena *arena, const char *format, ...)
+PRINTF_LIKE(2, 0)
+static char *formatted(struct arena *arena, const char *format, va_list arguments)
 {
 	AUTO_FREE char *text = NULL;
+	int length = vasprintf(&text, format, arguments);
+
+	return arena_text(arena, must_have(length < 0 ? NULL : text));
+}
+
+char *arena_printf(struct arena *arena, const char *format, ...)
+{
 	va_list arguments;
 
 	va_start(arguments, format);
-	int length = vasprintf(&text, format, arguments);
+	char *text = formatted(arena, format, arguments);
 	va_end(arguments);
-	return arena_text(arena, must_have(length < 0 ? NULL : text));
+	return text;
+}
+
+void strings_printf(struct arena *arena, struct strings *strings, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	strings_add(arena, strings, formatted(arena, format, arguments));
+	va_end(arguments);
 }
 
 void *array_add(struct arena *arena, void *array, size_t item_size)

@@ -11,8 +11,7 @@
 #include "base/text.h"
 
 /* Quoted input can be long, and the cause comes after it: so the middle is what gets cut. */
-PRINTF_LIKE(2, 0)
-static void format_message(struct error *err, const char *format, va_list arguments)
+void error_set_from(struct error *err, const char *format, va_list arguments)
 {
 	const int half = sizeof(err->text) / 2 - 4;
 	AUTO_FREE char *whole = NULL;
@@ -31,7 +30,7 @@ static void format_message(struct error *err, const char *format, va_list argume
 	do {                                            \
 		va_list arguments;                      \
 		va_start(arguments, format);            \
-		format_message(err, format, arguments); \
+		error_set_from(err, format, arguments); \
 		va_end(arguments);                      \
 	} while (0)
 

@@ -32,27 +32,29 @@ static int follow(struct arena *arena, struct resolution *found, const char **re
 	return 0;
 }
 
-struct resolution resolve_path(struct arena *arena, const char *path)
+struct resolution *resolve_path(struct arena *arena, const char *path)
 {
-	struct resolution found = { .real = "/", .mode = S_IFDIR };
+	struct resolution *found = arena_alloc(arena, sizeof(*found));
 	const char *rest = path;
 
-	while (*(rest += strspn(rest, "/")) && !found.error) {
+	found->real = "/";
+	found->mode = S_IFDIR;
+	while (*(rest += strspn(rest, "/")) && !found->error) {
 		size_t length = strcspn(rest, "/");
 		struct stat status;
 
-		found.real = path_join(arena, found.real, arena_copy(arena, rest, length));
+		found->real = path_join(arena, found->real, arena_copy(arena, rest, length));
 		rest += length;
-		if (die_on_resource_error(lstat(found.real, &status)) < 0)
-			found.error = errno;
+		if (die_on_resource_error(lstat(found->real, &status)) < 0)
+			found->error = errno;
 		else if (S_ISLNK(status.st_mode))
-			found.error = follow(arena, &found, &rest);
+			found->error = follow(arena, found, &rest);
 		else
-			found.mode = status.st_mode;
+			found->mode = status.st_mode;
 	}
-	if (found.error) {
-		found.real = path_join(arena, found.real, rest);
-		found.mode = 0;
+	if (found->error) {
+		found->real = path_join(arena, found->real, rest);
+		found->mode = 0;
 	}
 	return found;
 }

@@ -51,6 +51,28 @@ struct strings text_split(struct arena *arena, const char *text, const char *sep
 	return parts;
 }
 
+const char **text_parts(struct arena *arena, const char *text, const char *separators)
+{
+	struct strings parts = text_split(arena, text ? text : "", separators);
+
+	strings_add(arena, &parts, NULL);
+	return parts.items;
+}
+
+bool strings_has(const struct strings *strings, const char *text)
+{
+	ARRAY_EACH(item, strings)
+		if (text_equal(*item, text))
+			return true;
+	return false;
+}
+
+void strings_add_once(struct arena *arena, struct strings *strings, const char *text)
+{
+	if (!strings_has(strings, text))
+		strings_add(arena, strings, text);
+}
+
 char *text_lower(struct arena *arena, const char *text)
 {
 	char *lower = arena_text(arena, text);

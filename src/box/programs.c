@@ -41,8 +41,9 @@ static int allow_entry(struct arena *arena, const struct plan *plan, int ruleset
 	ARRAY_EACH(folder, &folders) {
 		const char *path = arena_printf(arena, "%s/%s", *folder, rule->text);
 
-		found |= S_ISREG(resolve_path(arena, path_join(arena, plan->workdir, path)).mode) &&
-			 allow(ruleset_fd, path, LANDLOCK_ACCESS_FS_EXECUTE) == 0;
+		found |=
+			S_ISREG(resolve_path(arena, path_join(arena, plan->workdir, path))->mode) &&
+			allow(ruleset_fd, path, LANDLOCK_ACCESS_FS_EXECUTE) == 0;
 	}
 	return found ? 0 :
 		       fail_at(err, &rule->origin,

@@ -47,13 +47,13 @@ static void print_files(const struct invocation *call)
 	}
 	ARRAY_EACH(item, &plan->survey.findings) {
 		const struct finding *finding = *item;
-		struct access_at seen = plan_access(call->arena, plan, finding->path);
+		const struct access_at *seen = plan_access(call->arena, plan, finding->path);
 		bool is_hidden = finding->list == GUARD_HIDE;
 
 		/* Any other finding has a mount, and is printed with the mounts. */
-		if (finding->covers && !finding->is_unsearched && seen.access &&
-		    (is_hidden ? seen.mount->is_served : seen.access == ACCESS_WRITE))
-			print_row(is_hidden ? "hidden" : "protected", seen.inside, finding->cause);
+		if (finding->covers && !finding->is_unsearched && seen->access &&
+		    (is_hidden ? seen->mount->is_served : seen->access == ACCESS_WRITE))
+			print_row(is_hidden ? "hidden" : "protected", seen->inside, finding->cause);
 	}
 }
 
@@ -133,7 +133,7 @@ static int print_imports(const struct invocation *call)
 	ARRAY_EACH(rule, &call->policy.import) {
 		const char *source = import_source_of(arena, &call->policy, rule->path);
 		const struct rule *ban = import_ban_on(&bans, rule->path,
-						       resolve_path(arena, source).real);
+						       resolve_path(arena, source)->real);
 		const char *remark = "";
 
 		if (rule_is_taken_out(&call->policy.import, rule) && !rule->negated)

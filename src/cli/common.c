@@ -27,21 +27,21 @@ static int check_out_of_reach(struct invocation *call, const char *saved)
 	if (!saved)
 		return 0;
 
-	const char *folder = resolve_path(call->arena, call->caller.preset_dir).real;
-	const struct resolution found =
+	const char *folder = resolve_path(call->arena, call->caller.preset_dir)->real;
+	const struct resolution *found =
 		resolve_path(call->arena, path_join(call->arena, folder, path_name(saved)));
-	bool is_exposed = found.links.count && territory_has(&call->caller, found.real);
+	bool is_exposed = found->links.count && territory_has(&call->caller, found->real);
 
 	/* The first link is the file itself, which no box can replace. */
-	for (size_t i = 1; i < found.links.count; i++)
+	for (size_t i = 1; i < found->links.count; i++)
 		is_exposed |= territory_has(
-			&call->caller, path_parent(call->arena, found.links.items[i].location));
+			&call->caller, path_parent(call->arena, found->links.items[i].location));
 	if (!is_exposed)
 		return 0;
 	return fail(call->err,
 		    "%s leads to %s, where a box could write; read that, and put a copy in the "
 		    "link's place",
-		    saved, found.real);
+		    saved, found->real);
 }
 
 int cli_open_store(const struct invocation *call, struct store *store)
@@ -78,7 +78,7 @@ int cli_make_plan(struct invocation *call, char *const *command, const char *run
 
 int cli_confine(struct invocation *call, enum cli_writes writes)
 {
-	const struct store store = { resolve_path(call->arena, call->caller.state_dir).real, -1 };
+	const struct store store = { resolve_path(call->arena, call->caller.state_dir)->real, -1 };
 	struct files_job job = files_job_in(call->arena, &store, -1, NULL, NULL);
 
 	job.asks_git = true;

@@ -33,14 +33,15 @@ static int find_lists(struct invocation *call, const struct control_request *req
 		      unsigned int *lifted)
 {
 	enum access access = request->kind == GRANT_WRITE ? ACCESS_WRITE : ACCESS_READ;
-	const struct resolution found = resolve_path(call->arena, request->text);
+	const struct resolution *found = resolve_path(call->arena, request->text);
 
 	if (cli_make_plan(call, NULL, NULL) < 0)
 		return -1;
-	if (plan_access(call->arena, call->plan.unguarded, found.real).access >= access)
-		*lifted = guard_lists_against(call->plan.survey.repos.guard, found.real, access);
-	if (found.error && !(*lifted & 1U << GUARD_PROTECT))
-		return fail(call->err, "cannot grant %s: %s", request->text, strerror(found.error));
+	if (plan_access(call->arena, call->plan.unguarded, found->real)->access >= access)
+		*lifted = guard_lists_against(call->plan.survey.repos.guard, found->real, access);
+	if (found->error && !(*lifted & 1U << GUARD_PROTECT))
+		return fail(call->err, "cannot grant %s: %s", request->text,
+			    strerror(found->error));
 	return 0;
 }
 

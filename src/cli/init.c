@@ -47,7 +47,7 @@ static void add_once(struct arena *arena, struct strings *texts, const char *tex
 /* The policy's schema lies beside the installed binary; a build tree has none. */
 static const char *schema_url(struct arena *arena)
 {
-	const char *path = path_join(arena, resolve_path(arena, "/proc/self/exe").real,
+	const char *path = path_join(arena, resolve_path(arena, "/proc/self/exe")->real,
 				     "../../share/agentbox/schema.json");
 	const char *url = "file://";
 
@@ -85,8 +85,7 @@ static bool is_new(struct draft *draft, const struct url *url, const char *sourc
 	if (table_get(&draft->listed, endpoint))
 		return false;
 	table_put(draft->arena, &draft->listed, endpoint, draft);
-	strings_add(draft->arena, &draft->shown,
-		    arena_printf(draft->arena, "found %s, from %s", endpoint, source));
+	strings_printf(draft->arena, &draft->shown, "found %s, from %s", endpoint, source);
 	return true;
 }
 

@@ -139,21 +139,16 @@ static int read_file(struct search *search, const struct tree_entry *entry, cons
 
 	if (fd < 0 || io_read_all(&scratch, fd, MAX_FILE_BYTES, &text) < 0 ||
 	    encoding_to_utf8(&scratch, text, &(struct origin){ .file = kind }, &text, &err) < 0) {
-		strings_add(
-			search->arena, search->remarks,
-			arena_printf(
-				search->arena,
-				"%s is left out, since it is not readable text of at most 64 MiB",
-				kind));
+		strings_printf(search->arena, search->remarks,
+			       "%s is left out, since it is not readable text of at most 64 MiB",
+			       kind);
 		return TREE_GO_ON;
 	}
 	if (lock_files_read(search->arena, entry->name, text.data, search->found))
 		return TREE_GO_ON;
-	strings_add(
-		search->arena, search->remarks,
-		arena_printf(search->arena,
-			     "the lock files name more than %d hosts, and the rest are left out",
-			     LOCK_FILES_MAX_HOSTS));
+	strings_printf(search->arena, search->remarks,
+		       "the lock files name more than %d hosts, and the rest are left out",
+		       LOCK_FILES_MAX_HOSTS);
 	return TREE_FAIL;
 }
 

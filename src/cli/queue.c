@@ -62,7 +62,7 @@ static int check_policy(struct queue *queue)
 	    plan_check_workdir(trial.arena, &trial.plan, trial.err) < 0)
 		return -1;
 	for (size_t i = 0; i < COUNT_OF(folders); i++)
-		if (plan_access(trial.arena, &trial.plan, folders[i]).access == ACCESS_WRITE)
+		if (plan_access(trial.arena, &trial.plan, folders[i])->access == ACCESS_WRITE)
 			return fail(trial.err,
 				    "the policy lets a box write in %s; move that folder, or grant "
 				    "less",
@@ -179,7 +179,7 @@ int command_queue(struct invocation *call)
 	queue->call = call;
 	queue->requests = resolve_path(call->arena, path_join(call->arena, call->caller.project,
 							      operands->items[0]))
-				  .real;
+				  ->real;
 	*operands = (struct strings){ operands->items + 2, operands->count - 2, 0 };
 	call->arguments.policy.review = true;
 	(void)signal(SIGCHLD, SIG_DFL);

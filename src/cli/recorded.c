@@ -81,9 +81,9 @@ static void add_path(struct invocation *call, struct recorded *out, const char *
 	const struct caller *caller = &call->caller;
 	const char *path = path_moved(call->arena, path_join(call->arena, caller->project, text),
 				      caller->project_spelling, caller->project);
-	const char *real = path_join(call->arena,
-				     resolve_path(call->arena, path_parent(call->arena, path)).real,
-				     path_name(path));
+	const char *real = path_join(
+		call->arena, resolve_path(call->arena, path_parent(call->arena, path))->real,
+		path_name(path));
 
 	strings_add(call->arena, &out->paths, path);
 	if (!text_equal(path, real))

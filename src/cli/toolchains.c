@@ -111,11 +111,11 @@ static const char *read_project_file(struct arena *arena, const char *name)
 static const char *read_users_files(struct arena *arena, const struct plan *plan,
 				    const char *places)
 {
-	struct strings paths = managers_places(arena, plan->caller->home, places);
+	const struct strings *paths = managers_places(arena, plan->caller->home, places);
 	const char *all = "";
 	struct bytes text;
 
-	ARRAY_EACH(path, &paths)
+	ARRAY_EACH(path, paths)
 		if (io_read_file(arena, AT_FDCWD, *path, MAX_ANSWER_BYTES, &text) == 0)
 			all = arena_printf(arena, "%s%s\n", all, text.data);
 	return all;
@@ -150,11 +150,10 @@ static void add_registry(struct arena *arena, struct toolchains *found,
 	    (is_npm && !(registry.npm_key = npm_key_of(arena, line))))
 		return;
 	if (!text_equal(safe, word))
-		strings_add(arena, &found->remarks,
-			    arena_printf(arena,
-					 "the credentials in the URL of %s are left out; give them "
-					 "to the box as a secret",
-					 url->host));
+		strings_printf(arena, &found->remarks,
+			       "the credentials in the URL of %s are left out; give them "
+			       "to the box as a secret",
+			       url->host);
 	host_endpoint(
 		url->host,
 		url->port == (url->is_secure ? 443 : 80) && !strchr(url->host, ':') ? 0 : url->port,
@@ -177,9 +176,7 @@ static bool is_found(struct arena *arena, const struct toolchains *found, const 
 static void read_answer(struct arena *arena, struct toolchains *found,
 			const struct question *question, const char *answer)
 {
-	struct strings lines = text_split(arena, answer, "\r\n");
-
-	ARRAY_EACH(line, &lines) {
+	TEXT_EACH(line, arena, answer, "\r\n") {
 		bool counts = strstr(*line, question->marker) && !strchr("#;", **line);
 		struct strings words = text_split(arena, counts ? *line : "", " \t\"',|()\\");
 
@@ -198,7 +195,7 @@ static void read_cargo_indexes(struct arena *arena, const struct plan *plan,
 	static const struct question question = { "rust", "cargo's index", .marker = "" };
 	const char *folder = managers_places(arena, plan->caller->home,
 					     "$CARGO_HOME/registry/index ~/.cargo/registry/index")
-				     .items[0];
+				     ->items[0];
 	struct strings names = { 0 };
 
 	if (territory_has(plan->caller, folder) || io_list_dir(arena, AT_FDCWD, folder, &names) < 0)
@@ -250,11 +247,9 @@ static void ask_about(struct arena *arena, const struct plan *plan, const char *
 	if (text_equal(preset, "rust"))
 		read_cargo_indexes(arena, plan, found);
 	if (trouble || found->registries.count == before)
-		strings_add(arena, &found->remarks,
-			    arena_printf(
-				    arena,
-				    "%s; one run with --learn FILE finds the hosts that %s needs",
-				    trouble ? trouble : "no package manager named a host", preset));
+		strings_printf(arena, &found->remarks,
+			       "%s; one run with --learn FILE finds the hosts that %s needs",
+			       trouble ? trouble : "no package manager named a host", preset);
 }
 
 struct toolchains toolchains_find(struct arena *arena, const struct plan *plan)
@@ -262,10 +257,9 @@ struct toolchains toolchains_find(struct arena *arena, const struct plan *plan)
 	struct toolchains found = { 0 };
 
 	for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-		struct strings signs = text_split(arena, kinds[i].signs, " ");
 		bool is_used = false;
 
-		ARRAY_EACH(sign, &signs)
+		TEXT_EACH(sign, arena, kinds[i].signs, " ")
 			is_used |= access(*sign, F_OK) == 0;
 		ARRAY_EACH(preset, &plan->policy->presets)
 			is_used |= text_equal(*preset, kinds[i].preset);

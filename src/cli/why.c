@@ -19,7 +19,7 @@ static const char *advise_grant(struct invocation *call, const char *path, enum 
 	const char *key = access == ACCESS_WRITE ? "filesystem.write" : "filesystem.read";
 	const char *existing = path;
 
-	while (resolve_path(call->arena, existing).error)
+	while (resolve_path(call->arena, existing)->error)
 		existing = path_parent(call->arena, existing);
 	/* Only a file that is to be made is worth its folder, and never if that is all the home. */
 	if (existing != path && (access == ACCESS_READ || path_within(call->plan.home, existing)))
@@ -27,7 +27,7 @@ static const char *advise_grant(struct invocation *call, const char *path, enum 
 	cli_add_flag(call, option, key, existing);
 	if (cli_make_plan(call, NULL, NULL) < 0)
 		return arena_printf(call->arena, "no flag allows it: %s", call->err->text);
-	if (plan_access(call->arena, &call->plan, path).access < access)
+	if (plan_access(call->arena, &call->plan, path)->access < access)
 		return existing == path ? "no flag allows it" : is_missing;
 	return arena_printf(call->arena, "to allow it, add %s %s", option,
 			    text_shell_words(call->arena, &existing, 1));
@@ -36,16 +36,16 @@ static const char *advise_grant(struct invocation *call, const char *path, enum 
 /* For a path that is not there yet, the answer is for a file. */
 static enum access guard_limit(const struct invocation *call, const char *path, const char **cause)
 {
-	mode_t type = resolve_path(call->arena, path).mode & S_IFMT;
+	mode_t type = resolve_path(call->arena, path)->mode & S_IFMT;
 
 	return plan_guard_limit(&call->plan, path, type ? type : S_IFREG, cause);
 }
 
 static const char *what_writing_does(struct invocation *call, const char *path)
 {
-	struct access_at seen = plan_access(call->arena, &call->plan, path);
+	const struct access_at *seen = plan_access(call->arena, &call->plan, path);
 
-	if (seen.access < ACCESS_WRITE || (!seen.mount->is_served && !seen.mount->keeping) ||
+	if (seen->access < ACCESS_WRITE || (!seen->mount->is_served && !seen->mount->keeping) ||
 	    class_at(call->plan.survey.repos.guard, path, S_IFREG, NULL).is_read_only)
 		return "";
 	return ", so what the box writes there is held for `agentbox apply --protected`";
@@ -101,14 +101,14 @@ static const char *host_path_of(struct invocation *call, const char *path)
 
 static bool others_can_read(struct arena *arena, const char *path)
 {
-	struct resolution found = resolve_path(arena, path);
+	struct resolution *found = resolve_path(arena, path);
 
-	if (!found.error && !(found.mode & S_IROTH))
+	if (!found->error && !(found->mode & S_IROTH))
 		return false;
 	while (path[1]) {
 		path = path_parent(arena, path);
 		found = resolve_path(arena, path);
-		if (!found.error && !(found.mode & S_IXOTH))
+		if (!found->error && !(found->mode & S_IXOTH))
 			return false;
 	}
 	return true;
@@ -131,11 +131,11 @@ static const char *remark_on_reading(struct invocation *call, const struct plan_
 static const struct rule *importing_rule(const struct invocation *call, const char *path)
 {
 	const struct import_bans bans = import_bans(call->arena, &call->plan);
-	const struct resolution found =
+	const struct resolution *found =
 		resolve_path(call->arena, import_source_of(call->arena, &call->policy, path));
 
-	return found.error || !import_has_room(call->arena, &call->plan, path) ||
-			       import_ban_on(&bans, path, found.real) ?
+	return found->error || !import_has_room(call->arena, &call->plan, path) ||
+			       import_ban_on(&bans, path, found->real) ?
 		       NULL :
 		       import_rule_for(&call->policy, path);
 }
@@ -155,41 +155,43 @@ static int explain_path(struct invocation *call, const char *verb, const char *t
 	if (expand_path(&context, text, call->caller.project, &path) < 0)
 		return -1;
 
-	struct resolution found = resolve_path(call->arena, host_path_of(call, path));
-	struct access_at seen = plan_access(call->arena, &call->plan, found.real);
+	struct resolution *found = resolve_path(call->arena, host_path_of(call, path));
+	const struct access_at *seen = plan_access(call->arena, &call->plan, found->real);
 	const struct plan_mount *own = plan_mount_at(&call->plan, path);
+	const struct access_at own_view = { own ? own->access : ACCESS_NONE, path, own };
 
 	/* No one means the host's /proc or /etc/passwd when the box has its own. */
 	if (own && (plan_is_reserved(path) || (own->kind == MOUNT_TEXT && !own->is_guard)))
-		seen = (struct access_at){ own->access, path, own };
+		seen = &own_view;
 	const char *cause;
 
 	/* The guard also covers a name that does not exist yet. */
-	if (plan_access(call->arena, call->plan.unguarded, found.real).access >= wanted &&
-	    guard_limit(call, found.real, &cause) < wanted)
-		return explain_guard(call, verb, found.real, wanted);
-	if (seen.access >= wanted && seen.mount->is_system && call->caller.is_root &&
-	    !others_can_read(call->arena, found.real)) {
+	if (plan_access(call->arena, call->plan.unguarded, found->real)->access >= wanted &&
+	    guard_limit(call, found->real, &cause) < wanted)
+		return explain_guard(call, verb, found->real, wanted);
+	if (seen->access >= wanted && seen->mount->is_system && call->caller.is_root &&
+	    !others_can_read(call->arena, found->real)) {
 		cli_print("no: the box cannot read %s: of the system, root's box reads only what "
 			  "anyone can; %s",
-			  found.real, advise_grant(call, found.real, wanted));
+			  found->real, advise_grant(call, found->real, wanted));
 		return EXIT_NO;
 	}
-	if (seen.access >= wanted) {
-		cli_print("yes: the box can %s %s%s%s, by %s%s", verb, found.real,
-			  text_equal(seen.inside, found.real) ? "" : " as ",
-			  text_equal(seen.inside, found.real) ? "" : seen.inside,
-			  plan_mount_cause(call->arena, seen.mount),
-			  wanted != ACCESS_WRITE ? remark_on_reading(call, seen.mount, found.real) :
-			  seen.mount->is_direct	 ? "; it is under `direct`, outside the view" :
-						   holding[seen.mount->keeping]);
+	if (seen->access >= wanted) {
+		cli_print("yes: the box can %s %s%s%s, by %s%s", verb, found->real,
+			  text_equal(seen->inside, found->real) ? "" : " as ",
+			  text_equal(seen->inside, found->real) ? "" : seen->inside,
+			  plan_mount_cause(call->arena, seen->mount),
+			  wanted != ACCESS_WRITE ?
+				  remark_on_reading(call, seen->mount, found->real) :
+			  seen->mount->is_direct ? "; it is under `direct`, outside the view" :
+						   holding[seen->mount->keeping]);
 		return 0;
 	}
 
-	const char *reason = obstacle(call->arena, &seen);
+	const char *reason = obstacle(call->arena, seen);
 
-	cli_print("no: the box cannot %s %s: %s; %s", verb, found.real, reason,
-		  advise_grant(call, found.real, wanted));
+	cli_print("no: the box cannot %s %s: %s; %s", verb, found->real, reason,
+		  advise_grant(call, found->real, wanted));
 	return EXIT_NO;
 }
 

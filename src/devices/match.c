@@ -57,12 +57,12 @@ static void add(struct matcher *matcher, struct match match)
 static int match_path(struct matcher *matcher, const struct device *device, enum device_kind kind,
 		      const char *path)
 {
-	struct resolution found = resolve_path(matcher->arena, path);
+	struct resolution *found = resolve_path(matcher->arena, path);
 
-	ARRAY_EACH(link, &found.links)
+	ARRAY_EACH(link, &found->links)
 		if (watch_folder(matcher, path_parent(matcher->arena, link->location)) < 0)
 			return -1;
-	if (watch_folder(matcher, path_parent(matcher->arena, found.real)) < 0)
+	if (watch_folder(matcher, path_parent(matcher->arena, found->real)) < 0)
 		return -1;
 
 	struct arrival arrival = plan_arrival(matcher->arena, matcher->plan, device, kind, path);

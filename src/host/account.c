@@ -19,9 +19,9 @@ static char **variables_of(struct arena *arena, const struct passwd *account)
 		    !text_in_words(name, "HOME USER LOGNAME SHELL TMPDIR DBUS_SESSION_BUS_ADDRESS"))
 			strings_add(arena, &variables, *variable);
 	}
-	strings_add(arena, &variables, arena_printf(arena, "HOME=%s", account->pw_dir));
-	strings_add(arena, &variables, arena_printf(arena, "USER=%s", account->pw_name));
-	strings_add(arena, &variables, arena_printf(arena, "LOGNAME=%s", account->pw_name));
+	strings_printf(arena, &variables, "HOME=%s", account->pw_dir);
+	strings_printf(arena, &variables, "USER=%s", account->pw_name);
+	strings_printf(arena, &variables, "LOGNAME=%s", account->pw_name);
 	strings_add(arena, &variables, NULL);
 	return (char **)variables.items;
 }

@@ -38,11 +38,9 @@ static const char *read_text(struct arena *arena, int dir_fd, const char *name)
 
 static unsigned int listed_in(struct arena *arena, const char *folder, const char *file)
 {
-	struct strings words = text_split(
-		arena, read_text(arena, AT_FDCWD, path_join(arena, folder, file)), " \n");
 	unsigned int found = 0;
 
-	ARRAY_EACH(word, &words)
+	TEXT_EACH(word, arena, read_text(arena, AT_FDCWD, path_join(arena, folder, file)), " \n")
 		for (size_t i = 0; i < COUNT_OF(controller_names); i++)
 			found |= text_equal(*word, controller_names[i]) ? 1U << i : 0;
 	return found;
@@ -51,10 +49,7 @@ static unsigned int listed_in(struct arena *arena, const char *folder, const cha
 /* The folder of this process's cgroup; NULL if that lies outside its cgroup namespace. */
 static const char *own_folder(struct arena *arena)
 {
-	struct strings lines = text_split(arena, read_text(arena, AT_FDCWD, "/proc/self/cgroup"),
-					  "\n");
-
-	ARRAY_EACH(line, &lines)
+	TEXT_EACH(line, arena, read_text(arena, AT_FDCWD, "/proc/self/cgroup"), "\n")
 		if (text_after(*line, "0::/") && !strstr(*line, "/.."))
 			return path_join(arena, CGROUP_ROOT, text_after(*line, "0::/"));
 	return NULL;
@@ -225,9 +220,8 @@ void cgroup_remove(struct cgroup *cgroup)
 int64_t cgroup_read(const struct cgroup *cgroup, const char *file, const char *key)
 {
 	AUTO_ARENA struct arena arena = { 0 };
-	struct strings lines = text_split(&arena, read_text(&arena, cgroup->fd, file), "\n");
 
-	ARRAY_EACH(line, &lines) {
+	TEXT_EACH(line, &arena, read_text(&arena, cgroup->fd, file), "\n") {
 		const char *rest = text_after(*line, key);
 
 		if (rest && (!*key || *rest == ' '))

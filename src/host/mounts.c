@@ -32,10 +32,9 @@ int host_mounts_read(struct arena *arena, struct host_mounts *out, struct error 
 	if (io_read_file(arena, AT_FDCWD, HOST_MOUNTS_FILE, 64 << 20, &text) < 0)
 		return fail_errno(err, "read " HOST_MOUNTS_FILE);
 
-	struct strings lines = text_split(arena, text.data, "\n");
 	struct host_mounts mounts = { 0 };
 
-	ARRAY_EACH(line, &lines) {
+	TEXT_EACH(line, arena, text.data, "\n") {
 		struct strings fields = text_split(arena, *line, " ");
 		size_t dash = FIRST_OPTIONAL_FIELD;
 		char *minor;

@@ -25,13 +25,13 @@ static const char *class_of(struct arena *arena, const struct stat *status)
 {
 	const char *entry = arena_printf(arena, "/sys/dev/char/%u:%u", major(status->st_rdev),
 					 minor(status->st_rdev));
-	struct resolution class = resolve_path(arena, path_join(arena, entry, "subsystem"));
+	struct resolution *class = resolve_path(arena, path_join(arena, entry, "subsystem"));
 
-	if (class.error)
+	if (class->error)
 		return "";
-	return path_name(text_equal(path_name(class.real), "misc") ?
-				 resolve_path(arena, entry).real :
-				 class.real);
+	return path_name(text_equal(path_name(class->real), "misc") ?
+				 resolve_path(arena, entry)->real :
+				 class->real);
 }
 
 bool node_is_pty(const struct stat *status)

@@ -43,7 +43,7 @@ void territory_open(struct arena *arena, const struct caller *caller, struct ter
 {
 	*out = (struct territory){ .arena = arena,
 				   .project = caller->project,
-				   .home = resolve_path(arena, caller->home).real };
+				   .home = resolve_path(arena, caller->home)->real };
 	ARRAY_EACH(folder, &caller->own_dirs) {
 		AUTO_CLOSE int fd =
 			die_on_resource_error(open(*folder, O_PATH | O_DIRECTORY | O_CLOEXEC));
@@ -55,7 +55,7 @@ void territory_open(struct arena *arena, const struct caller *caller, struct ter
 		int folder_fd =
 			die_on_resource_error(openat(fd, TERRITORY_FOLDER, O_PATH | O_CLOEXEC));
 
-		*ARRAY_ADD(arena, &out->marks) = (struct marks){ resolve_path(arena, *folder).real,
+		*ARRAY_ADD(arena, &out->marks) = (struct marks){ resolve_path(arena, *folder)->real,
 								 take_fd(&fd), folder_fd };
 	}
 }
@@ -107,21 +107,20 @@ bool territory_has(const struct caller *caller, const char *path)
 {
 	AUTO_ARENA struct arena arena = { 0 };
 	AUTO_TERRITORY struct territory territory;
-	struct resolution found = resolve_path(&arena, path);
+	struct resolution *found = resolve_path(&arena, path);
 
 	territory_open(&arena, caller, &territory);
-	ARRAY_EACH(link, &found.links)
+	ARRAY_EACH(link, &found->links)
 		if (has_place(&territory, link->location))
 			return true;
-	return has_place(&territory, path_join(&arena, "/", found.real));
+	return has_place(&territory, path_join(&arena, "/", found->real));
 }
 
 static struct strings paths_in(struct arena *arena, const char *text)
 {
-	struct strings words = text_split(arena, text, " \t\r\n:;,=|'\"");
 	struct strings paths = { 0 };
 
-	ARRAY_EACH(word, &words)
+	TEXT_EACH(word, arena, text, " \t\r\n:;,=|'\"")
 		if (**word == '/')
 			strings_add(arena, &paths, *word);
 	return paths;
@@ -159,9 +158,8 @@ bool territory_is_named_in(const struct caller *caller, const char *text)
 {
 	AUTO_ARENA struct arena arena = { 0 };
 	struct strings paths = paths_in(&arena, text);
-	struct strings parts = text_split(&arena, text, ":");
 
-	ARRAY_EACH(part, &parts)
+	TEXT_EACH(part, &arena, text, ":")
 		if (**part == '/')
 			strings_add(&arena, &paths, *part);
 	ARRAY_EACH(path, &paths)

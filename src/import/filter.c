@@ -199,8 +199,7 @@ static const char *secret_options(const struct settings_filter *filter, const st
 	if (owner->lost_more_than_headers || !text_made_of(host, TEXT_LETTERS TEXT_DIGITS ".-:"))
 		return NULL;
 	ARRAY_EACH(name, &owner->missing)
-		strings_add(arena, &secrets,
-			    arena_printf(arena, "\"%s\": {\"hosts\": \"%s\"}", *name, host));
+		strings_printf(arena, &secrets, "\"%s\": {\"hosts\": \"%s\"}", *name, host);
 	return arena_printf(
 		arena, "%s --allow %s",
 		policy_options_adding(arena, filter->plan->policy,
@@ -220,8 +219,7 @@ static const char *passing_options(const struct settings_filter *filter, const s
 		ARRAY_EACH(secret, &filter->plan->policy->secrets)
 			is_secret |= text_equal(secret->name, *name);
 		if (!is_secret)
-			strings_add(filter->arena, &options,
-				    arena_printf(filter->arena, "--env %s", *name));
+			strings_printf(filter->arena, &options, "--env %s", *name);
 	}
 	return strings_join(filter->arena, &options, " ");
 }
@@ -242,10 +240,9 @@ static void tell_of_loss(struct settings_filter *filter, const struct owner *own
 				   arena_printf(arena, "%c%s has no keys", SAID_ONCE, filter->name);
 
 	options = options ? options : passing_options(filter, owner);
-	strings_add(arena, &filter->lines,
-		    arena_printf(arena, "%s in the box; to give it one, export %s%s%s", loss,
-				 strings_join(arena, &owner->missing, " "),
-				 *options ? " and add " : "", options));
+	strings_printf(arena, &filter->lines, "%s in the box; to give it one, export %s%s%s", loss,
+		       strings_join(arena, &owner->missing, " "), *options ? " and add " : "",
+		       options);
 }
 
 /* The box has the agent's folder in its usual place, wherever the user keeps it. */

@@ -109,12 +109,12 @@ static void visit(struct search *search, int dir_fd, const char *name, struct pl
 static void follow(struct search *search, struct place place)
 {
 	struct job *job = search->job;
-	const struct resolution found = resolve_path(job->arena, place.real);
-	const struct symlink *first = found.links.items;
+	const struct resolution *found = resolve_path(job->arena, place.real);
+	const struct symlink *first = found->links.items;
 
-	if (found.error == ENOENT || found.error == ENOTDIR)
+	if (found->error == ENOENT || found->error == ENOTDIR)
 		return;
-	ARRAY_EACH(link, &found.links) {
+	ARRAY_EACH(link, &found->links) {
 		if (!is_planted(search, link))
 			continue;
 		if (place.tree)
@@ -129,23 +129,23 @@ static void follow(struct search *search, struct place place)
 	}
 	/* A package's links, and a virtual environment's to its interpreter, work only as links. */
 	if (place.tree && first &&
-	    ((*first->text != '/' && found.links.count == 1 &&
-	      path_within(found.real, place.tree)) ||
-	     (S_ISREG(found.mode) && (found.mode & S_IXUSR) &&
-	      plan_shows_in_place(job->plan, found.real)))) {
-		add(search, &place, path_within(found.real, place.tree) ? first->text : found.real,
-		    NULL);
+	    ((*first->text != '/' && found->links.count == 1 &&
+	      path_within(found->real, place.tree)) ||
+	     (S_ISREG(found->mode) && (found->mode & S_IXUSR) &&
+	      plan_shows_in_place(job->plan, found->real)))) {
+		add(search, &place,
+		    path_within(found->real, place.tree) ? first->text : found->real, NULL);
 		return;
 	}
-	if (found.error) {
-		leave_out(search, &place, strerror(found.error));
-	} else if (!is_too_wide(search, &place, found.real)) {
-		AUTO_CLOSE int fd = io_open_exact(AT_FDCWD, path_parent(job->arena, found.real),
+	if (found->error) {
+		leave_out(search, &place, strerror(found->error));
+	} else if (!is_too_wide(search, &place, found->real)) {
+		AUTO_CLOSE int fd = io_open_exact(AT_FDCWD, path_parent(job->arena, found->real),
 						  O_PATH | O_DIRECTORY);
 
-		place.real = found.real;
+		place.real = found->real;
 		place.tree = NULL;
-		visit(search, fd, path_name(found.real), place);
+		visit(search, fd, path_name(found->real), place);
 	}
 }
 
@@ -258,7 +258,7 @@ void gather_items(struct job *job)
 
 	ARRAY_EACH(folder, &job->plan->caller->own_dirs)
 		strings_add(job->arena, &search.own_folders,
-			    resolve_path(job->arena, *folder).real);
+			    resolve_path(job->arena, *folder)->real);
 	ARRAY_EACH(rule, &policy->import) {
 		const struct place top = { .path = rule->base, .real = source_of(job, rule) };
 		const size_t count_before = job->items.count;

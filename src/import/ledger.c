@@ -65,7 +65,7 @@ int ledger_save(struct arena *arena, int dir_fd, const struct ledger *ledger)
 	struct strings fields = { 0 };
 	size_t length = 0;
 
-	strings_add(arena, &fields, arena_printf(arena, "%" PRIx64, ledger->bans_stamp));
+	strings_printf(arena, &fields, "%" PRIx64, ledger->bans_stamp);
 	TABLE_EACH(slot, &ledger->records) {
 		const struct record *record = slot->value;
 		const char *const row[RECORD_FIELDS] = {

@@ -57,9 +57,8 @@ static int run_filter(struct task *task, struct arena *arena, const char *answer
 						      json_new_object();
 
 	if (!users)
-		strings_add(arena, &filter->lines,
-			    arena_printf(arena, "%c%s, so the box does not get that file",
-					 SAID_ALWAYS, err->text));
+		strings_printf(arena, &filter->lines, "%c%s, so the box does not get that file",
+			       SAID_ALWAYS, err->text);
 	ARRAY_EACH(text, &task->additions) {
 		AUTO_JSON struct json_object *addition = parse_text(task, arena, *text, err);
 
@@ -210,9 +209,7 @@ static int try_merge(struct task *task, const char *path)
 
 static void tell(const struct job *job, const char *lines, const char *said)
 {
-	const struct strings each = text_split(job->arena, lines, "\n");
-
-	ARRAY_EACH(line, &each)
+	TEXT_EACH(line, job->arena, lines, "\n")
 		if (!job->request->quiet && (**line == SAID_ALWAYS || !strstr(said, *line)))
 			say_whole(*line + 1);
 }

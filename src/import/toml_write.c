@@ -56,7 +56,7 @@ static void add_table(struct arena *arena, struct strings *lines, const char *pr
 
 		const char *path = arena_printf(arena, "%s%s", prefix, key_text(arena, inner_name));
 
-		strings_add(arena, lines, arena_printf(arena, "\n[%s]", path));
+		strings_printf(arena, lines, "\n[%s]", path);
 		add_table(arena, lines, arena_printf(arena, "%s.", path), inner);
 	}
 }

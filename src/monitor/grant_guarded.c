@@ -14,7 +14,7 @@
 static struct path_class class_for_grant(struct arena *arena, const struct guard *guard,
 					 const char *real)
 {
-	mode_t type = resolve_path(arena, real).mode & S_IFMT;
+	mode_t type = resolve_path(arena, real)->mode & S_IFMT;
 
 	return class_at(guard, real, type ? type : S_IFREG, NULL);
 }
@@ -31,9 +31,9 @@ unsigned int guard_lists_against(const struct guard *guard, const char *real, en
 /* The rules of the view through which the box has this access, or NULL if it is not by a view. */
 static struct guard *guard_at(const struct grants *grants, const char *real, enum access access)
 {
-	const struct access_at seen = plan_access(grants->arena, grants->plan, real);
+	const struct access_at *seen = plan_access(grants->arena, grants->plan, real);
 
-	if (seen.access < access || !seen.mount->is_served || seen.mount->keeping)
+	if (seen->access < access || !seen->mount->is_served || seen->mount->keeping)
 		return NULL;
 	for (size_t i = grants->views->count; i-- > 0;)
 		if (plan_is_served(grants->arena, grants->views->all[i].plan, real))
@@ -116,24 +116,24 @@ static void settle_news(struct heard_news *news, const struct lift *lift, struct
 
 int lift_grant(struct grants *grants, enum access access, const char *path, struct error *answer)
 {
-	const struct resolution found = resolve_path(grants->arena, path);
-	const struct lift lift = { found.real, access, lifts_needed(grants, access, found.real),
+	const struct resolution *found = resolve_path(grants->arena, path);
+	const struct lift lift = { found->real, access, lifts_needed(grants, access, found->real),
 				   false };
 
-	if (plan_planted_link(grants->plan, &found.links))
-		return fail(answer, GRANT_PLANTED, path, found.real);
-	if (found.error && (found.error != ENOENT || access == ACCESS_READ))
-		return fail(answer, "cannot grant %s: %s", path, strerror(found.error));
-	if (strlen(found.real) >= sizeof((struct view_lift){ 0 }.path))
+	if (plan_planted_link(grants->plan, &found->links))
+		return fail(answer, GRANT_PLANTED, path, found->real);
+	if (found->error && (found->error != ENOENT || access == ACCESS_READ))
+		return fail(answer, "cannot grant %s: %s", path, strerror(found->error));
+	if (strlen(found->real) >= sizeof((struct view_lift){ 0 }.path))
 		return fail(answer, "that path is too long to be granted");
 	if (grants->lifts.count == GRANTS_MAX_LIFTS)
 		return fail(answer, "a box takes %d grants of hidden or protected paths",
 			    GRANTS_MAX_LIFTS);
-	if (check_lift(grants, access, found.real, lift.lists, answer) < 0)
+	if (check_lift(grants, access, found->real, lift.lists, answer) < 0)
 		return -1;
 	*ARRAY_ADD(grants->arena, &grants->lifts) = lift;
 	settle_news(&grants->views->news, &lift, answer);
-	return tell_views(grants, found.real, answer);
+	return tell_views(grants, found->real, answer);
 }
 
 int lift_lapse(struct grants *grants, size_t index, struct error *err)
@@ -144,7 +144,7 @@ int lift_lapse(struct grants *grants, size_t index, struct error *err)
 
 int lift_revoke(struct grants *grants, enum access access, const char *path, struct error *err)
 {
-	const char *real = resolve_path(grants->arena, path).real;
+	const char *real = resolve_path(grants->arena, path)->real;
 	int found = 0;
 
 	for (size_t i = 0; i < grants->lifts.count; i++) {

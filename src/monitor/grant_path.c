@@ -110,11 +110,11 @@ static void note_in_plan(struct grants *grants, const char *inside, const struct
 			plan->mounts.items[kept++] = *mount;
 	plan->mounts.count = kept;
 	ARRAY_EACH(mount, &added->mounts)
-		plan_put_mount(grants->arena, plan, *mount);
+		plan_put_mount(grants->arena, plan, mount);
 }
 
 /* Processes would stay in the mounts that a new one covers, out of reach of a later `revoke`. */
-static int check_free(struct grants *grants, const char *path, struct access_at seen,
+static int check_free(struct grants *grants, const char *path, const struct access_at *seen,
 		      struct error *err)
 {
 	const struct plan *plan = grants->plan;
@@ -126,7 +126,7 @@ static int check_free(struct grants *grants, const char *path, struct access_at 
 	if (grants->paths.count == GRANTS_MAX_PATHS)
 		return fail(err, "a box takes %d changes of paths; start it again",
 			    GRANTS_MAX_PATHS);
-	if (seen.access && seen.mount->keeping)
+	if (seen->access && seen->mount->keeping)
 		return fail(
 			err,
 			"the box's changes to %s are held back, which cannot change while it runs",
@@ -134,13 +134,13 @@ static int check_free(struct grants *grants, const char *path, struct access_at 
 	ARRAY_EACH(mount, &plan->mounts) {
 		bool is_restriction =
 			mount->kind == MOUNT_MASK ||
-			(seen.access && mount->kind == MOUNT_GRANT &&
+			(seen->access && mount->kind == MOUNT_GRANT &&
 			 (mount->access == ACCESS_READ || text_equal(mount->source, path)));
 		/* Such as a binary that `filesystem.tools` took from ~/bin. */
 		bool is_implied_file = !mount->rule && mount->kind == MOUNT_GRANT &&
 				       mount->access == ACCESS_READ && S_ISREG(mount->mode);
 
-		if (path_within(mount->target, seen.inside) && !is_restriction && !is_implied_file)
+		if (path_within(mount->target, seen->inside) && !is_restriction && !is_implied_file)
 			return fail(err,
 				    "%s holds %s, which the box has on terms of its own; name the "
 				    "folders beside that",
@@ -216,20 +216,20 @@ static int attach_granted(struct grants *grants, enum access access, struct late
 
 int grant_path(struct grants *grants, enum access access, const char *path, struct error *err)
 {
-	struct resolution found = resolve_path(grants->arena, path);
-	struct access_at seen = plan_access(grants->arena, grants->plan, found.real);
+	struct resolution *found = resolve_path(grants->arena, path);
+	const struct access_at *seen = plan_access(grants->arena, grants->plan, found->real);
 
-	if (found.error)
-		return fail(err, "cannot grant %s: %s", path, strerror(found.error));
-	if (seen.access >= access && !seen.mount->keeping) {
+	if (found->error)
+		return fail(err, "cannot grant %s: %s", path, strerror(found->error));
+	if (seen->access >= access && !seen->mount->keeping) {
 		error_set(err, "the box can already %s %s, by %s",
 			  access == ACCESS_WRITE ? "write" : "read", path,
-			  plan_mount_cause(grants->arena, seen.mount));
+			  plan_mount_cause(grants->arena, seen->mount));
 		return 1;
 	}
-	if (check_free(grants, found.real, seen, err) < 0)
+	if (check_free(grants, found->real, seen, err) < 0)
 		return -1;
-	add_change(grants, access, path, found.real, false);
+	add_change(grants, access, path, found->real, false);
 	if (attach_granted(grants, access, &grants->mounts[grants->paths.count - 1], err) == 0)
 		return 0;
 	grants->paths.count--;
@@ -239,7 +239,7 @@ int grant_path(struct grants *grants, enum access access, const char *path, stru
 /* Covers a mount with what the policy now gives there; if that is unknown, with an empty mask. */
 static int cover(struct grants *grants, struct late_mount *late, struct error *answer)
 {
-	const char *inside = plan_access(grants->arena, grants->plan, late->real).inside;
+	const char *inside = plan_access(grants->arena, grants->plan, late->real)->inside;
 	struct plan *left = arena_alloc(grants->arena, sizeof(*left));
 	struct error ignored;
 
@@ -279,27 +279,27 @@ int revoke_late_path(struct grants *grants, size_t index, struct error *answer)
 	return cover(grants, late, answer);
 }
 
-static int revoke_own_grant(struct grants *grants, const char *real, struct access_at seen,
+static int revoke_own_grant(struct grants *grants, const char *real, const struct access_at *seen,
 			    struct error *answer)
 {
-	if (!text_equal(seen.mount->source, real) || !seen.mount->rule)
+	if (!text_equal(seen->mount->source, real) || !seen->mount->rule)
 		return fail(answer, "the box has %s as a part of %s; revoke that whole", real,
-			    plan_mount_cause(grants->arena, seen.mount));
+			    plan_mount_cause(grants->arena, seen->mount));
 	if (check_free(grants, real, seen, answer) < 0)
 		return -1;
 
-	int mount_fd = run_mounter(grants, (struct job){ .wanted = seen.mount }, answer);
+	int mount_fd = run_mounter(grants, (struct job){ .wanted = seen->mount }, answer);
 
 	if (mount_fd < 0)
 		return -1;
-	add_change(grants, seen.access, real, real, true);
+	add_change(grants, seen->access, real, real, true);
 	grants->mounts[grants->paths.count - 1].mount_fd = mount_fd;
 	return cover(grants, &grants->mounts[grants->paths.count - 1], answer);
 }
 
 int revoke_path(struct grants *grants, enum access access, const char *path, struct error *answer)
 {
-	const char *real = resolve_path(grants->arena, path).real;
+	const char *real = resolve_path(grants->arena, path)->real;
 
 	for (size_t i = 0; i < grants->paths.count; i++) {
 		const struct late_path *change = &grants->paths.items[i];
@@ -310,9 +310,9 @@ int revoke_path(struct grants *grants, enum access access, const char *path, str
 			return revoke_late_path(grants, i, answer);
 	}
 
-	struct access_at seen = plan_access(grants->arena, grants->plan, real);
+	const struct access_at *seen = plan_access(grants->arena, grants->plan, real);
 
-	if (seen.access < access)
+	if (seen->access < access)
 		return fail(answer, "the box cannot %s %s as it is",
 			    access == ACCESS_WRITE ? "write" : "read", path);
 	return revoke_own_grant(grants, real, seen, answer);

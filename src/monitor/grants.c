@@ -73,7 +73,7 @@ static int change(struct grants *grants, bool gives, const struct control_reques
 		return found < 0 ? -1 : found ? 0 : revoke_path(grants, access, text, answer);
 	}
 
-	const char *real = resolve_path(grants->arena, text).real;
+	const char *real = resolve_path(grants->arena, text)->real;
 
 	made->lifted = lifts_needed(grants, access, real);
 	/* The box chose the path that the panel showed, and may have put a link on its way since.

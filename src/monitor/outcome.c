@@ -65,17 +65,17 @@ void outcome_to_json(const struct outcome *outcome, struct json_object *object)
 static int open_folder(struct arena *arena, const char *project, const char *path,
 		       const struct report_file *file, struct error *err)
 {
-	struct resolution folder = resolve_path(arena, path_parent(arena, path));
+	struct resolution *folder = resolve_path(arena, path_parent(arena, path));
 
-	ARRAY_EACH(link, &folder.links)
+	ARRAY_EACH(link, &folder->links)
 		if (path_within(link->location, project) && !text_equal(project, "/") &&
-		    !path_within(folder.real, project))
+		    !path_within(folder->real, project))
 			return fail(err,
 				    "%s: the link %s leads out of the project, and a box could "
 				    "have made it; name the folder %s itself",
-				    file->option, link->location, folder.real);
+				    file->option, link->location, folder->real);
 
-	AUTO_CLOSE int fd = io_open_exact(AT_FDCWD, folder.real, O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int fd = io_open_exact(AT_FDCWD, folder->real, O_PATH | O_DIRECTORY);
 
 	if (fd < 0 || faccessat(fd, ".", W_OK, AT_EACCESS) < 0 ||
 	    (file->clears && unlinkat(fd, path_name(path), 0) < 0 && errno != ENOENT))

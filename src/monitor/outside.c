@@ -57,7 +57,7 @@ static const char *find_program(struct arena *arena, const struct plan *plan,
 	ARRAY_EACH(folder, folders) {
 		const char *path = path_join(arena, *folder, name);
 
-		if (S_ISREG(resolve_path(arena, path).mode) && access(path, X_OK) == 0)
+		if (S_ISREG(resolve_path(arena, path)->mode) && access(path, X_OK) == 0)
 			return path;
 	}
 	return "";

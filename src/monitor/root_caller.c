@@ -20,13 +20,14 @@ static void mask_private(struct arena *arena, struct plan *plan, const struct pr
 	const struct plan_mount *over = plan_mount_at(plan, private->path);
 
 	/* What the policy grants by name stays granted. */
-	if (over && over->is_system)
-		plan_put_mount(arena, plan,
-			       (struct plan_mount){ .kind = MOUNT_MASK,
-						    .target = private->path,
-						    .mode = private->is_dir ? S_IFDIR : S_IFREG,
-						    .may_vanish = true,
-						    .reason = "a file that only root may read" });
+	if (over && over->is_system) {
+		struct plan_mount *made = plan_new_mount(arena, MOUNT_MASK, private->path,
+							 private->is_dir ? S_IFDIR : S_IFREG,
+							 "a file that only root may read");
+
+		made->may_vanish = true;
+		plan_put_mount(arena, plan, made);
+	}
 }
 
 /* Masks are the fallback for a host that cannot map ids, not for one that is short of memory. */

@@ -19,12 +19,13 @@ static void add(struct arena *arena, struct saved_entries *entries, const char *
 static int check_needed(struct arena *arena, const struct plan *plan, const char *real,
 			enum access access, struct error *err)
 {
-	const struct access_at seen = plan_access(arena, plan, real);
+	const struct access_at *seen = plan_access(arena, plan, real);
 
-	if (seen.access < access || (seen.access == access && text_equal(seen.mount->source, real)))
+	if (seen->access < access ||
+	    (seen->access == access && text_equal(seen->mount->source, real)))
 		return 0;
 	return fail(err, "there is nothing to save, since %s gives %s",
-		    plan_mount_cause(arena, seen.mount), real);
+		    plan_mount_cause(arena, seen->mount), real);
 }
 
 int save_entries(struct arena *arena, const struct plan *plan,
@@ -38,9 +39,9 @@ int save_entries(struct arena *arena, const struct plan *plan,
 		return 0;
 	}
 
-	const struct resolution found = resolve_path(arena, request->text);
-	bool is_planted = plan && plan_planted_link(plan, &found.links);
-	const char *real = is_planted ? request->text : found.real;
+	const struct resolution *found = resolve_path(arena, request->text);
+	bool is_planted = plan && plan_planted_link(plan, &found->links);
+	const char *real = is_planted ? request->text : found->real;
 	bool has_wildcards = pattern_has_wildcards(real);
 	const struct list_entry grant = { .text = real, .is_optional = true };
 	const struct list_entry exception = {
@@ -49,7 +50,7 @@ int save_entries(struct arena *arena, const struct plan *plan,
 	};
 
 	if (is_planted && gives)
-		return fail(err, GRANT_PLANTED, request->text, found.real);
+		return fail(err, GRANT_PLANTED, request->text, found->real);
 	if (gives && !lifted &&
 	    check_needed(arena, plan, real,
 			 request->kind == GRANT_WRITE ? ACCESS_WRITE : ACCESS_READ, err) < 0)

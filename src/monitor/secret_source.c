@@ -44,8 +44,8 @@ static ssize_t read_what_is_there(int fd, struct bytes *out)
 static int read_file(struct arena *arena, const struct plan *plan, const char *path,
 		     struct bytes *out, struct error *err)
 {
-	struct resolution found = resolve_path(arena, path);
-	const struct symlink *planted = plan_planted_link(plan, &found.links);
+	struct resolution *found = resolve_path(arena, path);
+	const struct symlink *planted = plan_planted_link(plan, &found->links);
 
 	if (planted)
 		return fail(err, "a box could have made the link %s; name the file itself",

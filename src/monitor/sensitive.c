@@ -111,7 +111,8 @@ static int watch_rule(struct late late, const struct rule *rule, struct gateway_
 {
 	struct arena *arena = late.arena;
 	const struct plan *plan = late.plan;
-	struct strings places = plan_places_of(arena, plan, resolve_path(arena, rule->path).real);
+	const struct strings *places = plan_places_of(arena, plan,
+						      resolve_path(arena, rule->path)->real);
 	struct watch_job job = { .late = late,
 				 .inotify_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC) };
 
@@ -120,7 +121,7 @@ static int watch_rule(struct late late, const struct rule *rule, struct gateway_
 		error_append(err, "; raise fs.inotify.max_user_instances");
 		return -1;
 	}
-	ARRAY_EACH(place, &places) {
+	ARRAY_EACH(place, places) {
 		const struct plan_mount *mount = plan_mount_at(plan, *place);
 
 		if (mount->is_served && !mount->keeping)

@@ -121,11 +121,11 @@ static int32_t link_into_packs(const struct views *views, const struct plan *pla
 	const char *path =
 		path_join(&arena, "/",
 			  arena_copy(&arena, link->path, strnlen(link->path, sizeof(link->path))));
-	const struct access_at seen = plan_access(&arena, plan, path);
+	const struct access_at *seen = plan_access(&arena, plan, path);
 	char name[PACK_NAME_SIZE];
 
 	contents_pack_name(link->pack, name);
-	if (seen.access != ACCESS_WRITE || !seen.mount->is_served || seen.mount->keeping ||
+	if (seen->access != ACCESS_WRITE || !seen->mount->is_served || seen->mount->keeping ||
 	    cursor_folder_of(&cursor, path) < 0)
 		return -1;
 	return linkat(cursor.fd, path_name(path), views->run->fd,

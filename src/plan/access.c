@@ -29,17 +29,43 @@ static bool is_mount_at(const struct plan *plan, size_t index, const char *targe
 	return index < plan->mounts.count && text_equal(plan->mounts.items[index].target, target);
 }
 
-void plan_put_mount(struct arena *arena, struct plan *plan, struct plan_mount mount)
+struct plan_mount *plan_new_mount(struct arena *arena, enum mount_kind kind, const char *target,
+				  mode_t mode, const char *reason)
 {
-	size_t index = position_of(plan, mount.target);
+	struct plan_mount *mount = arena_alloc(arena, sizeof(*mount));
 
-	if (!is_mount_at(plan, index, mount.target)) {
+	mount->kind = kind;
+	mount->target = target;
+	mount->source = kind == MOUNT_GRANT ? target : NULL;
+	mount->access = kind == MOUNT_MASK    ? ACCESS_NONE :
+			kind == MOUNT_SCRATCH ? ACCESS_WRITE :
+						ACCESS_READ;
+	mount->mode = mode;
+	mount->reason = reason;
+	return mount;
+}
+
+void plan_put_text(struct arena *arena, struct plan *plan, const char *target, const char *text,
+		   size_t length, const char *reason)
+{
+	struct plan_mount *mount = plan_new_mount(arena, MOUNT_TEXT, target, S_IFREG, reason);
+
+	mount->text = text;
+	mount->length = length;
+	plan_put_mount(arena, plan, mount);
+}
+
+void plan_put_mount(struct arena *arena, struct plan *plan, const struct plan_mount *mount)
+{
+	size_t index = position_of(plan, mount->target);
+
+	if (!is_mount_at(plan, index, mount->target)) {
 		struct plan_mount *last = ARRAY_ADD(arena, &plan->mounts);
 		struct plan_mount *place = &plan->mounts.items[index];
 
 		memmove(place + 1, place, (size_t)(last - place) * sizeof(*place));
 	}
-	plan->mounts.items[index] = mount;
+	plan->mounts.items[index] = *mount;
 }
 
 void plan_put_links(struct arena *arena, struct plan *plan, const struct symlinks *links)
@@ -90,16 +116,18 @@ const char *plan_seen_through(struct arena *arena, const struct plan *plan,
 	return top && text_equal(top->target, mount->target) ? inside : NULL;
 }
 
-struct access_at plan_access(struct arena *arena, const struct plan *plan, const char *host_path)
+const struct access_at *plan_access(struct arena *arena, const struct plan *plan,
+				    const char *host_path)
 {
 	const char *expected = path_moved(arena, host_path, plan->caller->project, plan->workdir);
-	struct access_at seen = { ACCESS_NONE, expected, plan_mount_at(plan, expected) };
+	struct access_at *seen = arena_alloc(arena, sizeof(*seen));
 
+	*seen = (struct access_at){ ACCESS_NONE, expected, plan_mount_at(plan, expected) };
 	ARRAY_EACH(mount, &plan->mounts) {
 		const char *inside = plan_seen_through(arena, plan, mount, host_path);
 
-		if (inside && mount->access > seen.access)
-			seen = (struct access_at){ mount->access, inside, mount };
+		if (inside && mount->access > seen->access)
+			*seen = (struct access_at){ mount->access, inside, mount };
 	}
 	return seen;
 }
@@ -115,9 +143,9 @@ const char *plan_grant_list(const struct plan_mount *grant)
 
 bool plan_is_served(struct arena *arena, const struct plan *plan, const char *host_path)
 {
-	struct access_at seen = plan_access(arena, plan, host_path);
+	const struct access_at *seen = plan_access(arena, plan, host_path);
 
-	return seen.access && seen.mount->is_served;
+	return seen->access && seen->mount->is_served;
 }
 
 bool plan_shows_in_place(const struct plan *plan, const char *host_path)
@@ -160,39 +188,40 @@ void plan_restrict(struct arena *arena, struct plan *plan, const char *host_path
 		   enum access most, const char *reason)
 {
 	for (;;) {
-		struct access_at seen = plan_access(arena, plan, host_path);
+		const struct access_at *seen = plan_access(arena, plan, host_path);
 
-		if (seen.access <= most)
+		if (seen->access <= most)
 			return;
-		plan_put_mount(arena, plan,
-			       (struct plan_mount){ .kind = most ? MOUNT_GRANT : MOUNT_MASK,
-						    .target = seen.inside,
-						    .source = host_path,
-						    .access = most,
-						    .mode = mode,
-						    .reason = reason });
+
+		struct plan_mount *made = plan_new_mount(arena, most ? MOUNT_GRANT : MOUNT_MASK,
+							 seen->inside, mode, reason);
+
+		made->source = host_path;
+		made->access = most;
+		plan_put_mount(arena, plan, made);
 	}
 }
 
 bool plan_box_could_choose(struct arena *arena, const struct plan *plan, const char *path)
 {
-	struct resolution found = resolve_path(arena, path);
+	struct resolution *found = resolve_path(arena, path);
 
-	return plan_planted_link(plan, &found.links) ||
-	       (!found.error && plan_is_box_territory(plan, found.real));
+	return plan_planted_link(plan, &found->links) ||
+	       (!found->error && plan_is_box_territory(plan, found->real));
 }
 
-struct strings plan_places_of(struct arena *arena, const struct plan *plan, const char *host_path)
+const struct strings *plan_places_of(struct arena *arena, const struct plan *plan,
+				     const char *host_path)
 {
-	struct strings places = { 0 };
+	struct strings *places = arena_alloc(arena, sizeof(*places));
 
 	ARRAY_EACH(mount, &plan->mounts) {
 		const char *inside = plan_seen_through(arena, plan, mount, host_path);
 
 		if (inside)
-			strings_add(arena, &places, inside);
+			strings_add(arena, places, inside);
 		else if (mount->kind == MOUNT_GRANT && path_within(mount->source, host_path))
-			strings_add(arena, &places, mount->target);
+			strings_add(arena, places, mount->target);
 	}
 	return places;
 }

@@ -14,7 +14,7 @@ struct arrival plan_arrival(struct arena *arena, const struct plan *plan,
 	const char *target = device->target.text ? device->target.path : path;
 	struct arrival arrival = { .device = device,
 				   .kind = kind,
-				   .source = resolve_path(arena, path),
+				   .source = *resolve_path(arena, path),
 				   .target = plan_real_target(arena, plan, target) };
 
 	if (arrival.source.error || lstat(arrival.source.real, &arrival.status) < 0)
@@ -31,10 +31,10 @@ static int check_never(struct arena *arena, const struct rules *rules, const cha
 		       struct error *err)
 {
 	ARRAY_EACH(rule, rules) {
-		const char *base = resolve_path(arena, rule->base).real;
+		const char *base = resolve_path(arena, rule->base)->real;
 		const char *rest = path_below(source, base);
 
-		if (overlap(source, resolve_path(arena, rule->path).real) ||
+		if (overlap(source, resolve_path(arena, rule->path)->real) ||
 		    (rule->pattern &&
 		     (rest ? pattern_overlaps(rule->pattern, rest) : path_within(base, source))))
 			return fail(err, "%s is covered by never %s", source,
@@ -55,7 +55,7 @@ static int check_volume(struct arena *arena, const struct plan *plan, const char
 			    "hand over",
 			    source);
 	ARRAY_EACH(own, &plan->caller->own_dirs)
-		if (overlap(source, resolve_path(arena, *own).real))
+		if (overlap(source, resolve_path(arena, *own)->real))
 			return fail(err, "%s overlaps agentbox's own folder %s", source, *own);
 	ARRAY_EACH(mount, &plan->mounts)
 		if (mount->kind == MOUNT_GRANT && path_within(mount->source, source))

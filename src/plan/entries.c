@@ -28,7 +28,7 @@ static bool add_matches(struct arena *arena, struct entries *entries, struct ent
 	ARRAY_EACH(name, &names) {
 		if (!pattern_match(rule->pattern, *name))
 			continue;
-		entry.found = resolve_path(arena, path_join(arena, rule->base, *name));
+		entry.found = *resolve_path(arena, path_join(arena, rule->base, *name));
 		if (!entry.found.error)
 			*ARRAY_ADD(arena, entries) = entry;
 	}
@@ -60,7 +60,7 @@ static int look_up(struct arena *arena, const struct rules *rules, struct entry 
 {
 	ARRAY_EACH(rule, rules) {
 		entry.rule = rule;
-		entry.found = resolve_path(arena, rule->path);
+		entry.found = *resolve_path(arena, rule->path);
 		/* A name that exists is a name, whatever characters it has. */
 		if (!is_missing(&entry.found) || !add_matches(arena, entries, entry)) {
 			if (entry.found.error && rule->negated && rule->pattern)

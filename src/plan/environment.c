@@ -79,7 +79,7 @@ void plan_put_among_variables(struct arena *arena, struct strings *variables, co
 			variables->items[kept++] = *variable;
 	variables->count = kept;
 	if (value)
-		strings_add(arena, variables, arena_printf(arena, "%s%s", prefix, value));
+		strings_printf(arena, variables, "%s%s", prefix, value);
 }
 
 void plan_put_variable(struct arena *arena, struct plan *plan, const char *name, const char *value)
@@ -91,7 +91,7 @@ void plan_put_variable(struct arena *arena, struct plan *plan, const char *name,
 static bool names_unseen_path(struct arena *arena, const struct plan *plan, const char *value)
 {
 	return value[0] == '/' && !strchr(value, ':') &&
-	       !plan_shows_in_place(plan, resolve_path(arena, value).real);
+	       !plan_shows_in_place(plan, resolve_path(arena, value)->real);
 }
 
 static void add_passed(struct arena *arena, struct plan *plan)

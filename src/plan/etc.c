@@ -29,13 +29,7 @@ static void put_text(struct arena *arena, struct plan *plan, const char *target,
 	      die_on_resource_error(lstat(path_moved(arena, target, there->target, there->source),
 					  &status)) < 0)))
 		return;
-	plan_put_mount(arena, plan,
-		       (struct plan_mount){ .kind = MOUNT_TEXT,
-					    .target = target,
-					    .text = text,
-					    .access = ACCESS_READ,
-					    .mode = S_IFREG,
-					    .reason = "the box's own copy" });
+	plan_put_text(arena, plan, target, text, 0, "the box's own copy");
 }
 
 static void add_accounts(struct arena *arena, struct plan *plan)
@@ -75,7 +69,7 @@ static void add_loopback_names(struct arena *arena, const struct plan *plan, cha
 		if (host_canonical(word, name) && !host_is_address(name) &&
 		    !text_in_words(name, "localhost ip6-localhost ip6-loopback " BOX_HOSTNAME) &&
 		    !reach_name(plan->policy, name).private)
-			strings_add(arena, kept, arena_printf(arena, "%s %s\n", text, name));
+			strings_printf(arena, kept, "%s %s\n", text, name);
 }
 
 /* Of the host's file, the box gets only the names of the loopback, which is then its own. */
@@ -127,25 +121,24 @@ static void copy_ssh_includes(struct arena *arena, struct plan *plan, const char
 
 static void copy_ssh_file(struct arena *arena, struct plan *plan, const char *path, int depth)
 {
-	struct resolution found = resolve_path(arena, path);
+	struct resolution *found = resolve_path(arena, path);
 	struct bytes text;
 
 	/* A copy must not show what the original would not. */
-	if (!S_ISREG(found.mode) || !(found.mode & S_IROTH) ||
-	    !plan_shows_in_place(plan, found.real) || !plan_mount_at(plan, found.real)->is_system ||
-	    !(resolve_path(arena, path_parent(arena, found.real)).mode & S_IXOTH) ||
-	    io_read_file(arena, AT_FDCWD, found.real, SSH_MAX_BYTES, &text) < 0)
+	if (!S_ISREG(found->mode) || !(found->mode & S_IROTH) ||
+	    !plan_shows_in_place(plan, found->real) ||
+	    !plan_mount_at(plan, found->real)->is_system ||
+	    !(resolve_path(arena, path_parent(arena, found->real))->mode & S_IXOTH) ||
+	    io_read_file(arena, AT_FDCWD, found->real, SSH_MAX_BYTES, &text) < 0)
 		return;
-	put_text(arena, plan, found.real, text.data);
+	put_text(arena, plan, found->real, text.data);
 	copy_ssh_includes(arena, plan, text.data, depth + 1);
 }
 
 /* Root's files look like nobody's in a box, and ssh refuses to include those; so it gets copies. */
 static void copy_ssh_includes(struct arena *arena, struct plan *plan, const char *config, int depth)
 {
-	struct strings lines = text_split(arena, depth < SSH_MAX_DEPTH ? config : "", "\r\n");
-
-	ARRAY_EACH(line, &lines) {
+	TEXT_EACH(line, arena, depth < SSH_MAX_DEPTH ? config : "", "\r\n") {
 		if (strncasecmp(*line + strspn(*line, " \t"), "include", strlen("include")) != 0)
 			continue;
 

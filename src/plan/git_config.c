@@ -65,10 +65,10 @@ static bool has_crypt(const struct plan *plan)
 /* A file that the box can read anyway may be copied, whoever has chosen it. */
 static bool box_can_read(struct arena *arena, const struct plan *plan, const char *path)
 {
-	const char *real = resolve_path(arena, path).real;
+	const char *real = resolve_path(arena, path)->real;
 	const char *cause;
 
-	return plan_access(arena, plan, real).access &&
+	return plan_access(arena, plan, real)->access &&
 	       plan_guard_limit(plan, real, S_IFREG, &cause) == ACCESS_WRITE;
 }
 
@@ -170,16 +170,13 @@ static const char *settings_text(struct arena *arena, const struct plan *plan,
 static void add_condition(struct arena *arena, struct strings *keys, const char *folder,
 			  const char *ending)
 {
-	strings_add(
-		arena, keys,
-		arena_printf(arena, "includeIf.gitdir:%s%s.path",
-			     escaped(arena, text_equal(folder, "/") ? "" : folder, "*?[\\", "?"),
-			     ending));
+	strings_printf(arena, keys, "includeIf.gitdir:%s%s.path",
+		       escaped(arena, text_equal(folder, "/") ? "" : folder, "*?[\\", "?"), ending);
 }
 
 static void include_in_project(struct arena *arena, struct plan *plan, const char *common_dir)
 {
-	const char *inside = plan_access(arena, plan, common_dir).inside;
+	const char *inside = plan_access(arena, plan, common_dir)->inside;
 	struct strings keys = { 0 };
 
 	add_condition(arena, &keys, plan->workdir, "/");
@@ -207,7 +204,7 @@ static bool policy_gives_agent(struct arena *arena, const struct plan *plan)
 		const char *value = text_after(*variable, "SSH_AUTH_SOCK=");
 
 		if (value && socket && *socket == '/' && text_equal(value, socket))
-			return plan_shows_in_place(plan, resolve_path(arena, socket).real);
+			return plan_shows_in_place(plan, resolve_path(arena, socket)->real);
 	}
 	return plan_policy_decides_variable(plan, "SSH_AUTH_SOCK");
 }

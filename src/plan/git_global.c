@@ -36,28 +36,29 @@ static void grant(const struct import *import, const char *path, const struct gi
 {
 	struct arena *arena = import->arena;
 	struct plan *plan = import->plan;
-	struct resolution found = resolve_path(arena, path);
+	struct resolution *found = resolve_path(arena, path);
 	const char *key = git_setting_key(arena, cause);
 
-	if (found.error || plan_is_reserved(found.real) ||
-	    !(S_ISREG(found.mode) || S_ISDIR(found.mode)))
+	if (found->error || plan_is_reserved(found->real) ||
+	    !(S_ISREG(found->mode) || S_ISDIR(found->mode)))
 		return;
-	if (!plan_shows_in_place(plan, found.real)) {
-		const char *banned = plan_forbids(arena, plan, found.real, ACCESS_READ);
+	if (!plan_shows_in_place(plan, found->real)) {
+		const char *banned = plan_forbids(arena, plan, found->real, ACCESS_READ);
 
 		if (banned || could_be_a_boxs(import, cause->file) ||
 		    could_be_a_boxs(import, path)) {
-			plan_tell_git_lacks(arena, plan, key, found.real, "--read", banned);
+			plan_tell_git_lacks(arena, plan, key, found->real, "--read", banned);
 			return;
 		}
-		plan_imply(arena, plan,
-			   (struct plan_mount){ .source = found.real,
-						.access = ACCESS_READ,
-						.is_searched = S_ISDIR(found.mode),
-						.mode = found.mode,
-						.reason = arena_printf(arena, "git's %s", key) });
+
+		struct plan_mount *made = plan_new_mount(arena, MOUNT_GRANT, found->real,
+							 found->mode,
+							 arena_printf(arena, "git's %s", key));
+
+		made->is_searched = S_ISDIR(found->mode);
+		plan_imply(arena, plan, made);
 	}
-	plan_put_links(arena, plan, &found.links);
+	plan_put_links(arena, plan, &found->links);
 }
 
 /* A folder that is not named for hooks may hold anything, so only its programs are granted. */
@@ -65,7 +66,7 @@ static void grant_hooks(const struct import *import, const char *folder,
 			const struct git_setting *cause)
 {
 	struct arena *arena = import->arena;
-	const char *real = resolve_path(arena, folder).real;
+	const char *real = resolve_path(arena, folder)->real;
 	struct strings names = { 0 };
 
 	if (strcasestr(path_name(real), "hook") && !plan_is_crowded(import->plan, real))
@@ -75,7 +76,7 @@ static void grant_hooks(const struct import *import, const char *folder,
 		return;
 	for (size_t i = 0; i < names.count && i < MAX_HOOKS; i++) {
 		const char *hook = arena_printf(arena, "%s/%s", folder, names.items[i]);
-		mode_t mode = resolve_path(arena, hook).mode;
+		mode_t mode = resolve_path(arena, hook)->mode;
 
 		if (S_ISREG(mode) && mode & S_IXUSR)
 			grant(import, hook, cause);
@@ -92,13 +93,13 @@ static void grant_programs(const struct import *import, const struct git_setting
 	if (!text_in_words(setting->section, "filter diff merge hook secrets trailer lfs"))
 		return;
 	ARRAY_EACH(path, &paths) {
-		struct resolution found = resolve_path(arena, *path);
+		struct resolution *found = resolve_path(arena, *path);
 
-		if (found.mode & S_IXUSR)
+		if (found->mode & S_IXUSR)
 			grant(import, *path, setting);
-		else if (!found.error && !plan_shows_in_place(import->plan, found.real))
+		else if (!found->error && !plan_shows_in_place(import->plan, found->real))
 			plan_tell_git_lacks(arena, import->plan, git_setting_key(arena, setting),
-					    found.real, "--read", NULL);
+					    found->real, "--read", NULL);
 	}
 }
 
@@ -106,11 +107,11 @@ static void grant_programs(const struct import *import, const struct git_setting
 static void name_storage(const struct import *import, const char *path, const char *key)
 {
 	struct arena *arena = import->arena;
-	struct resolution found = resolve_path(arena, path);
+	struct resolution *found = resolve_path(arena, path);
 
-	if (!found.error && plan_access(arena, import->plan, found.real).access != ACCESS_WRITE)
-		plan_tell_git_lacks(arena, import->plan, key, found.real, "--write",
-				    plan_forbids(arena, import->plan, found.real, ACCESS_WRITE));
+	if (!found->error && plan_access(arena, import->plan, found->real)->access != ACCESS_WRITE)
+		plan_tell_git_lacks(arena, import->plan, key, found->real, "--write",
+				    plan_forbids(arena, import->plan, found->real, ACCESS_WRITE));
 }
 
 static void grant_named(const struct import *import, const struct git_setting *setting)
@@ -131,7 +132,7 @@ static void grant_named(const struct import *import, const struct git_setting *s
 		name_storage(import, path, key);
 	else if (!text_in_words(key, GIT_FILE_KEYS))
 		grant_programs(import, setting);
-	else if (S_ISREG(resolve_path(arena, path).mode))
+	else if (S_ISREG(resolve_path(arena, path)->mode))
 		grant(import, path, setting);
 }
 
@@ -160,7 +161,7 @@ static struct git_setting copy_branch_file(struct import *import, struct git_set
 /* The box reads the system's config by itself. */
 static bool may_copy_from(const struct import *import, const char *file)
 {
-	const char *real = resolve_path(import->arena, file).real;
+	const char *real = resolve_path(import->arena, file)->real;
 	const char *cause;
 
 	return !text_equal(file, "/etc/gitconfig") &&
@@ -182,10 +183,10 @@ static void leave_out(const struct import *import, struct git_setting setting,
 	setting.value = "-";
 	if (import->grants && !text_equal(setting.section, "url") &&
 	    git_setting_is_portable(&setting))
-		plan_tell(arena, checks_commits ? &plan->alerts : &plan->warnings,
-			  "git in the box goes without a value of %s in %s, which may hold a "
-			  "credential",
-			  key, setting.file);
+		strings_printf(arena, checks_commits ? &plan->alerts : &plan->warnings,
+			       "git in the box goes without a value of %s in %s, which may hold a "
+			       "credential",
+			       key, setting.file);
 
 	/* Without its command, a filter has to fail rather than be skipped. */
 	setting.name = "required";
@@ -202,8 +203,8 @@ static const char *copy_config(struct import *import, const struct git_config *c
 	bool may_copy = false;
 
 	if (config->fault && import->grants)
-		plan_tell(arena, &import->plan->alerts, "%s; the box's git goes without that file",
-			  config->fault);
+		strings_printf(arena, &import->plan->alerts,
+			       "%s; the box's git goes without that file", config->fault);
 	ARRAY_EACH(setting, &config->settings) {
 		if (setting->file != file)
 			may_copy = may_copy_from(import, file = setting->file);

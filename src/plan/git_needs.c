@@ -52,18 +52,18 @@ static void need(struct needs *needs, struct strings *lines, const char *what, c
 	if (++needs->looked_at > MAX_LOOKED_AT || needs->named.count == MAX_NAMED)
 		return;
 
-	struct resolution found = resolve_path(arena, path);
+	struct resolution *found = resolve_path(arena, path);
 
-	if (found.error || plan_is_crowded(needs->plan, found.real) ||
-	    plan_access(arena, needs->plan, found.real).access)
+	if (found->error || plan_is_crowded(needs->plan, found->real) ||
+	    plan_access(arena, needs->plan, found->real)->access)
 		return;
 	ARRAY_EACH(named, &needs->named)
-		if (path_within(found.real, *named))
+		if (path_within(found->real, *named))
 			return;
-	strings_add(arena, &needs->named, found.real);
+	strings_add(arena, &needs->named, found->real);
 	strings_add(arena, lines,
-		    lacks_text(arena, what, found.real, option,
-			       plan_forbids(arena, needs->plan, found.real, ACCESS_READ)));
+		    lacks_text(arena, what, found->real, option,
+			       plan_forbids(arena, needs->plan, found->real, ACCESS_READ)));
 }
 
 static void need_alternates(struct needs *needs, const char *objects, int depth)
@@ -74,10 +74,7 @@ static void need_alternates(struct needs *needs, const char *objects, int depth)
 	if (depth > MAX_ALTERNATE_DEPTH ||
 	    git_read_file(arena, arena_printf(arena, "%s/info/alternates", objects), &text) < 0)
 		return;
-
-	struct strings lines = text_split(arena, text.data, "\n");
-
-	ARRAY_EACH(line, &lines) {
+	TEXT_EACH(line, arena, text.data, "\n") {
 		const char *other = **line == '/' ? *line :
 						    arena_printf(arena, "%s/%s", objects, *line);
 
@@ -136,7 +133,7 @@ void plan_name_git_needs(struct arena *arena, struct plan *plan, const struct gi
 	const char *objects = path_join(arena, layout->common_dir, "objects");
 	const char *file = NULL;
 
-	if (!plan_access(arena, plan, layout->common_dir).access)
+	if (!plan_access(arena, plan, layout->common_dir)->access)
 		return;
 	need(&needs, &plan->alerts, "its objects", objects, "--write");
 	need_alternates(&needs, objects, 0);

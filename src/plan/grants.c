@@ -19,25 +19,21 @@ static const char *in_box(struct arena *arena, const struct plan *plan, const ch
 					  path_moved(arena, host_path, project, plan->workdir);
 }
 
-static struct plan_mount mount_of(struct arena *arena, const struct plan *plan,
-				  const struct entry *entry, const char *source, mode_t mode)
+static void put_grant(struct arena *arena, struct plan *plan, const struct entry *entry,
+		      const char *source, mode_t mode)
 {
 	const struct rule *rule = entry->rule;
+	struct plan_mount *mount = plan_new_mount(arena, MOUNT_GRANT, source, mode, NULL);
 
-	return (struct plan_mount){
-		.kind = MOUNT_GRANT,
-		.source = source,
-		.target = rule->target ?
-				  in_box(arena, plan, plan_real_target(arena, plan, rule->target)) :
-				  in_box(arena, plan, source),
-		.access = entry->access,
-		.keeping = entry->keeping,
-		.is_direct = entry->is_direct,
-		.mode = mode,
-		.is_system = entry->access == ACCESS_READ && !rule->target &&
-			     text_in_words(rule->path, SYSTEM_FOLDERS),
-		.rule = rule,
-	};
+	mount->target = in_box(arena, plan,
+			       rule->target ? plan_real_target(arena, plan, rule->target) : source);
+	mount->access = entry->access;
+	mount->keeping = entry->keeping;
+	mount->is_direct = entry->is_direct;
+	mount->is_system = entry->access == ACCESS_READ && !rule->target &&
+			   text_in_words(rule->path, SYSTEM_FOLDERS);
+	mount->rule = rule;
+	plan_put_mount(arena, plan, mount);
 }
 
 /* The box keeps its own root, so "/" is granted by mounting each name in it that is still free. */
@@ -50,12 +46,12 @@ static int add_whole_host(struct arena *arena, struct plan *plan, const struct e
 		return fail_errno(err, "list /");
 	ARRAY_EACH(name, &names) {
 		const char *path = path_join(arena, "/", *name);
-		struct resolution found = resolve_path(arena, path);
+		struct resolution *found = resolve_path(arena, path);
 
-		plan_put_links(arena, plan, &found.links);
-		if (!found.error && !found.links.count && !plan_is_reserved(path) &&
+		plan_put_links(arena, plan, &found->links);
+		if (!found->error && !found->links.count && !plan_is_reserved(path) &&
 		    !plan_mount_at(plan, path) && !entry_is_cut(entries, entry, path))
-			plan_put_mount(arena, plan, mount_of(arena, plan, entry, path, found.mode));
+			put_grant(arena, plan, entry, path, found->mode);
 	}
 	return 0;
 }
@@ -64,18 +60,18 @@ static void add_entry(struct arena *arena, struct plan *plan, const struct entry
 {
 	const struct resolution *found = &entry->found;
 
-	plan_put_mount(arena, plan, mount_of(arena, plan, entry, found->real, found->mode));
+	put_grant(arena, plan, entry, found->real, found->mode);
 	if (!entry->rule->target)
 		plan_put_links(arena, plan, &found->links);
 	if (S_ISREG(found->mode) && (entry->access == ACCESS_WRITE || !entry->rule->origin.shipped))
-		plan_tell(arena, &plan->warnings,
-			  "%s is a single file: %s; grant its folder instead",
-			  rule_describe(arena, entry->rule),
-			  entry->access == ACCESS_WRITE ? "saving it by rename, as many tools do, "
-							  "fails in the box, and outside "
-							  "leaves the box without the new text" :
-							  "once a tool outside saves it by rename, "
-							  "the box no longer follows it");
+		strings_printf(
+			arena, &plan->warnings, "%s is a single file: %s; grant its folder instead",
+			rule_describe(arena, entry->rule),
+			entry->access == ACCESS_WRITE ? "saving it by rename, as many tools do, "
+							"fails in the box, and outside "
+							"leaves the box without the new text" :
+							"once a tool outside saves it by rename, "
+							"the box no longer follows it");
 }
 
 /* With `workdir`, the project may be granted only as part of a folder above it. */
@@ -86,7 +82,7 @@ static void add_moved_project(struct arena *arena, struct plan *plan, const stru
 
 	if (entry && !entry->rule->target && !text_equal(plan->workdir, project) &&
 	    !text_equal(project, "/"))
-		plan_put_mount(arena, plan, mount_of(arena, plan, entry, project, S_IFDIR));
+		put_grant(arena, plan, entry, project, S_IFDIR);
 }
 
 /* Drops system mounts that the mount around them shows anyway, since each costs launch time. */

@@ -92,13 +92,13 @@ static enum area area_through(const struct builder *builder, const struct access
 
 static enum area add_area(const struct builder *builder, const char *host_path)
 {
-	struct access_at seen = plan_access(builder->arena, builder->plan, host_path);
+	const struct access_at *seen = plan_access(builder->arena, builder->plan, host_path);
 	const char *alone = builder->plan->searched_alone;
 	enum area area = alone && !path_within(host_path, alone) ? AREA_UNSEEN :
-								   area_through(builder, &seen);
+								   area_through(builder, seen);
 
 	guard_note(builder->guard, (struct note){ NOTE_AREA, host_path, NULL, area,
-						  area == AREA_WRITE && seen.mount->keeping });
+						  area == AREA_WRITE && seen->mount->keeping });
 	return area;
 }
 
@@ -118,7 +118,7 @@ static void add_areas(struct builder *builder)
 	}
 	ARRAY_EACH(folder, &plan->caller->own_dirs)
 		guard_note(builder->guard,
-			   (struct note){ NOTE_AREA, resolve_path(builder->arena, *folder).real,
+			   (struct note){ NOTE_AREA, resolve_path(builder->arena, *folder)->real,
 					  NULL, AREA_OURS, 0 });
 }
 
@@ -144,13 +144,13 @@ static void start_at(const struct builder *builder, const char *folder, const ch
 {
 	struct guard *guard = builder->guard;
 	const struct guard_rule *rule = &guard->rules.items[guard->steps.items[step].rule];
-	struct resolution found = resolve_path(builder->arena, folder);
+	struct resolution *found = resolve_path(builder->arena, folder);
 
 	if (rule->list != GUARD_SKIP && !(rule->marks & MARK_NEGATED))
-		links_hold(guard, &found.links);
-	else if (plan_planted_link(builder->plan, &found.links))
+		links_hold(guard, &found->links);
+	else if (plan_planted_link(builder->plan, &found->links))
 		return;
-	guard_start(guard, path_join(builder->arena, found.real, name), step);
+	guard_start(guard, path_join(builder->arena, found->real, name), step);
 }
 
 /* Applies a rule to one path. If that path is a link, the search follows it later. */

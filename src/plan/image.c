@@ -42,10 +42,11 @@ static const struct plan_mount *misfit_below(const struct imager *imager, const 
 		    plan_mount_around(imager->before, mount->target))
 			continue;
 
-		struct resolution point = resolve_path(imager->arena,
-						       in_image(imager, mount->target));
+		struct resolution *point = resolve_path(imager->arena,
+							in_image(imager, mount->target));
 
-		if (point.error || point.links.count || S_ISDIR(point.mode) != S_ISDIR(mount->mode))
+		if (point->error || point->links.count ||
+		    S_ISDIR(point->mode) != S_ISDIR(mount->mode))
 			return mount;
 	}
 	return NULL;
@@ -81,15 +82,14 @@ static int add_entry(const struct imager *imager, const char *inside)
 	if (S_ISLNK(status.st_mode))
 		*ARRAY_ADD(imager->arena, &imager->plan->links) =
 			(struct symlink){ inside, arena_text(imager->arena, text) };
-	else if (S_ISDIR(status.st_mode) || S_ISREG(status.st_mode))
-		plan_put_mount(imager->arena, imager->plan,
-			       (struct plan_mount){ .kind = MOUNT_GRANT,
-						    .target = inside,
-						    .source = source,
-						    .access = ACCESS_READ,
-						    .mode = status.st_mode,
-						    .is_image = true,
-						    .reason = "the image" });
+	else if (S_ISDIR(status.st_mode) || S_ISREG(status.st_mode)) {
+		struct plan_mount *made = plan_new_mount(imager->arena, MOUNT_GRANT, inside,
+							 status.st_mode, "the image");
+
+		made->source = source;
+		made->is_image = true;
+		plan_put_mount(imager->arena, imager->plan, made);
+	}
 	return 0;
 }
 
@@ -141,11 +141,11 @@ int plan_add_image(struct arena *arena, struct plan *plan, struct error *err)
 	if (!root->text)
 		return 0;
 
-	struct resolution found = resolve_path(arena, root->path);
+	struct resolution *found = resolve_path(arena, root->path);
 
-	if (check_image(arena, plan, &found, err) == 0) {
-		plan_restrict(arena, plan, found.real, S_IFDIR, ACCESS_READ, "the image");
-		if (add_folder(&(struct imager){ arena, plan, plan_copy(arena, plan), found.real,
+	if (check_image(arena, plan, found, err) == 0) {
+		plan_restrict(arena, plan, found->real, S_IFDIR, ACCESS_READ, "the image");
+		if (add_folder(&(struct imager){ arena, plan, plan_copy(arena, plan), found->real,
 						 err },
 			       "/") == 0)
 			return 0;

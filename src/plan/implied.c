@@ -10,7 +10,7 @@
 
 static bool overlaps(struct arena *arena, const struct rule *rule, const char *path)
 {
-	const char *start = resolve_path(arena, rule->pattern ? rule->base : rule->path).real;
+	const char *start = resolve_path(arena, rule->pattern ? rule->base : rule->path)->real;
 	const char *rest = path_below(path, start);
 
 	return path_within(start, path) ||
@@ -60,10 +60,8 @@ bool plan_place_is_free(const struct plan *plan, const char *place)
 			  !text_equal(there->target, place));
 }
 
-void plan_imply(struct arena *arena, struct plan *plan, struct plan_mount mount)
+void plan_imply(struct arena *arena, struct plan *plan, const struct plan_mount *mount)
 {
-	mount.kind = MOUNT_GRANT;
-	mount.target = mount.target ? mount.target : mount.source;
 	plan_put_mount(arena, plan, mount);
 	ARRAY_EACH(cut, &plan->taken_out)
 		if (!cut->error)

@@ -76,7 +76,7 @@ static void add_bans(struct arena *arena, struct import_bans *bans, const struct
 			ban->base = ban->target = NULL;
 		else
 			ban->base = rule->negated ? ban->target :
-						    resolve_path(arena, ban->target).real;
+						    resolve_path(arena, ban->target)->real;
 	}
 }
 

@@ -25,23 +25,21 @@ struct installer {
 static void grant(const struct installer *installer, const char *path)
 {
 	struct plan *plan = installer->plan;
-	struct resolution found = resolve_path(installer->arena, path);
+	struct resolution *found = resolve_path(installer->arena, path);
 
 	/* `never` is left to stop the launch, since another program might run under this name. */
-	if (plan_taken_out(plan, found.real))
+	if (plan_taken_out(plan, found->real))
 		return;
 	/* A link to a sibling (lib64 to lib) is kept as one; a link to elsewhere grants nothing. */
-	if (found.links.count) {
-		if (path_within(found.real, path_parent(installer->arena, path)))
-			plan_put_links(installer->arena, plan, &found.links);
+	if (found->links.count) {
+		if (path_within(found->real, path_parent(installer->arena, path)))
+			plan_put_links(installer->arena, plan, &found->links);
 		return;
 	}
-	if (!found.error && !plan_is_reserved(path) && plan_place_is_free(plan, path))
+	if (!found->error && !plan_is_reserved(path) && plan_place_is_free(plan, path))
 		plan_imply(installer->arena, plan,
-			   (struct plan_mount){ .source = path,
-						.access = ACCESS_READ,
-						.mode = found.mode,
-						.reason = installer->reason });
+			   plan_new_mount(installer->arena, MOUNT_GRANT, path, found->mode,
+					  installer->reason));
 }
 
 static bool is_shared(const struct installer *installer, const char *folder)
@@ -90,12 +88,10 @@ static bool is_program(const char *path)
 static const char *find_program(const struct installer *installer, const char *name)
 {
 	const char *project = installer->plan->caller->project;
-	struct strings folders = text_split(installer->arena, plan_search_path(installer->plan),
-					    ":");
 
 	if (strchr(name, '/'))
 		return path_join(installer->arena, project, name);
-	ARRAY_EACH(folder, &folders) {
+	TEXT_EACH(folder, installer->arena, plan_search_path(installer->plan), ":") {
 		const char *path =
 			path_join(installer->arena, project,
 				  arena_printf(installer->arena, "%s/%s", *folder, name));
@@ -137,23 +133,23 @@ static const char *grant_installation(const struct installer *installer, const c
 	if (!path)
 		return NULL;
 
-	struct resolution found = resolve_path(installer->arena, path);
+	struct resolution *found = resolve_path(installer->arena, path);
 
-	if (!S_ISREG(found.mode) || plan_planted_link(plan, &found.links))
+	if (!S_ISREG(found->mode) || plan_planted_link(plan, &found->links))
 		return NULL;
-	plan_put_links(installer->arena, plan, &found.links);
-	if (plan_is_box_territory(plan, found.real))
+	plan_put_links(installer->arena, plan, &found->links);
+	if (plan_is_box_territory(plan, found->real))
 		return NULL;
 	/* A virtual environment's python is a link, and finds its packages beside that link. */
-	ARRAY_EACH(link, &found.links)
+	ARRAY_EACH(link, &found->links)
 		grant_prefix(installer, link->location, "pyvenv.cfg");
 
-	const struct plan_mount *there = plan_mount_at(plan, found.real);
+	const struct plan_mount *there = plan_mount_at(plan, found->real);
 
 	/* `filesystem.tools` may have granted the file alone. */
-	if (!plan_shows_in_place(plan, found.real) || (!there->rule && S_ISREG(there->mode)))
-		grant_package(installer, found.real);
-	return found.real;
+	if (!plan_shows_in_place(plan, found->real) || (!there->rule && S_ISREG(there->mode)))
+		grant_package(installer, found->real);
+	return found->real;
 }
 
 void plan_add_installation(struct arena *arena, struct plan *plan)

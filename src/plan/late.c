@@ -48,17 +48,17 @@ static const struct policy *changed_policy(struct arena *arena, const struct pol
 /* Gives the path a mount even if a wider grant shows it. Returns its target, or NULL if unseen. */
 static const char *give_own_mount(struct arena *arena, struct plan *plan, const char *host_path)
 {
-	struct access_at seen = plan_access(arena, plan, host_path);
+	const struct access_at *seen = plan_access(arena, plan, host_path);
 
-	if (seen.access == ACCESS_NONE)
+	if (seen->access == ACCESS_NONE)
 		return NULL;
-	struct plan_mount own = *seen.mount;
+	struct plan_mount own = *seen->mount;
 
 	own.source = host_path;
-	own.target = seen.inside;
-	own.mode = resolve_path(arena, host_path).mode;
-	plan_put_mount(arena, plan, own);
-	return seen.inside;
+	own.target = seen->inside;
+	own.mode = resolve_path(arena, host_path)->mode;
+	plan_put_mount(arena, plan, &own);
+	return seen->inside;
 }
 
 static void keep_below(struct arena *arena, struct plan *plan, const char *inside)

@@ -135,12 +135,11 @@ const struct private_file private_files[] = {
 	{ 0 },
 };
 
-struct strings managers_places(struct arena *arena, const char *home, const char *places)
+struct strings *managers_places(struct arena *arena, const char *home, const char *places)
 {
-	struct strings words = text_split(arena, places, " ");
-	struct strings paths = { 0 };
+	struct strings *paths = arena_alloc(arena, sizeof(*paths));
 
-	ARRAY_EACH(word, &words) {
+	TEXT_EACH(word, arena, places, " ") {
 		size_t length = strcspn(*word, "/");
 		const char *start = **word == '~' ?
 					    home :
@@ -149,7 +148,7 @@ struct strings managers_places(struct arena *arena, const char *home, const char
 					    "/";
 
 		if (start && *start == '/')
-			strings_add(arena, &paths,
+			strings_add(arena, paths,
 				    path_join(arena, "/",
 					      arena_printf(arena, "%s%s", start, *word + length)));
 	}

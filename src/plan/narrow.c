@@ -37,15 +37,17 @@ static void narrow_everywhere(struct arena *arena, struct plan *plan, const stru
 {
 	const char *path = entry->found.real;
 
-	for (const struct plan_mount *wider; (wider = still_shown(arena, plan, entry));)
-		plan_put_mount(arena, plan,
-			       (struct plan_mount){ .kind = left ? MOUNT_GRANT : MOUNT_MASK,
-						    .source = path,
-						    .target = path_moved(arena, path, wider->source,
-									 wider->target),
-						    .access = left,
-						    .mode = entry->found.mode,
-						    .rule = entry->rule });
+	for (const struct plan_mount *wider; (wider = still_shown(arena, plan, entry));) {
+		struct plan_mount *made =
+			plan_new_mount(arena, left ? MOUNT_GRANT : MOUNT_MASK,
+				       path_moved(arena, path, wider->source, wider->target),
+				       entry->found.mode, NULL);
+
+		made->source = path;
+		made->access = left;
+		made->rule = entry->rule;
+		plan_put_mount(arena, plan, made);
+	}
 }
 
 static int apply_cut(struct arena *arena, struct plan *plan, const struct entries *entries,
@@ -66,17 +68,17 @@ static int apply_cut(struct arena *arena, struct plan *plan, const struct entrie
 	else
 		narrow_everywhere(arena, plan, cut, readable ? ACCESS_READ : ACCESS_NONE);
 
-	struct access_at seen = plan_access(arena, plan, path);
+	const struct access_at *seen = plan_access(arena, plan, path);
 
 	/* A "!" under `direct` says how a path is mounted, not whether. */
-	if (seen.access == ACCESS_NONE && !cut->is_direct)
+	if (seen->access == ACCESS_NONE && !cut->is_direct)
 		*ARRAY_ADD(arena, &plan->taken_out) = cut->found;
-	else if (cut->is_idle && !cut->is_direct && !has_terms_of(cut, seen.mount))
-		plan_tell(arena, &plan->alerts,
-			  "%s takes nothing out, since that path comes from %s; put "
-			  "it in the \"%s\" list",
-			  rule_describe(arena, cut->rule), plan_mount_cause(arena, seen.mount),
-			  plan_grant_list(seen.mount));
+	else if (cut->is_idle && !cut->is_direct && !has_terms_of(cut, seen->mount))
+		strings_printf(arena, &plan->alerts,
+			       "%s takes nothing out, since that path comes from %s; put "
+			       "it in the \"%s\" list",
+			       rule_describe(arena, cut->rule),
+			       plan_mount_cause(arena, seen->mount), plan_grant_list(seen->mount));
 	return 0;
 }
 
@@ -86,10 +88,10 @@ static int apply_planted(struct arena *arena, struct plan *plan, const struct en
 {
 	const struct rule *rule = entry->rule;
 
-	struct access_at seen = plan_access(arena, plan, entry->found.real);
+	const struct access_at *seen = plan_access(arena, plan, entry->found.real);
 
-	if (!rule->target && seen.access >= entry->access &&
-	    ((!entry->keeping && !entry->is_direct) || has_terms_of(entry, seen.mount))) {
+	if (!rule->target && seen->access >= entry->access &&
+	    ((!entry->keeping && !entry->is_direct) || has_terms_of(entry, seen->mount))) {
 		if (entry->access == ACCESS_READ)
 			plan_restrict(arena, plan, entry->found.real, entry->found.mode,
 				      ACCESS_READ, rule_describe(arena, rule));

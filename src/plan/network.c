@@ -62,16 +62,16 @@ static void name_uncounted_hosts(struct arena *arena, struct plan *plan)
 	}
 	ARRAY_EACH(rule, &policy->localhost)
 		if (rule_in_force(&policy->localhost, rule))
-			strings_add(arena, &unread,
-				    arena_printf(arena, "localhost:%s", rule->text));
+			strings_printf(arena, &unread, "localhost:%s", rule->text);
 	if (unread.count)
-		plan_tell(arena, &plan->alerts,
-			  "limits.tokens cannot count what is used at %s; if a model is there, "
-			  "give its "
-			  "host a secret or request rules",
-			  strings_join(arena, &unread, ", "));
+		strings_printf(
+			arena, &plan->alerts,
+			"limits.tokens cannot count what is used at %s; if a model is there, "
+			"give its "
+			"host a secret or request rules",
+			strings_join(arena, &unread, ", "));
 	if (unknown.count)
-		plan_tell(
+		strings_printf(
 			arena, &plan->alerts,
 			"limits.tokens cannot count what is used at %s, except through an API like "
 			"Anthropic's, OpenAI's or Google's",

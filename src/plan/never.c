@@ -26,22 +26,22 @@ static const struct plan_mount *breaking_mount(struct arena *arena, const struct
 					       const char *path, const char *pattern,
 					       const struct ban *ban)
 {
-	struct resolution found = resolve_path(arena, path);
+	struct resolution *found = resolve_path(arena, path);
 
 	/* Replacing a link writes the name as surely as changing the file behind it. */
-	ARRAY_EACH(link, &found.links) {
-		struct access_at seen = plan_access(arena, plan, link->location);
+	ARRAY_EACH(link, &found->links) {
+		const struct access_at *seen = plan_access(arena, plan, link->location);
 
-		if (ban->access == ACCESS_WRITE && seen.access && breaks(seen.mount, ban))
-			return seen.mount;
+		if (ban->access == ACCESS_WRITE && seen->access && breaks(seen->mount, ban))
+			return seen->mount;
 	}
-	struct access_at seen = plan_access(arena, plan, found.real);
+	const struct access_at *seen = plan_access(arena, plan, found->real);
 
-	if (seen.access && breaks(seen.mount, ban))
-		return seen.mount;
+	if (seen->access && breaks(seen->mount, ban))
+		return seen->mount;
 	ARRAY_EACH(mount, &plan->mounts) {
 		const char *rest = mount->kind == MOUNT_GRANT ?
-					   path_below(mount->source, found.real) :
+					   path_below(mount->source, found->real) :
 					   NULL;
 
 		if (rest && breaks(mount, ban) && (!pattern || pattern_overlaps(pattern, rest)))

@@ -15,27 +15,28 @@ static bool caller_can_make(struct arena *arena, const char *path)
 	return die_on_resource_error(access(path, W_OK)) == 0;
 }
 
-static void guard_folder(struct arena *arena, struct plan *plan, struct resolution found,
+static void guard_folder(struct arena *arena, struct plan *plan, struct resolution *found,
 			 enum access most, const char *reason)
 {
-	plan_pin_links(arena, plan, &found, reason);
+	plan_pin_links(arena, plan, found, reason);
 	/* A missing folder is made before launch. Otherwise the box could make it, and fill it. */
-	if (found.error == ENOENT && plan_access(arena, plan, found.real).access == ACCESS_WRITE &&
-	    caller_can_make(arena, found.real)) {
-		strings_add(arena, &plan->folders_to_make, found.real);
-		found.mode = S_IFDIR;
+	if (found->error == ENOENT &&
+	    plan_access(arena, plan, found->real)->access == ACCESS_WRITE &&
+	    caller_can_make(arena, found->real)) {
+		strings_add(arena, &plan->folders_to_make, found->real);
+		found->mode = S_IFDIR;
 	}
-	if (found.mode)
-		plan_restrict(arena, plan, found.real, found.mode, most, reason);
+	if (found->mode)
+		plan_restrict(arena, plan, found->real, found->mode, most, reason);
 }
 
 int plan_guard_own_folders(struct arena *arena, struct plan *plan, struct error *err)
 {
 	ARRAY_EACH(folder, &plan->caller->own_dirs) {
-		struct resolution found = resolve_path(arena, *folder);
+		struct resolution *found = resolve_path(arena, *folder);
 
 		ARRAY_EACH(mount, &plan->mounts)
-			if (mount->kind == MOUNT_GRANT && path_within(mount->source, found.real))
+			if (mount->kind == MOUNT_GRANT && path_within(mount->source, found->real))
 				return fail(err,
 					    "%s is in agentbox's own folder %s, which no box may "
 					    "see; remove it",

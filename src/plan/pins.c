@@ -52,10 +52,10 @@ static void narrow_grants(struct arena *arena, struct plan *plan)
 		enum access most = plan_guard_limit(plan, mount->source, mount->mode, &cause);
 
 		if (most == ACCESS_NONE && mount->rule && !mount->rule->origin.shipped)
-			plan_tell(arena, &plan->alerts,
-				  "%s is hidden all the same, by %s; to show it, "
-				  "add --hide '!%s'",
-				  plan_mount_cause(arena, mount), cause, mount->source);
+			strings_printf(arena, &plan->alerts,
+				       "%s is hidden all the same, by %s; to show it, "
+				       "add --hide '!%s'",
+				       plan_mount_cause(arena, mount), cause, mount->source);
 		if (mount->access > most &&
 		    !(most && (mount->is_served || holds_protected(plan, mount, mount->source))))
 			*mount = (struct plan_mount){ .kind = most ? MOUNT_GRANT : MOUNT_MASK,
@@ -128,7 +128,7 @@ static void apply_finding(struct arena *arena, struct plan *plan, const struct p
 		mount.length = shown->length;
 	}
 	if (finding->covers ? access < now : access > now)
-		plan_put_mount(arena, plan, mount);
+		plan_put_mount(arena, plan, &mount);
 }
 
 static int apply_findings(struct arena *arena, struct plan *plan, struct error *err)
@@ -160,8 +160,9 @@ static void add_git_notes(struct arena *arena, struct plan *plan)
 	const struct survey *survey = &plan->survey;
 
 	ARRAY_EACH(trouble, &survey->repos.troubles)
-		plan_tell(arena, &plan->alerts,
-			  "%s; what git would find through that file is not guarded", *trouble);
+		strings_printf(arena, &plan->alerts,
+			       "%s; what git would find through that file is not guarded",
+			       *trouble);
 	ARRAY_EACH(item, &survey->findings) {
 		const struct finding *finding = *item;
 

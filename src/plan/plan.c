@@ -29,9 +29,9 @@ static int choose_workdir(struct arena *arena, struct plan *plan, struct error *
 		return fail_at(err, &workdir->origin,
 			       "the box has its own %s; choose a path like /src", plan->workdir);
 	if (!workdir->text && !text_equal(caller->project_spelling, caller->project)) {
-		struct resolution spelling = resolve_path(arena, caller->project_spelling);
+		struct resolution *spelling = resolve_path(arena, caller->project_spelling);
 
-		plan_put_links(arena, plan, &spelling.links);
+		plan_put_links(arena, plan, &spelling->links);
 	}
 	return 0;
 }
@@ -51,23 +51,21 @@ static void add_home_files(struct arena *arena, struct plan *plan)
 			*ARRAY_ADD(arena, &plan->files) = (struct plan_file){ .target = target,
 									      .text = rule->value };
 		else
-			plan_tell(arena, &plan->warnings,
-				  "%s is not written, since %s is in its place",
-				  rule_describe(arena, rule), plan_mount_cause(arena, mount));
+			strings_printf(arena, &plan->warnings,
+				       "%s is not written, since %s is in its place",
+				       rule_describe(arena, rule), plan_mount_cause(arena, mount));
 	}
 }
 
 static void follow_search_path(struct arena *arena, struct plan *plan)
 {
-	struct strings entries = text_split(arena, plan_search_path(plan), ":");
+	TEXT_EACH(entry, arena, plan_search_path(plan), ":") {
+		struct resolution *found = resolve_path(arena, **entry == '/' ? *entry : "/");
 
-	ARRAY_EACH(entry, &entries) {
-		struct resolution found = resolve_path(arena, **entry == '/' ? *entry : "/");
-
-		if (found.error || **entry != '/')
+		if (found->error || **entry != '/')
 			continue;
-		if (plan_shows_in_place(plan, found.real))
-			plan_put_links(arena, plan, &found.links);
+		if (plan_shows_in_place(plan, found->real))
+			plan_put_links(arena, plan, &found->links);
 		else
 			strings_add(arena, &plan->unseen_path, *entry);
 	}
@@ -102,16 +100,16 @@ static int check_sensitive(struct arena *arena, struct plan *plan, struct error 
 	const struct rules *rules = &plan->policy->sensitive;
 
 	ARRAY_EACH(rule, rules) {
-		struct resolution found = resolve_path(arena, rule->path);
+		struct resolution *found = resolve_path(arena, rule->path);
 
 		if (!rule_in_force(rules, rule))
 			continue;
-		if (found.error)
+		if (found->error)
 			return fail_at(err, &rule->origin,
 				       "the sensitive path %s cannot be watched: %s; correct it, "
 				       "or remove it",
-				       rule->path, strerror(found.error));
-		plan_pin_links(arena, plan, &found, "a link to a sensitive path");
+				       rule->path, strerror(found->error));
+		plan_pin_links(arena, plan, found, "a link to a sensitive path");
 	}
 	return 0;
 }
@@ -147,30 +145,30 @@ int plan_guard_files(struct arena *arena, struct plan *plan, struct error *err)
 int plan_make(struct arena *arena, const struct plan_request *request, struct plan *out,
 	      struct error *err)
 {
-	struct plan plan = { .policy = request->policy,
-			     .caller = request->caller,
-			     .command = request->command };
+	struct plan *plan = arena_alloc(arena, sizeof(*plan));
 
-	if (plan_add_files(arena, &plan, err) < 0 || plan_add_signing_key(arena, &plan, err) < 0 ||
-	    plan_guard_files(arena, &plan, err) < 0 || plan_add_network(arena, &plan, err) < 0 ||
-	    plan_check_devices(arena, &plan, err) < 0)
+	*plan = (struct plan){ .policy = request->policy,
+			       .caller = request->caller,
+			       .command = request->command };
+	if (plan_add_files(arena, plan, err) < 0 || plan_add_signing_key(arena, plan, err) < 0 ||
+	    plan_guard_files(arena, plan, err) < 0 || plan_add_network(arena, plan, err) < 0 ||
+	    plan_check_devices(arena, plan, err) < 0)
 		return -1;
-	add_home_files(arena, &plan);
-	plan_add_tool_settings(arena, &plan);
-	if (!plan.policy->root.text && !plan.tools)
-		follow_search_path(arena, &plan);
-	drop_needless_links(&plan);
-	plan_add_environment(arena, &plan, request->run_id);
-	plan_add_git_config(arena, &plan);
-	plan_add_browser(arena, &plan);
-	plan_put_mount(arena, &plan,
-		       (struct plan_mount){ .kind = MOUNT_NOTES,
-					    .target = BOX_NOTES_DIR,
-					    .text = plan_readme(arena, &plan),
-					    .access = ACCESS_READ,
-					    .mode = S_IFDIR,
-					    .reason = "the box's own notes" });
-	*out = plan;
+	add_home_files(arena, plan);
+	plan_add_tool_settings(arena, plan);
+	if (!plan->policy->root.text && !plan->tools)
+		follow_search_path(arena, plan);
+	drop_needless_links(plan);
+	plan_add_environment(arena, plan, request->run_id);
+	plan_add_git_config(arena, plan);
+	plan_add_browser(arena, plan);
+
+	struct plan_mount *made = plan_new_mount(arena, MOUNT_NOTES, BOX_NOTES_DIR, S_IFDIR,
+						 "the box's own notes");
+
+	made->text = plan_readme(arena, plan);
+	plan_put_mount(arena, plan, made);
+	*out = *plan;
 	return 0;
 }
 
@@ -183,12 +181,12 @@ int plan_check_workdir(struct arena *arena, const struct plan *plan, struct erro
 	    text_equal(path_moved(arena, plan->workdir, mount->target, mount->source), project))
 		return 0;
 
-	struct access_at seen = plan_access(arena, plan, project);
+	const struct access_at *seen = plan_access(arena, plan, project);
 
-	if (seen.access != ACCESS_NONE)
+	if (seen->access != ACCESS_NONE)
 		return fail(err,
 			    "the box sees the project at %s, not %s; set \"workdir\" to \"%s\"",
-			    seen.inside, plan->workdir, seen.inside);
+			    seen->inside, plan->workdir, seen->inside);
 	/* The root of a box is always there, though it is not the host's. */
 	if (text_equal(project, "/") && plan_shows_in_place(plan, "/usr"))
 		return 0;

@@ -74,12 +74,13 @@ static void add_hidden_files(struct page *page, const struct plan *plan)
 			continue;
 
 		/* Those beyond the page's limit are only counted. */
-		struct access_at seen = paths.count < MAX_LISTED ?
-						plan_access(page->arena, plan, (*finding)->path) :
-						(struct access_at){ 0 };
+		const struct access_at *seen = paths.count < MAX_LISTED ?
+						       plan_access(page->arena, plan,
+								   (*finding)->path) :
+						       NULL;
 
-		if (!seen.mount || (seen.access && seen.mount->is_served))
-			strings_add(page->arena, &paths, seen.inside);
+		if (!seen || !seen->mount || (seen->access && seen->mount->is_served))
+			strings_add(page->arena, &paths, seen ? seen->inside : NULL);
 	}
 	add_list(page,
 		 "These hold the user's secrets. They read as empty, or as git's index has them:",
@@ -118,7 +119,7 @@ static void add_hosts(struct page *page, const char *title, const struct rules *
 		struct strings terms = key_describe_fields(page->arena, rule);
 
 		ARRAY_EACH(term, &terms)
-			strings_add(page->arena, &hosts, arena_printf(page->arena, "  %s", *term));
+			strings_printf(page->arena, &hosts, "  %s", *term);
 	}
 	add_list(page, title, &hosts);
 }
@@ -128,9 +129,8 @@ static void add_secrets(struct page *page, const struct policy *policy)
 	struct strings secrets = { 0 };
 
 	ARRAY_EACH(secret, &policy->secrets)
-		strings_add(page->arena, &secrets,
-			    arena_printf(page->arena, "%s: %s", secret->name,
-					 rules_describe(page->arena, &secret->hosts)));
+		strings_printf(page->arena, &secrets, "%s: %s", secret->name,
+			       rules_describe(page->arena, &secret->hosts));
 	add_list(page,
 		 "Where these variables are set, they hold placeholders. Use them as they are, in "
 		 "the\nheaders of HTTPS requests to these hosts, and the real value is put in for "
@@ -164,9 +164,8 @@ static void add_limits(struct page *page, const struct policy *policy)
 
 	for (const struct key *key = policy_keys; key->name; key++)
 		if (key->shape == KEY_LIMIT && key_setting(key, policy)->text)
-			strings_add(page->arena, &limits,
-				    arena_printf(page->arena, "%s: %s", key_short_name(key),
-						 key_setting(key, policy)->text));
+			strings_printf(page->arena, &limits, "%s: %s", key_short_name(key),
+				       key_setting(key, policy)->text);
 	add_list(page,
 		 "The whole run has these limits (a time without a unit is in seconds):", &limits);
 	add_hosts(page, "You can run only these programs:", &policy->programs);
@@ -204,9 +203,8 @@ static void add_devices(struct page *page, const struct policy *policy)
 	struct strings devices = { 0 };
 
 	ARRAY_EACH(device, &policy->devices)
-		strings_add(page->arena, &devices,
-			    arena_printf(page->arena, "%s: %s", device->name,
-					 device_describe(page->arena, device)));
+		strings_printf(page->arena, &devices, "%s: %s", device->name,
+			       device_describe(page->arena, device));
 	add_list(page,
 		 "You can use these devices, which may come and go. " BOX_NOTES_DIR "/devices\n"
 		 "lists those that are here now, and any trouble with them:",

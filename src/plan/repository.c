@@ -33,7 +33,7 @@ static bool policy_decides(struct arena *arena, const struct plan *plan, const c
 	ARRAY_EACH(cut, &plan->taken_out)
 		if (path_within(git_dir, cut->real) || path_within(cut->real, git_dir))
 			return true;
-	return plan_access(arena, plan, git_dir).access;
+	return plan_access(arena, plan, git_dir)->access;
 }
 
 static const char *shell_word(struct arena *arena, const char *path)
@@ -43,41 +43,41 @@ static const char *shell_word(struct arena *arena, const char *path)
 
 /* The git directory is granted on the same terms as the project. */
 static void grant_git_dir(struct arena *arena, struct plan *plan, const struct git_layout *layout,
-			  struct plan_mount project)
+			  const struct plan_mount *project)
 {
 	plan_put_links(arena, plan, &layout->links);
-	plan_imply(arena, plan,
-		   (struct plan_mount){ .source = layout->common_dir,
-					.access = project.access,
-					.keeping = project.keeping,
-					.is_direct = project.is_direct,
-					.is_searched = true,
-					.mode = S_IFDIR,
-					.reason = "the project's git directory" });
+
+	struct plan_mount *made = plan_new_mount(arena, MOUNT_GRANT, layout->common_dir, S_IFDIR,
+						 "the project's git directory");
+
+	made->access = project->access;
+	made->keeping = project->keeping;
+	made->is_direct = project->is_direct;
+	made->is_searched = true;
+	plan_imply(arena, plan, made);
 }
 
 static void add_linked(struct arena *arena, struct plan *plan, const struct git_layout *layout,
-		       struct plan_mount project)
+		       const struct plan_mount *project)
 {
 	if (policy_decides(arena, plan, layout->common_dir))
 		return;
 	if (confirms_work_tree(arena, plan, layout))
 		grant_git_dir(arena, plan, layout, project);
 	else
-		plan_tell(arena, &plan->alerts,
-			  "git will not work in the box: .git leads to %s, which does not "
-			  "name this folder as its own; if it is, add --write %s",
-			  layout->common_dir, shell_word(arena, layout->common_dir));
+		strings_printf(arena, &plan->alerts,
+			       "git will not work in the box: .git leads to %s, which does not "
+			       "name this folder as its own; if it is, add --write %s",
+			       layout->common_dir, shell_word(arena, layout->common_dir));
 }
 
 /* Git does not look for a repository in these folders, nor above them. */
 static bool is_past_ceiling(struct arena *arena, const char *top, const char *project)
 {
 	const char *variable = getenv("GIT_CEILING_DIRECTORIES");
-	struct strings ceilings = text_split(arena, variable ? variable : "", ":");
 
-	ARRAY_EACH(ceiling, &ceilings) {
-		const char *real = **ceiling == '/' ? resolve_path(arena, *ceiling).real : project;
+	TEXT_EACH(ceiling, arena, variable, ":") {
+		const char *real = **ceiling == '/' ? resolve_path(arena, *ceiling)->real : project;
 
 		if (path_within(real, top) && path_within(project, real) &&
 		    !text_equal(project, real))
@@ -113,7 +113,7 @@ static bool is_users_own(struct arena *arena, const struct plan *plan,
 	AUTO_CLOSE int made_fd =
 		made_open_if_used(path_join(arena, plan->caller->state_dir, MADE_FOLDER));
 
-	return S_ISREG(resolve_path(arena, config).mode) &&
+	return S_ISREG(resolve_path(arena, config)->mode) &&
 	       !made_by_box(made_fd, AT_FDCWD, config) &&
 	       (text_equal(layout->common_dir, path_join(arena, layout->top, ".git")) ||
 		confirms_work_tree(arena, plan, layout));
@@ -148,39 +148,41 @@ static const char *obstacle(struct arena *arena, const struct plan *plan,
 }
 
 static void add_enclosing(struct arena *arena, struct plan *plan, const struct git_layout *layout,
-			  struct plan_mount project)
+			  const struct plan_mount *project)
 {
-	enum access to_git_dir = plan_access(arena, plan, layout->common_dir).access;
-	bool sees_top = plan_access(arena, plan, layout->top).access;
+	enum access to_git_dir = plan_access(arena, plan, layout->common_dir)->access;
+	bool sees_top = plan_access(arena, plan, layout->top)->access;
 
 	if (path_within(plan->home, layout->top) || !git_would_use(arena, plan, layout) ||
 	    (sees_top && to_git_dir))
 		return;
 	if (!plan->policy->git_repository.number) {
 		if (to_git_dir == ACCESS_WRITE)
-			plan_tell(arena, &plan->alerts,
-				  "git in the box will take the rest of %s for deleted; add --read "
-				  "%s",
-				  layout->top, shell_word(arena, layout->top));
+			strings_printf(
+				arena, &plan->alerts,
+				"git in the box will take the rest of %s for deleted; add --read "
+				"%s",
+				layout->top, shell_word(arena, layout->top));
 		return;
 	}
 
-	const char *why = obstacle(arena, plan, layout, project.access);
+	const char *why = obstacle(arena, plan, layout, project->access);
 	bool grants_git_dir = !policy_decides(arena, plan, layout->common_dir);
 
 	if (why) {
-		plan_tell(arena, &plan->alerts, "the box does not get the repository %s, since %s",
-			  layout->top, why);
+		strings_printf(arena, &plan->alerts,
+			       "the box does not get the repository %s, since %s", layout->top,
+			       why);
 		return;
 	}
-	if (!sees_top)
-		plan_imply(arena, plan,
-			   (struct plan_mount){ .source = layout->top,
-						.access = ACCESS_READ,
-						.is_searched = true,
-						.is_rest_of_work_tree = true,
-						.mode = S_IFDIR,
-						.reason = "the rest of the project's repository" });
+	if (!sees_top) {
+		struct plan_mount *made = plan_new_mount(arena, MOUNT_GRANT, layout->top, S_IFDIR,
+							 "the rest of the project's repository");
+
+		made->is_searched = true;
+		made->is_rest_of_work_tree = true;
+		plan_imply(arena, plan, made);
+	}
 	if (grants_git_dir)
 		grant_git_dir(arena, plan, layout, project);
 }
@@ -188,12 +190,18 @@ static void add_enclosing(struct arena *arena, struct plan *plan, const struct g
 void plan_add_repository(struct arena *arena, struct plan *plan)
 {
 	const char *project = plan->caller->project;
-	struct access_at seen = plan_access(arena, plan, project);
+	const struct access_at *seen = plan_access(arena, plan, project);
 	struct git_layout layout;
 
-	if (!seen.access || !git_find_enclosing(arena, project, &layout) ||
-	    !S_ISDIR(resolve_path(arena, layout.common_dir).mode))
+	if (!seen->access || !git_find_enclosing(arena, project, &layout) ||
+	    !S_ISDIR(resolve_path(arena, layout.common_dir)->mode))
 		return;
-	(text_equal(layout.top, project) ? add_linked : add_enclosing)(arena, plan, &layout,
-								       *seen.mount);
+
+	/* A copy, since adding a mount moves the others. */
+	const struct plan_mount terms = *seen->mount;
+
+	if (text_equal(layout.top, project))
+		add_linked(arena, plan, &layout, &terms);
+	else
+		add_enclosing(arena, plan, &layout, &terms);
 }

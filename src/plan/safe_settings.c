@@ -42,10 +42,7 @@ static const char *safe_url(struct arena *arena, char *url)
 	    (strchr(path, '@') && !strchr(safe, '.')))
 		return NULL;
 	path[strcspn(path, "?#")] = '\0';
-
-	struct strings parts = text_split(arena, path, "/");
-
-	ARRAY_EACH(part, &parts) {
+	TEXT_EACH(part, arena, path, "/") {
 		bool is_safe = text_made_of(*part, TEXT_LETTERS TEXT_DIGITS "._-+~%@") &&
 			       !looks_like_token(*part) && !text_ends_with(safe, "/t");
 
@@ -231,8 +228,7 @@ static void read_setting(struct reader *reader, const char *line)
 	if (reader->header)
 		strings_add(arena, &reader->lines, reader->header);
 	reader->header = NULL;
-	strings_add(arena, &reader->lines,
-		    arena_printf(arena, "%.*s%s", (int)length + 1, line, value));
+	strings_printf(arena, &reader->lines, "%.*s%s", (int)length + 1, line, value);
 	*ARRAY_ADD(arena, &reader->safe.kept) = (struct safe_setting){
 		key, text_trimmed(arena, value, strlen(value), BLANKS "\"'")
 	};

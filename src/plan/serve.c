@@ -14,7 +14,7 @@ static bool is_named_by_hide(struct arena *arena, const struct plan *plan, const
 			continue;
 
 		const char *start =
-			resolve_path(arena, rule->pattern ? rule->base : rule->path).real;
+			resolve_path(arena, rule->pattern ? rule->base : rule->path)->real;
 
 		if (path_within(start, folder) && (rule->pattern || !text_equal(start, folder)))
 			return true;
@@ -59,18 +59,18 @@ void plan_choose_served(struct arena *arena, struct plan *plan)
 void plan_bind_sockets(struct arena *arena, struct plan *plan)
 {
 	ARRAY_EACH(path, &plan->survey.sockets) {
-		struct access_at seen = plan_access(arena, plan, *path);
+		const struct access_at *seen = plan_access(arena, plan, *path);
 
-		if (seen.access && seen.mount->is_served && !seen.mount->keeping)
-			plan_put_mount(arena, plan,
-				       (struct plan_mount){ .kind = MOUNT_GRANT,
-							    .target = seen.inside,
-							    .source = *path,
-							    .access = ACCESS_READ,
-							    .mode = resolve_path(arena, *path).mode,
-							    .is_socket = true,
-							    .may_vanish = true,
-							    .reason = "a socket of yours" });
+		if (seen->access && seen->mount->is_served && !seen->mount->keeping) {
+			struct plan_mount *made = plan_new_mount(arena, MOUNT_GRANT, seen->inside,
+								 resolve_path(arena, *path)->mode,
+								 "a socket of yours");
+
+			made->source = *path;
+			made->is_socket = true;
+			made->may_vanish = true;
+			plan_put_mount(arena, plan, made);
+		}
 	}
 }
 

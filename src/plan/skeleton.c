@@ -51,28 +51,25 @@ static int add_home(struct arena *arena, struct plan *plan, struct error *err)
 {
 	const struct caller *caller = plan->caller;
 	const char *choice = plan->policy->home.text;
-	struct resolution found = resolve_path(arena, caller->home);
-	struct plan_mount mount = { .kind = MOUNT_SCRATCH,
-				    .target = found.real,
-				    .access = ACCESS_WRITE,
-				    .mode = S_IFDIR | 0700,
-				    .reason = "the box's own temporary home" };
+	struct resolution *found = resolve_path(arena, caller->home);
+	struct plan_mount *mount = plan_new_mount(arena, MOUNT_SCRATCH, found->real, S_IFDIR | 0700,
+						  "the box's own temporary home");
 
-	if (text_equal(found.real, "/") || plan_is_reserved(found.real))
+	if (text_equal(found->real, "/") || plan_is_reserved(found->real))
 		return fail(err, "a box cannot have its home at %s; set HOME to another folder",
-			    found.real);
-	plan->home = found.real;
+			    found->real);
+	plan->home = found->real;
 	if (!text_equal(choice, "temporary")) {
 		plan->home_name = text_equal(choice, "project") ?
 					  store_project_key(arena, caller->project) :
 					  choice;
-		mount.kind = MOUNT_HOME;
-		mount.source = home_path(arena, resolve_path(arena, caller->state_dir).real,
-					 plan->home_name);
-		mount.reason = arena_printf(arena, "the box's own lasting home %s",
-					    plan->home_name);
+		mount->kind = MOUNT_HOME;
+		mount->source = home_path(arena, resolve_path(arena, caller->state_dir)->real,
+					  plan->home_name);
+		mount->reason = arena_printf(arena, "the box's own lasting home %s",
+					     plan->home_name);
 	}
-	plan_put_links(arena, plan, &found.links);
+	plan_put_links(arena, plan, &found->links);
 	plan_put_mount(arena, plan, mount);
 	return 0;
 }
@@ -82,14 +79,13 @@ int plan_add_skeleton(struct arena *arena, struct plan *plan, struct error *err)
 	for (size_t i = 0; i < COUNT_OF(own_mounts); i++) {
 		const char *target = own_mounts[i].target;
 
-		plan_put_mount(arena, plan,
-			       (struct plan_mount){
-				       .kind = own_mounts[i].kind,
-				       .target = target,
-				       .source = target,
-				       .access = own_mounts[i].access,
-				       .mode = own_mounts[i].mode,
-				       .reason = arena_printf(arena, "the box's own %s", target) });
+		struct plan_mount *made =
+			plan_new_mount(arena, own_mounts[i].kind, target, own_mounts[i].mode,
+				       arena_printf(arena, "the box's own %s", target));
+
+		made->source = target;
+		made->access = own_mounts[i].access;
+		plan_put_mount(arena, plan, made);
 	}
 	for (size_t i = 0; i < COUNT_OF(own_links); i++)
 		*ARRAY_ADD(arena, &plan->links) = own_links[i];

@@ -46,25 +46,25 @@ static const struct strings *names_in(struct planner *planner, const char *folde
 	return names;
 }
 
-struct resolution tool_resolve(struct planner *planner, const char *path)
+const struct resolution *tool_resolve(struct planner *planner, const char *path)
 {
 	struct arena *arena = planner->arena;
 	struct resolution *found = table_get(&planner->resolved, path);
 	const char *name = path_name(path);
 
 	if (found)
-		return *found;
+		return found;
 	found = arena_alloc(arena, sizeof(*found));
 	if (name > path + 1 && *name && !text_in_words(name, ". .."))
-		*found = tool_resolve(planner, arena_copy(arena, path, (size_t)(name - path - 1)));
+		*found = *tool_resolve(planner, arena_copy(arena, path, (size_t)(name - path - 1)));
 	found->mode = S_ISDIR(found->mode) ?
 			      tool_mode_of(planner,
 					   found->real = path_join(arena, found->real, name)) :
 			      0;
 	if (!found->mode || S_ISLNK(found->mode))
-		*found = resolve_path(arena, path);
+		found = resolve_path(arena, path);
 	table_put(arena, &planner->resolved, path, found);
-	return *found;
+	return found;
 }
 
 bool tool_is_boxes(struct planner *planner, const char *place, bool is_folder)
@@ -126,13 +126,13 @@ static void add_matches(struct planner *planner, const char *folder, const char 
 	}
 }
 
-struct strings tool_matches(struct planner *planner, const char *folder, const char *patterns)
+const struct strings *tool_matches(struct planner *planner, const char *folder,
+				   const char *patterns)
 {
-	struct strings each = text_split(planner->arena, patterns ? patterns : "", " ");
-	struct strings paths = { 0 };
+	struct strings *paths = arena_alloc(planner->arena, sizeof(*paths));
 
-	ARRAY_EACH(pattern, &each)
-		add_matches(planner, folder, *pattern, &paths);
+	TEXT_EACH(pattern, planner->arena, patterns, " ")
+		add_matches(planner, folder, *pattern, paths);
 	return paths;
 }
 
@@ -166,14 +166,13 @@ void tool_grant_at(struct planner *planner, const struct resolution *found, cons
 	ARRAY_EACH(folder, &planner->own_dirs)
 		if (path_within(found->real, *folder))
 			return;
-	plan_imply(planner->arena, plan,
-		   (struct plan_mount){ .source = found->real,
-					.target = target,
-					.access = ACCESS_READ,
-					.mode = found->mode,
-					.reason = arena_printf(planner->arena,
-							       "filesystem.tools (%s), for %s",
-							       origin, what) });
+
+	struct plan_mount *made = plan_new_mount(
+		planner->arena, MOUNT_GRANT, target, found->mode,
+		arena_printf(planner->arena, "filesystem.tools (%s), for %s", origin, what));
+
+	made->source = found->real;
+	plan_imply(planner->arena, plan, made);
 }
 
 void tool_grant(struct planner *planner, const struct resolution *found, const char *what)
@@ -188,37 +187,33 @@ void tool_put_scratch(struct planner *planner, const char *place, const char *wh
 {
 	if (!plan_mount_at(planner->plan, place) && !tool_is_crowded(planner, place))
 		plan_put_mount(planner->arena, planner->plan,
-			       (struct plan_mount){
-				       .kind = MOUNT_SCRATCH,
-				       .target = place,
-				       .access = ACCESS_WRITE,
-				       .mode = S_IFDIR | 0755,
-				       .reason = arena_printf(planner->arena,
-							      "filesystem.tools, for %s", what) });
+			       plan_new_mount(planner->arena, MOUNT_SCRATCH, place, S_IFDIR | 0755,
+					      arena_printf(planner->arena,
+							   "filesystem.tools, for %s", what)));
 }
 
 /* What the user has granted by name stays as it is. */
 static void mask_matches(struct planner *planner, const char *folder, const char *patterns,
 			 const char *text)
 {
-	struct strings paths = tool_matches(planner, folder, patterns);
+	const struct strings *paths = tool_matches(planner, folder, patterns);
 
-	ARRAY_EACH(path, &paths) {
+	ARRAY_EACH(path, paths) {
 		mode_t mode = tool_mode_of(planner, *path);
 		const struct plan_mount *around = plan_mount_at(planner->plan, *path);
 
 		if (!plan_shows_in_place(planner->plan, *path) || around->rule || S_ISLNK(mode))
 			continue;
-		plan_put_mount(
-			planner->arena, planner->plan,
-			(struct plan_mount){
-				.kind = text ? MOUNT_TEXT : MOUNT_MASK,
-				.target = *path,
-				.text = text,
-				.mode = mode,
-				.is_guard = true,
-				.may_vanish = true,
-				.reason = "filesystem.tools, since it may hold credentials" });
+
+		struct plan_mount *made =
+			plan_new_mount(planner->arena, text ? MOUNT_TEXT : MOUNT_MASK, *path, mode,
+				       "filesystem.tools, since it may hold credentials");
+
+		made->text = text;
+		made->is_guard = true;
+		made->may_vanish = true;
+		made->access = ACCESS_NONE;
+		plan_put_mount(planner->arena, planner->plan, made);
 	}
 }
 
@@ -231,6 +226,6 @@ void tool_mask(struct planner *planner, const char *folder, const char *patterns
 	/* One listing spares a lookup for each name. */
 	(void)names_in(planner, folder);
 	for (const struct private_file *file = private_files; file->paths; file++)
-		if (!file->sign || tool_matches(planner, folder, file->sign).count)
+		if (!file->sign || tool_matches(planner, folder, file->sign)->count)
 			mask_matches(planner, folder, file->paths, file->text);
 }

@@ -38,7 +38,7 @@ struct planner {
 };
 
 /* tool_grants.c: as resolve_path(), but looks each folder up only once. */
-struct resolution tool_resolve(struct planner *planner, const char *path);
+const struct resolution *tool_resolve(struct planner *planner, const char *path);
 
 /* As lstat(), or 0; each path is looked up only once. */
 mode_t tool_mode_of(struct planner *planner, const char *path);
@@ -55,7 +55,8 @@ bool tool_is_reached(const struct plan *plan, const struct resolution *found);
 
 /* The paths below a real folder that the space-separated patterns match. Follows no link on the
  * way. */
-struct strings tool_matches(struct planner *planner, const char *folder, const char *patterns);
+const struct strings *tool_matches(struct planner *planner, const char *folder,
+				   const char *patterns);
 
 /* Grants a file or folder, with the links to it, unless something stands against that. */
 void tool_grant(struct planner *planner, const struct resolution *found, const char *what);
@@ -82,7 +83,7 @@ void tool_take_root(struct planner *planner, struct root *root);
 void tool_take_folder(struct planner *planner, const char *folder);
 
 /* Grants a program, unless it is a script of the user's, and what it needs. */
-struct resolution tool_take_program(struct planner *planner, const char *path);
+const struct resolution *tool_take_program(struct planner *planner, const char *path);
 
 /* tool_mise.c: could a version file have put this folder, which the box lacks, on PATH? */
 bool tool_is_from_version_file(struct planner *planner, const char *entry,

@@ -28,18 +28,18 @@ void tool_find_roots(struct planner *planner)
 	struct arena *arena = planner->arena;
 
 	for (const struct manager *manager = managers; manager->name; manager++) {
-		struct strings places = managers_places(arena, planner->plan->caller->home,
-							manager->roots);
+		const struct strings *places = managers_places(arena, planner->plan->caller->home,
+							       manager->roots);
 
-		ARRAY_EACH(place, &places) {
+		ARRAY_EACH(place, places) {
 			if (die_on_resource_error(access(*place, F_OK)) < 0)
 				continue;
 
 			struct root root = { .manager = manager,
-					     .found = tool_resolve(planner, *place),
+					     .found = *tool_resolve(planner, *place),
 					     .spelling = *place,
 					     .is_usual = text_equal(
-						     *place, places.items[places.count - 1]) };
+						     *place, places->items[places->count - 1]) };
 
 			if (S_ISDIR(root.found.mode) &&
 			    !tool_is_crowded(planner, root.found.real) &&
@@ -61,13 +61,13 @@ struct root *tool_root_of(const struct planner *planner, const char *path)
 /* A shim whose manager lacks a part may quietly run the system's program instead. */
 static void take_part(struct planner *planner, const struct root *root, const char *path)
 {
-	struct resolution found = tool_resolve(planner, path);
+	const struct resolution *found = tool_resolve(planner, path);
 
-	tool_grant(planner, &found, root->manager->name);
-	if (found.error || tool_is_reached(planner->plan, &found))
+	tool_grant(planner, found, root->manager->name);
+	if (found->error || tool_is_reached(planner->plan, found))
 		return;
 
-	const char *rule = plan_forbids(planner->arena, planner->plan, found.real, ACCESS_READ);
+	const char *rule = plan_forbids(planner->arena, planner->plan, found->real, ACCESS_READ);
 
 	tool_leave_out(planner, path,
 		       rule ? arena_printf(planner->arena, "kept out by %s", rule) :
@@ -88,32 +88,31 @@ static void take_version(struct planner *planner, const char *path)
 	if (readlink(path, text, 1) != 1 || *text != '/')
 		return;
 
-	struct resolution found = tool_resolve(planner, path);
+	const struct resolution *found = tool_resolve(planner, path);
 
-	if (!found.error && !tool_has_planted_link(planner, &found))
-		tool_take_folder(planner, path_join(planner->arena, found.real, "bin"));
+	if (!found->error && !tool_has_planted_link(planner, found))
+		tool_take_folder(planner, path_join(planner->arena, found->real, "bin"));
 }
 
 /* The part that a pattern starts in may be a link of the user's, such as to a larger disk. */
-static struct strings matches_in_parts(struct planner *planner, const struct root *root,
-				       const char *patterns)
+static const struct strings *matches_in_parts(struct planner *planner, const struct root *root,
+					      const char *patterns)
 {
-	struct strings each = text_split(planner->arena, patterns ? patterns : "", " ");
-	struct strings paths = { 0 };
+	struct strings *paths = arena_alloc(planner->arena, sizeof(*paths));
 
-	ARRAY_EACH(pattern, &each) {
+	TEXT_EACH(pattern, planner->arena, patterns, " ") {
 		size_t length = **pattern == '*' ? 0 : strcspn(*pattern, "/");
 		const char *part = path_join(planner->arena, root->found.real,
 					     arena_copy(planner->arena, *pattern, length));
-		struct resolution found = tool_resolve(planner, part);
-		struct strings more = tool_matches(planner, found.real,
-						   plan_shows_in_place(planner->plan, found.real) ||
-								   !found.links.count ?
-							   *pattern + length + (length > 0) :
-							   NULL);
+		const struct resolution *found = tool_resolve(planner, part);
+		const struct strings *more = tool_matches(
+			planner, found->real,
+			plan_shows_in_place(planner->plan, found->real) || !found->links.count ?
+				*pattern + length + (length > 0) :
+				NULL);
 
-		ARRAY_EACH(path, &more)
-			strings_add(planner->arena, &paths, *path);
+		ARRAY_EACH(path, more)
+			strings_add(planner->arena, paths, *path);
 	}
 	return paths;
 }
@@ -127,39 +126,39 @@ void tool_take_root(struct planner *planner, struct root *root)
 	root->is_taken = true;
 	planner->tools->has_mise |= text_equal(manager->name, "mise");
 
-	struct strings parts = tool_matches(planner, root->found.real, manager->parts);
+	const struct strings *parts = tool_matches(planner, root->found.real, manager->parts);
 
 	/* A manager makes folders beside its parts, which it could not do outside the box's home.
 	 */
-	if (parts.count && !text_equal(manager->parts, "."))
+	if (parts->count && !text_equal(manager->parts, "."))
 		tool_put_scratch(planner, root->found.real, manager->name);
-	ARRAY_EACH(part, &parts)
+	ARRAY_EACH(part, parts)
 		take_part(planner, root, *part);
-	if (parts.count)
+	if (parts->count)
 		plan_put_links(planner->arena, planner->plan, &root->found.links);
-	if (parts.count && manager->variable && (!root->is_usual || getenv(manager->variable)))
+	if (parts->count && manager->variable && (!root->is_usual || getenv(manager->variable)))
 		tool_set_variable(planner, manager->variable, root->spelling);
 
-	struct strings versions = matches_in_parts(planner, root, manager->versions);
-	struct strings privates = matches_in_parts(planner, root, manager->privates);
+	const struct strings *versions = matches_in_parts(planner, root, manager->versions);
+	const struct strings *privates = matches_in_parts(planner, root, manager->privates);
 
-	ARRAY_EACH(version, &versions)
+	ARRAY_EACH(version, versions)
 		take_version(planner, *version);
-	ARRAY_EACH(path, &privates)
+	ARRAY_EACH(path, privates)
 		tool_mask(planner, path_parent(planner->arena, *path), path_name(*path));
 }
 
 /* An archive can bring any link with it, so a part may lead only to another, as lib64 does. */
 static void take_prefix(struct planner *planner, const char *prefix, const struct prefix_kind *kind)
 {
-	struct strings parts = tool_matches(planner, prefix, kind->parts);
+	const struct strings *parts = tool_matches(planner, prefix, kind->parts);
 
-	ARRAY_EACH(part, &parts) {
-		struct resolution found = tool_resolve(planner, *part);
+	ARRAY_EACH(part, parts) {
+		const struct resolution *found = tool_resolve(planner, *part);
 
-		if (!found.links.count || (path_within(found.real, prefix) &&
-					   plan_shows_in_place(planner->plan, found.real)))
-			tool_grant(planner, &found, kind->name);
+		if (!found->links.count || (path_within(found->real, prefix) &&
+					    plan_shows_in_place(planner->plan, found->real)))
+			tool_grant(planner, found, kind->name);
 	}
 	tool_mask(planner, prefix, NULL);
 }
@@ -188,22 +187,22 @@ void tool_take_folder(struct planner *planner, const char *folder)
 	    tool_is_boxes(planner, folder, true))
 		return;
 	if (modules) {
-		struct resolution found = tool_resolve(
+		const struct resolution *found = tool_resolve(
 			planner,
 			arena_printf(arena, "%.*s/node_modules", (int)(modules - folder), folder));
 
-		tool_grant(planner, &found, "npm's packages");
-		tool_mask(planner, found.real, "npm/npmrc .package-lock.json");
+		tool_grant(planner, found, "npm's packages");
+		tool_mask(planner, found->real, "npm/npmrc .package-lock.json");
 		return;
 	}
 	for (const struct prefix_kind *kind = prefix_kinds;
 	     kind->name && !tool_is_crowded(planner, prefix); kind++)
-		if (tool_matches(planner, prefix, kind->sign).count)
+		if (tool_matches(planner, prefix, kind->sign)->count)
 			take_prefix(planner, prefix, kind);
 }
 
-static struct resolution take_file(struct planner *planner, const char *path,
-				   const char *search_path);
+static const struct resolution *take_file(struct planner *planner, const char *path,
+					  const char *search_path);
 
 /* $ORIGIN is the folder that the binary really lies in. */
 static const char *library_path(struct arena *arena, const char *run_path, const char *binary)
@@ -225,12 +224,11 @@ static void take_libraries(struct planner *planner, const char *binary,
 	struct arena *arena = planner->arena;
 	const char *search_path = arena_printf(
 		arena, "%s:%s", library_path(arena, executable->run_path, binary), inherited);
-	struct strings folders = text_split(arena, search_path, ":");
 
 	ARRAY_EACH(name, &executable->libraries) {
 		if (**name == '/')
 			take_file(planner, *name, search_path);
-		ARRAY_EACH(folder, &folders) {
+		TEXT_EACH(folder, arena, search_path, ":") {
 			const char *path = arena_printf(arena, "%s/%s", *folder, *name);
 
 			if (*path == '/' && access(path, F_OK) == 0 &&
@@ -248,20 +246,20 @@ static void take_data(struct planner *planner, const char *binary)
 	const char *parts = !tool_is_crowded(planner, prefix)	    ? "lib libexec share" :
 			    text_equal(path_name(prefix), ".local") ? "lib libexec" :
 								      "";
-	struct strings folders =
+	const struct strings *folders =
 		tool_matches(planner, prefix,
 			     text_equal(path_name(path_parent(arena, binary)), "bin") ? parts : "");
 
-	ARRAY_EACH(folder, &folders) {
+	ARRAY_EACH(folder, folders) {
 		const char *path = path_join(arena, *folder, path_name(binary));
 
 		if (!tool_mode_of(planner, path))
 			continue;
 
-		struct resolution found = tool_resolve(planner, path);
+		const struct resolution *found = tool_resolve(planner, path);
 
-		if (!found.links.count)
-			tool_grant(planner, &found, path_name(binary));
+		if (!found->links.count)
+			tool_grant(planner, found, path_name(binary));
 	}
 }
 
@@ -288,28 +286,29 @@ static void take_contents(struct planner *planner, const char *real, mode_t mode
 	take_libraries(planner, real, &executable, search_path);
 }
 
-static struct resolution take_file(struct planner *planner, const char *path,
-				   const char *search_path)
+static const struct resolution *take_file(struct planner *planner, const char *path,
+					  const char *search_path)
 {
 	struct arena *arena = planner->arena;
-	struct resolution found = tool_resolve(planner, path);
+	const struct resolution *found = tool_resolve(planner, path);
 
-	if (!S_ISREG(found.mode) || tool_has_planted_link(planner, &found))
+	if (!S_ISREG(found->mode) || tool_has_planted_link(planner, found))
 		return found;
 	/* A virtual environment's python is a link, and finds its packages beside that link. */
-	ARRAY_EACH(link, &found.links)
+	ARRAY_EACH(link, &found->links)
 		if (text_after(path_name(link->location), "python"))
 			tool_take_folder(planner, path_parent(arena, link->location));
-	tool_take_folder(planner, path_parent(arena, found.real));
-	if (!is_systems(planner->plan, found.real) && is_first_visit(planner, "file", found.real) &&
-	    !tool_is_boxes(planner, found.real, false))
-		take_contents(planner, found.real, found.mode, search_path);
-	if (plan_shows_in_place(planner->plan, found.real))
-		plan_put_links(arena, planner->plan, &found.links);
+	tool_take_folder(planner, path_parent(arena, found->real));
+	if (!is_systems(planner->plan, found->real) &&
+	    is_first_visit(planner, "file", found->real) &&
+	    !tool_is_boxes(planner, found->real, false))
+		take_contents(planner, found->real, found->mode, search_path);
+	if (plan_shows_in_place(planner->plan, found->real))
+		plan_put_links(arena, planner->plan, &found->links);
 	return found;
 }
 
-struct resolution tool_take_program(struct planner *planner, const char *path)
+const struct resolution *tool_take_program(struct planner *planner, const char *path)
 {
 	const char *search_path = getenv("LD_LIBRARY_PATH");
 

@@ -18,20 +18,21 @@ void tool_take_user_packages(struct planner *planner)
 				   "\"))\n";
 	struct arena *arena = planner->arena;
 	struct plan *plan = planner->plan;
-	struct resolution lib = tool_resolve(planner, path_join(arena, plan->home, ".local/lib"));
-	struct strings folders = tool_matches(planner, lib.real, "python3*/site-packages");
+	const struct resolution *lib = tool_resolve(planner,
+						    path_join(arena, plan->home, ".local/lib"));
+	const struct strings *folders = tool_matches(planner, lib->real, "python3*/site-packages");
 
-	if (tool_has_planted_link(planner, &lib))
+	if (tool_has_planted_link(planner, lib))
 		return;
-	ARRAY_EACH(folder, &folders) {
-		struct resolution found = tool_resolve(planner, *folder);
-		const char *own = path_moved(arena, *folder, lib.real,
+	ARRAY_EACH(folder, folders) {
+		const struct resolution *found = tool_resolve(planner, *folder);
+		const char *own = path_moved(arena, *folder, lib->real,
 					     path_join(arena, plan->home, ".local/lib"));
 		const char *target = path_join(arena, own, "../" USER_PACKAGES);
 
 		if (!plan_place_is_free(plan, own))
 			continue;
-		tool_grant_at(planner, &found, target, "pip's --user packages");
+		tool_grant_at(planner, found, target, "pip's --user packages");
 		if (!plan_place_is_free(plan, target))
 			tool_put_copy(planner, path_join(arena, own, USER_PACKAGES ".pth"), line,
 				      true);
@@ -48,7 +49,7 @@ static const char *python_prefix(struct planner *planner, const struct resolutio
 	return S_ISREG(found->mode) && (text_after(name, "python") || text_after(name, "pypy")) &&
 			       !tool_is_boxes(planner, found->real, false) &&
 			       (is_managed ||
-				tool_matches(planner, prefix, "lib/p*y*[23]*/os.py").count) ?
+				tool_matches(planner, prefix, "lib/p*y*[23]*/os.py")->count) ?
 		       prefix :
 		       NULL;
 }
@@ -80,8 +81,8 @@ static bool was_users_choice(struct planner *planner, const char *venv,
 /* Only an environment or a Python installation is ever advised, whatever a box has linked to. */
 static void note_lack(struct planner *planner, const char *venv, const char *prefix)
 {
-	const char *folder = tool_resolve(planner, venv).real;
-	bool is_seen = plan_places_of(planner->arena, planner->plan, folder).count;
+	const char *folder = tool_resolve(planner, venv)->real;
+	bool is_seen = plan_places_of(planner->arena, planner->plan, folder)->count;
 	const char *grant = is_seen ? prefix : folder;
 
 	tool_differs(
@@ -103,23 +104,24 @@ static void take_venv(struct planner *planner, const char *venv)
 {
 	struct arena *arena = planner->arena;
 	const struct plan *plan = planner->plan;
-	struct resolution found = tool_resolve(planner, path_join(arena, venv, "bin/python"));
-	struct resolution rest = found; /* the way on from the links that the box has */
+	const struct resolution *found = tool_resolve(planner,
+						      path_join(arena, venv, "bin/python"));
+	struct resolution rest = *found; /* the way on from the links that the box has */
 
-	while (rest.links.count && plan_access(arena, plan, rest.links.items->location).access) {
+	while (rest.links.count && plan_access(arena, plan, rest.links.items->location)->access) {
 		rest.links.items++;
 		rest.links.count--;
 	}
-	if (found.error || tool_is_reached(plan, &rest) ||
-	    (!rest.links.count && plan_access(arena, plan, found.real).access))
+	if (found->error || tool_is_reached(plan, &rest) ||
+	    (!rest.links.count && plan_access(arena, plan, found->real)->access))
 		return;
 
-	const char *prefix = python_prefix(planner, &found);
+	const char *prefix = python_prefix(planner, found);
 
-	if (prefix && plan_places_of(arena, plan, tool_resolve(planner, venv).real).count &&
-	    !tool_has_planted_link(planner, &rest) && was_users_choice(planner, venv, &found)) {
-		tool_take_program(planner, found.real);
-		if (plan_shows_in_place(plan, found.real))
+	if (prefix && plan_places_of(arena, plan, tool_resolve(planner, venv)->real)->count &&
+	    !tool_has_planted_link(planner, &rest) && was_users_choice(planner, venv, found)) {
+		tool_take_program(planner, found->real);
+		if (plan_shows_in_place(plan, found->real))
 			plan_put_links(arena, planner->plan, &rest.links);
 	}
 	if (!tool_is_reached(plan, &rest))
@@ -130,15 +132,15 @@ void tool_take_project_python(struct planner *planner)
 {
 	struct arena *arena = planner->arena;
 	const char *project = planner->plan->caller->project;
-	struct strings venvs = managers_places(arena, "/", "$VIRTUAL_ENV $UV_PROJECT_ENVIRONMENT");
+	struct strings *venvs = managers_places(arena, "/", "$VIRTUAL_ENV $UV_PROJECT_ENVIRONMENT");
 
-	strings_add(arena, &venvs, path_join(arena, project, "venv"));
+	strings_add(arena, venvs, path_join(arena, project, "venv"));
 	/* A workspace has one environment, at its top. */
 	for (const char *folder = project;
 	     folder == project || (folder[1] && plan_shows_in_place(planner->plan, folder));
 	     folder = path_parent(arena, folder))
-		strings_add(arena, &venvs, path_join(arena, folder, ".venv"));
-	ARRAY_EACH(venv, &venvs)
+		strings_add(arena, venvs, path_join(arena, folder, ".venv"));
+	ARRAY_EACH(venv, venvs)
 		if (access(path_join(arena, *venv, "pyvenv.cfg"), F_OK) == 0)
 			take_venv(planner, *venv);
 }

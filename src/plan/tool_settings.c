@@ -104,7 +104,7 @@ static bool is_kept_from_box(struct planner *planner, const struct resolution *f
 	const char *cause;
 
 	ARRAY_EACH(rule, &plan->policy->sensitive)
-		if (path_within(found->real, tool_resolve(planner, rule->path).real))
+		if (path_within(found->real, tool_resolve(planner, rule->path)->real))
 			return true;
 	return tool_has_planted_link(planner, found) ||
 	       plan_forbids(planner->arena, plan, found->real, ACCESS_READ) ||
@@ -116,13 +116,13 @@ static struct safe_settings read_settings(struct planner *planner, const char *p
 					  const struct settings_file *file)
 {
 	struct arena *arena = planner->arena;
-	struct resolution found = tool_resolve(planner, path);
+	const struct resolution *found = tool_resolve(planner, path);
 	struct bytes text = { .data = "" };
 	struct error err;
 
-	if (S_ISREG(found.mode) && !plan_is_box_territory(planner->plan, found.real) &&
-	    !is_kept_from_box(planner, &found)) {
-		AUTO_CLOSE int fd = io_open_exact(AT_FDCWD, found.real, O_RDONLY | O_NONBLOCK);
+	if (S_ISREG(found->mode) && !plan_is_box_territory(planner->plan, found->real) &&
+	    !is_kept_from_box(planner, found)) {
+		AUTO_CLOSE int fd = io_open_exact(AT_FDCWD, found->real, O_RDONLY | O_NONBLOCK);
 
 		if ((fd < 0 || io_read_all(arena, fd, MAX_FILE_BYTES, &text) < 0 ?
 			     fail_errno(&err, "read %s", path) :
@@ -177,15 +177,8 @@ void tool_put_copy(struct planner *planner, const char *target, const char *text
 			.target = target, .text = with_heading(planner->arena, text)
 		};
 	else
-		plan_put_mount(
-			planner->arena, plan,
-			(struct plan_mount){
-				.kind = MOUNT_TEXT,
-				.target = target,
-				.text = text,
-				.access = ACCESS_READ,
-				.mode = S_IFREG,
-				.reason = "filesystem.tools, as a copy without credentials" });
+		plan_put_text(planner->arena, plan, target, text, 0,
+			      "filesystem.tools, as a copy without credentials");
 }
 
 static uint64_t mount_id_of(const char *path)
@@ -202,7 +195,7 @@ static const char *usual_pnpm_store(struct planner *planner)
 	const struct caller *caller = planner->plan->caller;
 	const char *home = managers_places(arena, caller->home,
 					   "$PNPM_HOME $XDG_DATA_HOME/pnpm ~/.local/share/pnpm")
-				   .items[0];
+				   ->items[0];
 	const char *existing = home;
 	const char *top = caller->project;
 	uint64_t mount_id = mount_id_of(caller->project);
@@ -228,12 +221,13 @@ static const char *place_pnpm_store(struct planner *planner, const char *configu
 {
 	struct arena *arena = planner->arena;
 	struct plan *plan = planner->plan;
-	struct strings named = managers_places(arena, "/",
-					       "$pnpm_config_store_dir $PNPM_CONFIG_STORE_DIR "
-					       "$npm_config_store_dir $NPM_CONFIG_STORE_DIR");
-	const char *store = named.count ? named.items[0] :
-			    configured	? configured :
-					  usual_pnpm_store(planner);
+	const struct strings *named =
+		managers_places(arena, "/",
+				"$pnpm_config_store_dir $PNPM_CONFIG_STORE_DIR "
+				"$npm_config_store_dir $NPM_CONFIG_STORE_DIR");
+	const char *store = named->count ? named->items[0] :
+			    configured	 ? configured :
+					   usual_pnpm_store(planner);
 
 	if (text_after(store, "~/"))
 		store = path_join(arena, plan->caller->home, store + 2);
@@ -267,13 +261,13 @@ static void copy_home_files(struct planner *planner)
 	const char *store = NULL;
 
 	for (size_t i = 0; i < COUNT_OF(home_files); i++) {
-		struct strings places = managers_places(arena, planner->plan->home,
-							home_files[i].places);
+		const struct strings *places = managers_places(arena, planner->plan->home,
+							       home_files[i].places);
 
 		settings[i] = (struct safe_settings){ .text = "" };
-		targets[i] = places.items[places.count - 1];
-		if (access(places.items[0], F_OK) == 0)
-			settings[i] = read_settings(planner, places.items[0], &home_files[i]);
+		targets[i] = places->items[places->count - 1];
+		if (access(places->items[0], F_OK) == 0)
+			settings[i] = read_settings(planner, places->items[0], &home_files[i]);
 		ARRAY_EACH(setting, &settings[i].kept)
 			if (text_in_words(setting->key, "store-dir storeDir"))
 				store = setting->value;
@@ -291,9 +285,9 @@ static void copy_home_files(struct planner *planner)
 static void copy_matches(struct planner *planner, const char *folder, const char *target_folder,
 			 const struct settings_file *file)
 {
-	struct strings paths = tool_matches(planner, folder, file->places);
+	const struct strings *paths = tool_matches(planner, folder, file->places);
 
-	ARRAY_EACH(path, &paths)
+	ARRAY_EACH(path, paths)
 		tool_put_copy(planner, path_moved(planner->arena, *path, folder, target_folder),
 			      read_settings(planner, *path, file).text, false);
 }
@@ -304,12 +298,12 @@ static void copy_version_files(struct planner *planner)
 						     MISE_KEYS, false };
 	static const struct settings_file parts = { "*.toml", SYNTAX_TOML, MISE_KEYS, false };
 	struct plan *plan = planner->plan;
-	struct strings mise = managers_places(planner->arena, plan->home,
-					      "$MISE_CONFIG_DIR " CONFIG("mise"));
+	const struct strings *mise = managers_places(planner->arena, plan->home,
+						     "$MISE_CONFIG_DIR " CONFIG("mise"));
 
-	copy_matches(planner, mise.items[0], mise.items[mise.count - 1], &others);
-	copy_matches(planner, path_join(planner->arena, mise.items[0], "conf.d"),
-		     path_join(planner->arena, mise.items[mise.count - 1], "conf.d"), &parts);
+	copy_matches(planner, mise->items[0], mise->items[mise->count - 1], &others);
+	copy_matches(planner, path_join(planner->arena, mise->items[0], "conf.d"),
+		     path_join(planner->arena, mise->items[mise->count - 1], "conf.d"), &parts);
 	for (const char *folder = plan->caller->project; folder[1];) {
 		folder = path_parent(planner->arena, folder);
 		for (size_t i = 0; i < COUNT_OF(version_files); i++)
@@ -320,14 +314,13 @@ static void copy_version_files(struct planner *planner)
 /* The folders of a list that the box has, or has a part of. */
 static const char *paths_in_box(struct planner *planner, const char *list)
 {
-	struct strings all = text_split(planner->arena, list, ":");
 	struct strings kept = { 0 };
 
-	ARRAY_EACH(path, &all) {
-		struct resolution found = tool_resolve(planner, **path == '/' ? *path : "/");
+	TEXT_EACH(path, planner->arena, list, ":") {
+		const struct resolution *found = tool_resolve(planner, **path == '/' ? *path : "/");
 
 		if (**path == '/' &&
-		    plan_places_of(planner->arena, planner->plan, found.real).count)
+		    plan_places_of(planner->arena, planner->plan, found->real)->count)
 			strings_add(planner->arena, &kept, *path);
 	}
 	return kept.count ? strings_join(planner->arena, &kept, ":") : NULL;
@@ -335,14 +328,12 @@ static const char *paths_in_box(struct planner *planner, const char *list)
 
 static void pass_variables(struct planner *planner)
 {
-	struct strings patterns = text_split(planner->arena, VARIABLES, " ");
-
 	for (char **variable = environ; *variable; variable++) {
 		const char *name = arena_copy(planner->arena, *variable, strcspn(*variable, "="));
 		const char *value = text_after(*variable + strlen(name), "=");
 		bool is_listed = false;
 
-		ARRAY_EACH(pattern, &patterns)
+		TEXT_EACH(pattern, planner->arena, VARIABLES, " ")
 			is_listed |= **pattern == *name && pattern_match_name(*pattern, name);
 		if (value && is_listed &&
 		    (value = *value == '/' ? paths_in_box(planner, value) :
@@ -363,26 +354,20 @@ static void pass_variables(struct planner *planner)
  */
 static void keep_path_in_login_shells(struct arena *arena, struct plan *plan)
 {
-	struct resolution found = resolve_path(arena, "/etc/profile");
+	struct resolution *found = resolve_path(arena, "/etc/profile");
 	struct bytes text;
 
-	if (!(found.mode & S_IROTH) || !plan_shows_in_place(plan, found.real) ||
-	    !plan_mount_at(plan, found.real)->is_system ||
-	    io_read_file(arena, AT_FDCWD, found.real, MAX_FILE_BYTES, &text) < 0)
+	if (!(found->mode & S_IROTH) || !plan_shows_in_place(plan, found->real) ||
+	    !plan_mount_at(plan, found->real)->is_system ||
+	    io_read_file(arena, AT_FDCWD, found->real, MAX_FILE_BYTES, &text) < 0)
 		return;
-	plan_put_mount(
-		arena, plan,
-		(struct plan_mount){
-			.kind = MOUNT_TEXT,
-			.target = found.real,
-			.text = arena_printf(arena,
-					     "agentbox_path=$PATH\n%s\n"
-					     "[ \"$PATH\" = \"$agentbox_path\" ] || "
-					     "PATH=$agentbox_path:$PATH\nunset agentbox_path\n",
-					     text.data),
-			.access = ACCESS_READ,
-			.mode = S_IFREG,
-			.reason = "filesystem.tools, as a copy that keeps PATH" });
+	plan_put_text(arena, plan, found->real,
+		      arena_printf(arena,
+				   "agentbox_path=$PATH\n%s\n"
+				   "[ \"$PATH\" = \"$agentbox_path\" ] || "
+				   "PATH=$agentbox_path:$PATH\nunset agentbox_path\n",
+				   text.data),
+		      0, "filesystem.tools, as a copy that keeps PATH");
 }
 
 /* A later step may have granted a script, as the command itself or as a hook of git's. */
@@ -392,9 +377,10 @@ static void drop_cured_differences(struct planner *planner)
 	size_t kept = 0;
 
 	ARRAY_EACH(one, differences) {
-		struct resolution found = tool_resolve(planner, one->grant ? one->subject : "/");
+		const struct resolution *found = tool_resolve(planner,
+							      one->grant ? one->subject : "/");
 
-		if (!S_ISREG(found.mode) || !tool_is_reached(planner->plan, &found))
+		if (!S_ISREG(found->mode) || !tool_is_reached(planner->plan, found))
 			differences->items[kept++] = *one;
 	}
 	differences->count = kept;

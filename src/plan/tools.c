@@ -58,7 +58,7 @@ static void replace_preset_grants(struct planner *planner)
 		if (mount->kind == MOUNT_GRANT && mount->access == ACCESS_READ && mount->rule &&
 		    mount->rule->origin.shipped && mount->rule->text[0] == '~' &&
 		    (tool_root_of(planner, mount->source) ||
-		     tool_matches(planner, mount->source, "lib/node_modules").count))
+		     tool_matches(planner, mount->source, "lib/node_modules")->count))
 			strings_add(planner->arena, &sources, mount->source);
 		else
 			plan->mounts.items[kept++] = *mount;
@@ -83,10 +83,10 @@ static void take_entry(struct planner *planner, const char *entry)
 		return;
 	}
 
-	struct resolution found = tool_resolve(planner, entry);
+	const struct resolution *found = tool_resolve(planner, entry);
 
-	if (is_boxes_choice(planner, entry, &found)) {
-		if (!found.error && !tool_is_reached(planner->plan, &found))
+	if (is_boxes_choice(planner, entry, found)) {
+		if (!found->error && !tool_is_reached(planner->plan, found))
 			tool_leave_out(
 				planner, entry,
 				"on PATH through a link or a version file that a box could have "
@@ -95,34 +95,33 @@ static void take_entry(struct planner *planner, const char *entry)
 				TELL_ALWAYS);
 		return;
 	}
-	if (!found.error)
-		plan_put_links(planner->arena, planner->plan, &found.links);
+	if (!found->error)
+		plan_put_links(planner->arena, planner->plan, &found->links);
 	ARRAY_EACH(folder, &planner->tools->folders)
-		if (text_equal(*folder, found.real))
+		if (text_equal(*folder, found->real))
 			return;
-	strings_add(planner->arena, &planner->tools->folders, found.real);
-	if (S_ISDIR(found.mode))
-		tool_take_folder(planner, found.real);
+	strings_add(planner->arena, &planner->tools->folders, found->real);
+	if (S_ISDIR(found->mode))
+		tool_take_folder(planner, found->real);
 }
 
 static void take_unlisted(struct planner *planner)
 {
-	struct strings folders = managers_places(planner->arena, "/", NAMED_PREFIXES);
+	const struct strings *folders = managers_places(planner->arena, "/", NAMED_PREFIXES);
 
-	ARRAY_EACH(folder, &folders) {
-		struct resolution found = tool_resolve(planner, *folder);
+	ARRAY_EACH(folder, folders) {
+		const struct resolution *found = tool_resolve(planner, *folder);
 
-		if (!S_ISDIR(found.mode) || is_boxes_choice(planner, *folder, &found))
+		if (!S_ISDIR(found->mode) || is_boxes_choice(planner, *folder, found))
 			continue;
-		tool_take_folder(planner, found.real);
-		if (plan_shows_in_place(planner->plan, found.real))
-			plan_put_links(planner->arena, planner->plan, &found.links);
+		tool_take_folder(planner, found->real);
+		if (plan_shows_in_place(planner->plan, found->real))
+			plan_put_links(planner->arena, planner->plan, &found->links);
 	}
 	ARRAY_EACH(root, &planner->roots) {
 		const char *words = root->manager->programs;
-		struct strings programs = text_split(planner->arena, words ? words : "", " ");
 
-		ARRAY_EACH(program, &programs)
+		TEXT_EACH(program, planner->arena, words, " ")
 			if (!root->is_taken &&
 			    (**program == '*' ||
 			     tools_find(planner->arena, planner->tools, 0, *program)))
@@ -145,9 +144,9 @@ static bool leads_elsewhere(struct planner *planner, const char *path, DIR *fold
 		       !plan_shows_in_place(planner->plan, path_join(planner->arena, path, text));
 
 	/* mise's many shims all have one target, which the box usually has by now. */
-	struct resolution target = tool_resolve(planner, text);
+	const struct resolution *target = tool_resolve(planner, text);
 
-	return !tool_is_reached(planner->plan, &target);
+	return !tool_is_reached(planner->plan, target);
 }
 
 /* The names in a folder of PATH that may need more than the box has so far. */
@@ -189,9 +188,9 @@ static const char *find_in_box(struct planner *planner, const char *name)
 		if (!path)
 			break;
 
-		struct resolution found = tool_resolve(planner, path);
+		const struct resolution *found = tool_resolve(planner, path);
 
-		if (tool_is_reached(planner->plan, &found))
+		if (tool_is_reached(planner->plan, found))
 			return path;
 	}
 	return NULL;
@@ -227,15 +226,15 @@ static struct tool_difference describe_lack(struct planner *planner, const char 
 
 static void note_lack(struct planner *planner, const char *path)
 {
-	struct resolution found = tool_resolve(planner, path);
-	const char *first = tool_is_reached(planner->plan, &found) ?
+	const struct resolution *found = tool_resolve(planner, path);
+	const char *first = tool_is_reached(planner->plan, found) ?
 				    NULL :
 				    tools_find(planner->arena, planner->tools, 0, path_name(path));
 
 	if (!first || !text_equal(first, path))
 		return;
 
-	struct tool_difference lack = describe_lack(planner, path, &found);
+	struct tool_difference lack = describe_lack(planner, path, found);
 	const char *instead = find_in_box(planner, lack.name);
 
 	if (instead)
@@ -260,9 +259,9 @@ static void take_programs(struct planner *planner)
 
 		ARRAY_EACH(name, &names) {
 			const char *path = path_join(planner->arena, *folder, *name);
-			struct resolution found = tool_take_program(planner, path);
+			const struct resolution *found = tool_take_program(planner, path);
 
-			if (S_ISREG(found.mode) && !tool_is_reached(planner->plan, &found))
+			if (S_ISREG(found->mode) && !tool_is_reached(planner->plan, found))
 				strings_add(planner->arena, &missed, path);
 		}
 	}
@@ -276,16 +275,13 @@ void plan_add_tools(struct arena *arena, struct plan *plan)
 
 	if (!plan->policy->tools.number || plan->policy->root.text)
 		return;
-
-	struct strings entries = text_split(arena, plan_search_path(plan), ":");
-
 	planner.tools = plan->tools = arena_alloc(arena, sizeof(*plan->tools));
 	ARRAY_EACH(folder, &plan->caller->own_dirs)
-		strings_add(arena, &planner.own_dirs, tool_resolve(&planner, *folder).real);
+		strings_add(arena, &planner.own_dirs, tool_resolve(&planner, *folder)->real);
 	territory_open(arena, plan->caller, &planner.territory);
 	tool_find_roots(&planner);
 	replace_preset_grants(&planner);
-	ARRAY_EACH(entry, &entries)
+	TEXT_EACH(entry, arena, plan_search_path(plan), ":")
 		if (**entry == '/')
 			take_entry(&planner, *entry);
 	take_unlisted(&planner);

@@ -109,7 +109,7 @@ int plan_look_up_tracked(struct arena *arena, struct plan *plan, const struct fi
 			if (repos_around(repos, (*finding)->path) == repo)
 				table_put(arena, &search.wanted, (*finding)->path, *finding);
 		if (search.wanted.count &&
-		    plan_access(arena, plan, repo->layout.common_dir).access &&
+		    plan_access(arena, plan, repo->layout.common_dir)->access &&
 		    plan_guard_limit(plan, repo->layout.common_dir, S_IFDIR, &cause) &&
 		    look_up(&search, plan, shown, err) < 0)
 			return -1;

@@ -42,7 +42,7 @@ static void exclude(struct arena *arena, struct plan *plan, const char *path, bo
 {
 	ARRAY_EACH(tree, &plan->trees)
 		if (path_within(path, tree->root) && !text_equal(path, tree->root) &&
-		    (is_root || plan_access(arena, plan, path).access != ACCESS_WRITE))
+		    (is_root || plan_access(arena, plan, path)->access != ACCESS_WRITE))
 			table_put(arena, &tree->excluded, path, tree);
 }
 
@@ -93,19 +93,18 @@ int plan_add_trees(struct arena *arena, struct plan *plan, struct error *err)
 static void add_overlays(struct arena *arena, struct plan *plan, const struct plan_mount *grant,
 			 const struct tree *tree)
 {
-	ARRAY_EACH(path, &tree->uncopied)
-		plan_put_mount(
-			arena, plan,
-			(struct plan_mount){
-				.kind = MOUNT_GRANT,
-				.source = *path,
-				.target = path_moved(arena, *path, grant->source, grant->target),
-				.access = ACCESS_WRITE,
-				.keeping = KEEP_APPEND,
-				.mode = S_IFDIR,
-				.layer = arena_printf(arena, "%s/skipped-%td", tree->folder,
-						      path - tree->uncopied.items),
-				.reason = "a skipped folder under `review`" });
+	ARRAY_EACH(path, &tree->uncopied) {
+		struct plan_mount *made = plan_new_mount(
+			arena, MOUNT_GRANT, path_moved(arena, *path, grant->source, grant->target),
+			S_IFDIR, "a skipped folder under `review`");
+
+		made->source = *path;
+		made->access = ACCESS_WRITE;
+		made->keeping = KEEP_APPEND;
+		made->layer = arena_printf(arena, "%s/skipped-%td", tree->folder,
+					   path - tree->uncopied.items);
+		plan_put_mount(arena, plan, made);
+	}
 }
 
 void plan_use_trees(struct arena *arena, struct plan *plan)

@@ -35,7 +35,7 @@ static const char *own_roots_file(struct arena *arena, const struct plan *plan,
 
 	if (!path || *path != '/' || plan_box_could_choose(arena, plan, path))
 		return NULL;
-	return S_ISREG(resolve_path(arena, path).mode) ? path : NULL;
+	return S_ISREG(resolve_path(arena, path)->mode) ? path : NULL;
 }
 
 bool plan_has_own_roots(struct arena *arena, const struct plan *plan)
@@ -73,18 +73,12 @@ struct certificates plan_read_roots(struct arena *arena, const struct plan *plan
 static void replace_file(struct arena *arena, struct plan *plan, const char *path,
 			 struct bytes text)
 {
-	struct resolution found = resolve_path(arena, path);
+	struct resolution *found = resolve_path(arena, path);
 
-	if (S_ISREG(found.mode) && plan_shows_in_place(plan, found.real) &&
-	    !plan_is_box_territory(plan, found.real))
-		plan_put_mount(arena, plan,
-			       (struct plan_mount){ .kind = MOUNT_TEXT,
-						    .target = found.real,
-						    .text = text.data,
-						    .length = text.length,
-						    .access = ACCESS_READ,
-						    .mode = S_IFREG,
-						    .reason = "the CAs that the box trusts" });
+	if (S_ISREG(found->mode) && plan_shows_in_place(plan, found->real) &&
+	    !plan_is_box_territory(plan, found->real))
+		plan_put_text(arena, plan, found->real, text.data, text.length,
+			      "the CAs that the box trusts");
 }
 
 static void offer_variable(struct arena *arena, struct plan *plan, const char *name,
@@ -121,14 +115,14 @@ int plan_add_java_trust(struct arena *arena, struct plan *plan, const struct cer
 	for (size_t i = 0; i < COUNT_OF(system_java_stores); i++)
 		replace_file(arena, plan, system_java_stores[i], store);
 	if (home)
-		strings_add(arena, &folders, arena_printf(arena, "%s/bin", home));
+		strings_printf(arena, &folders, "%s/bin", home);
 	ARRAY_EACH(folder, &folders) {
-		struct resolution java = resolve_path(
+		struct resolution *java = resolve_path(
 			arena, path_join(arena, "/", arena_printf(arena, "%s/java", *folder)));
 
-		if (!java.error)
+		if (!java->error)
 			replace_file(arena, plan,
-				     path_join(arena, java.real, "../../lib/security/cacerts"),
+				     path_join(arena, java->real, "../../lib/security/cacerts"),
 				     store);
 	}
 	return 0;
@@ -148,10 +142,10 @@ static bool can_cover(struct arena *arena, const struct plan *plan, const char *
 	if (!around || around->kind != MOUNT_GRANT)
 		return around && (around->kind == MOUNT_HOME || around->kind == MOUNT_SCRATCH);
 
-	struct resolution found =
+	struct resolution *found =
 		resolve_path(arena, path_moved(arena, folder, around->target, around->source));
 
-	return S_ISDIR(found.mode) && !found.links.count;
+	return S_ISDIR(found->mode) && !found->links.count;
 }
 
 /* Puts a folder in memory, with this one file, in place of the file's folder. */
@@ -163,11 +157,8 @@ static bool cover_folder(struct arena *arena, struct plan *plan, const char *fil
 	if (!can_cover(arena, plan, folder))
 		return false;
 	plan_put_mount(arena, plan,
-		       (struct plan_mount){ .kind = MOUNT_SCRATCH,
-					    .target = folder,
-					    .access = ACCESS_WRITE,
-					    .mode = S_IFDIR | 0700,
-					    .reason = "the CA that a browser trusts" });
+		       plan_new_mount(arena, MOUNT_SCRATCH, folder, S_IFDIR | 0700,
+				      "the CA that a browser trusts"));
 	*ARRAY_ADD(arena, &plan->files) = (struct plan_file){ .target = file,
 							      .text = contents.data,
 							      .length = contents.length };
@@ -190,11 +181,11 @@ static void add_firefox_trust(struct arena *arena, struct plan *plan, struct byt
 	offer_variable(arena, plan, "PLAYWRIGHT_FIREFOX_POLICIES_JSON",
 		       BOX_NOTES_DIR "/" FIREFOX_FILE);
 	for (size_t i = 0; i < COUNT_OF(folders); i++) {
-		struct resolution found = resolve_path(arena, folders[i]);
-		const char *file = path_join(arena, found.real, "policies.json");
+		struct resolution *found = resolve_path(arena, folders[i]);
+		const char *file = path_join(arena, found->real, "policies.json");
 
-		if (S_ISDIR(found.mode) && plan_shows_in_place(plan, found.real) &&
-		    resolve_path(arena, file).error)
+		if (S_ISDIR(found->mode) && plan_shows_in_place(plan, found->real) &&
+		    resolve_path(arena, file)->error)
 			cover_folder(arena, plan, file,
 				     (struct bytes){ (char *)policy, strlen(policy) });
 	}

@@ -72,45 +72,6 @@ int device_value_node(const struct value_context *context, struct rule *rule)
 		    "\"%s\" is not a device's path, like /dev/gpiochip0 or /dev/dri/*", rule->text);
 }
 
-void *device_named(const struct value_context *context, struct policy *policy, const char *name,
-		   const struct origin *origin)
-{
-	struct device *found = NULL;
-
-	if (!value_is_plain_name(name)) {
-		(void)fail_at(context->err, origin,
-			      "\"%s\" cannot name a device; use letters, digits and dashes", name);
-		return NULL;
-	}
-	ARRAY_EACH(device, &policy->devices)
-		if (text_equal(device->name, name))
-			found = device;
-	if (!found) {
-		found = ARRAY_ADD(context->arena, &policy->devices);
-		*found = (struct device){ .name = arena_text(context->arena, name) };
-	}
-	found->origin = *origin;
-	return found;
-}
-
-void device_remove(struct policy *policy, const char *name)
-{
-	size_t kept = 0;
-
-	ARRAY_EACH(device, &policy->devices)
-		if (!text_equal(device->name, name))
-			policy->devices.items[kept++] = *device;
-	policy->devices.count = kept;
-}
-
-const void *device_at(const struct policy *policy, size_t index, const char **name)
-{
-	if (index >= policy->devices.count)
-		return NULL;
-	*name = policy->devices.items[index].name;
-	return &policy->devices.items[index];
-}
-
 int device_merge_flag(const struct value_context *context, struct policy *policy, char *text,
 		      const struct origin *origin)
 {
@@ -123,7 +84,7 @@ int device_merge_flag(const struct value_context *context, struct policy *policy
 	if (device_value_port(context, &port) < 0)
 		return fail_located(context->err, origin);
 
-	struct device *device = device_named(context, policy, name, origin);
+	struct device *device = named_add(context, &device_objects, policy, name, origin);
 
 	if (!device)
 		return -1;

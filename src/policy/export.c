@@ -156,12 +156,11 @@ static struct json_object *named_to_json(const struct policy *policy,
 					 const struct named_objects *objects)
 {
 	struct json_object *all = NULL;
-	const void *object;
-	const char *name;
+	const struct named *object;
 
-	for (size_t i = 0; (object = objects->at(policy, i, &name)); i++) {
+	for (size_t i = 0; (object = named_at(objects, policy, i)); i++) {
 		all = all ? all : json_new_object();
-		json_set(all, name, keys_to_json(policy, objects->keys, object));
+		json_set(all, object->name, keys_to_json(policy, objects->keys, object));
 	}
 	return all;
 }

@@ -43,7 +43,7 @@ static void use_file(struct loader *loader, const char *file, const char *shown,
 		     struct source *source)
 {
 	source->file = file;
-	source->identity = resolve_path(loader->arena, file).real;
+	source->identity = resolve_path(loader->arena, file)->real;
 	source->origin.file = shown;
 }
 

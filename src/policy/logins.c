@@ -68,64 +68,36 @@ static int value_file(const struct value_context *context, struct rule *rule)
 #define IN_LOGIN(member) .offset = offsetof(struct login, member)
 
 static const struct key login_keys[] = {
-	{ "endpoint", KEY_TEXT, "The URL of the OAuth token endpoint.", IN_LOGIN(endpoint),
+	{ "endpoint", KEY_TEXT, .help = "The URL of the OAuth token endpoint.", IN_LOGIN(endpoint),
 	  .parse_setting = value_endpoint },
-	{ "tokens", KEY_MAP, "Its answer's secret fields, each with how its placeholder starts.",
+	{ "tokens", KEY_MAP,
+	  .help = "Its answer's secret fields, each with how its placeholder starts.",
 	  IN_LOGIN(tokens), .parse_rule = value_token },
-	{ "hosts", KEY_LIST, "The only hosts that get the real tokens in a header.",
+	{ "hosts", KEY_LIST, .help = "The only hosts that get the real tokens in a header.",
 	  IN_LOGIN(hosts), .parse_rule = secret_value_host },
-	{ "fields", KEY_LIST, "Further fields of the answer that the box may see.",
+	{ "fields", KEY_LIST, .help = "Further fields of the answer that the box may see.",
 	  IN_LOGIN(fields), .parse_rule = value_field, .only_adds = true },
-	{ "account", KEY_LIST, "The fields that tell accounts apart, like \"id_token.sub\".",
-	  IN_LOGIN(account), .parse_rule = value_field_path, .only_adds = true },
-	{ "label", KEY_TEXT, "The field that names the account for people.", IN_LOGIN(label) },
-	{ "key_endpoints", KEY_LIST, "URLs that give a key for a token. The key is kept too.",
-	  IN_LOGIN(key_endpoints), .parse_rule = value_url, .only_adds = true },
-	{ "logout_endpoints", KEY_LIST, "URLs that revoke a token. They are never sent one.",
-	  IN_LOGIN(logout_endpoints), .parse_rule = value_url, .only_adds = true },
-	{ "files", KEY_MAP, "What is merged into JSON files of the box's home, to log it in.",
+	{ "account", KEY_LIST,
+	  .help = "The fields that tell accounts apart, like \"id_token.sub\".", IN_LOGIN(account),
+	  .parse_rule = value_field_path, .only_adds = true },
+	{ "label", KEY_TEXT, .help = "The field that names the account for people.",
+	  IN_LOGIN(label) },
+	{ "key_endpoints", KEY_LIST,
+	  .help = "URLs that give a key for a token. The key is kept too.", IN_LOGIN(key_endpoints),
+	  .parse_rule = value_url, .only_adds = true },
+	{ "logout_endpoints", KEY_LIST,
+	  .help = "URLs that revoke a token. They are never sent one.", IN_LOGIN(logout_endpoints),
+	  .parse_rule = value_url, .only_adds = true },
+	{ "files", KEY_MAP,
+	  .help = "What is merged into JSON files of the box's home, to log it in.",
 	  IN_LOGIN(files), .parse_rule = value_file, .takes_objects = true },
 	{ 0 },
 };
 
-static void *login_named(const struct value_context *context, struct policy *policy,
-			 const char *name, const struct origin *origin)
-{
-	if (!value_is_plain_name(name)) {
-		(void)fail_at(context->err, origin,
-			      "\"%s\" cannot name a login; use up to 64 letters, digits and dashes",
-			      name);
-		return NULL;
-	}
-	ARRAY_EACH(login, &policy->logins)
-		if (text_equal(login->name, name)) {
-			login->origin = *origin;
-			return login;
-		}
-
-	struct login *login = ARRAY_ADD(context->arena, &policy->logins);
-
-	*login = (struct login){ .name = arena_text(context->arena, name), .origin = *origin };
-	return login;
-}
-
-static void login_remove(struct policy *policy, const char *name)
-{
-	for (size_t i = 0; i < policy->logins.count; i++)
-		if (text_equal(policy->logins.items[i].name, name))
-			memmove(&policy->logins.items[i], &policy->logins.items[i + 1],
-				(--policy->logins.count - i) * sizeof(struct login));
-}
-
-static const void *login_at(const struct policy *policy, size_t index, const char **name)
-{
-	if (index >= policy->logins.count)
-		return NULL;
-	*name = policy->logins.items[index].name;
-	return &policy->logins.items[index];
-}
-
-const struct named_objects login_objects = { login_keys, login_named, login_remove, login_at };
+const struct named_objects login_objects = {
+	login_keys, NAMED_OBJECTS(logins), value_is_plain_name,
+	"cannot name a login; use up to 64 letters, digits and dashes"
+};
 
 int logins_check(struct arena *arena, const struct policy *policy, struct error *err)
 {

@@ -259,15 +259,15 @@ static int merge_named(const struct merger *merger, const struct key *key, const
 		struct merger inner = *merger;
 
 		if (!member->value) {
-			objects->remove(merger->policy, member->key);
+			named_remove(objects, merger->policy, member->key);
 			continue;
 		}
 		if (!json_object_is_type(member->value, json_type_object))
 			return node_wrong_type(member, member->key, "an object",
 					       merger->context.err);
 		inner.keys = objects->keys;
-		inner.owner = objects->named(&merger->context, merger->policy, member->key,
-					     &member->key_origin);
+		inner.owner = named_add(&merger->context, objects, merger->policy, member->key,
+					&member->key_origin);
 		if (!inner.owner || merge_section(&inner, NULL, member) < 0)
 			return -1;
 	}

@@ -110,9 +110,7 @@ int value_proxy(const struct value_context *context, struct setting *setting)
 /* The value of the first of the variables that is not empty, or "". */
 static const char *first_set(struct arena *arena, const char *names, const char **name)
 {
-	struct strings words = text_split(arena, names, " ");
-
-	ARRAY_EACH(word, &words) {
+	TEXT_EACH(word, arena, names, " ") {
 		const char *value = getenv(*name = *word);
 
 		if (value && *value)

@@ -134,12 +134,11 @@ static const char *graphql_query_fault(const char *query, bool is_endpoint)
 	static const char *const stored[] = { "extensions", "id", "documentId", "doc_id",
 					      "queryId" };
 	AUTO_ARENA struct arena arena = { 0 };
-	struct strings fields = text_split(&arena, query, "&");
 	bool has_other = false;
 
 	if (strchr(query, ';'))
 		return "servers differ on where a \";\" ends GraphQL in a query string";
-	ARRAY_EACH(field, &fields)
+	TEXT_EACH(field, &arena, query, "&")
 		has_other |= is_endpoint &&
 			     !text_in_words(arena_copy(&arena, *field, strcspn(*field, "=")),
 					    "query variables operationName");

@@ -38,42 +38,9 @@ int secret_value_host(const struct value_context *context, struct rule *rule)
 	return 0;
 }
 
-void *secret_named(const struct value_context *context, struct policy *policy, const char *name,
-		   const struct origin *origin)
+bool secret_is_name(const char *name)
 {
-	if (!text_made_of(name, NAME_CHARACTERS) || text_in_words(name, "AGENTBOX PATH HOME")) {
-		(void)fail_at(context->err, origin,
-			      "\"%s\" cannot name a secret; name the variable that the box will "
-			      "have, like API_KEY",
-			      name);
-		return NULL;
-	}
-	ARRAY_EACH(secret, &policy->secrets)
-		if (text_equal(secret->name, name)) {
-			secret->origin = *origin;
-			return secret;
-		}
-
-	struct secret *secret = ARRAY_ADD(context->arena, &policy->secrets);
-
-	*secret = (struct secret){ .name = arena_text(context->arena, name), .origin = *origin };
-	return secret;
-}
-
-void secret_remove(struct policy *policy, const char *name)
-{
-	for (size_t i = 0; i < policy->secrets.count; i++)
-		if (text_equal(policy->secrets.items[i].name, name))
-			memmove(&policy->secrets.items[i], &policy->secrets.items[i + 1],
-				(--policy->secrets.count - i) * sizeof(struct secret));
-}
-
-const void *secret_at(const struct policy *policy, size_t index, const char **name)
-{
-	if (index >= policy->secrets.count)
-		return NULL;
-	*name = policy->secrets.items[index].name;
-	return &policy->secrets.items[index];
+	return text_made_of(name, NAME_CHARACTERS) && !text_in_words(name, "AGENTBOX PATH HOME");
 }
 
 const char *secret_variable(const struct secret *secret)

@@ -107,10 +107,9 @@ static char *decode_fully(struct arena *arena, const char *text)
 /* Some servers drop what follows a semicolon, and spaces at a name's end. */
 static struct strings loose_segments(struct arena *arena, const char *text, const char *slashes)
 {
-	struct strings written = text_split(arena, text_lower(arena, text), slashes);
 	struct strings segments = { 0 };
 
-	ARRAY_EACH(segment, &written) {
+	TEXT_EACH(segment, arena, text_lower(arena, text), slashes) {
 		size_t length = strcspn(*segment, ";");
 
 		while (length && (*segment)[length - 1] == ' ')
@@ -131,10 +130,9 @@ static bool has_dot_segment(struct strings segments)
 
 static const char *without_dot_segments(struct arena *arena, const char *path)
 {
-	struct strings written = text_split(arena, path, "/");
 	struct strings kept = { 0 };
 
-	ARRAY_EACH(segment, &written) {
+	TEXT_EACH(segment, arena, path, "/") {
 		const char *decoded = url_decode(arena, *segment, "").data;
 
 		if (text_equal(decoded, ".."))
@@ -219,10 +217,9 @@ static char *decode_field(struct arena *arena, const char *text, size_t length)
 struct strings url_query_values(struct arena *arena, const char *query, const char *name)
 {
 	AUTO_ARENA struct arena scratch = { 0 };
-	struct strings fields = text_split(&scratch, query, "&;");
 	struct strings values = { 0 };
 
-	ARRAY_EACH(field, &fields) {
+	TEXT_EACH(field, &scratch, query, "&;") {
 		size_t length = strcspn(*field, "=");
 		const char *value = *field + length + ((*field)[length] == '=');
 		char *key = decode_field(&scratch, *field, length);

@@ -152,7 +152,7 @@ int deliverable_take_out(struct arena *arena, const struct deliverable *delivera
 {
 	struct copier copier = { .arena = arena, .deliverable = deliverable, .umask = umask(0) };
 	struct worker_folder attempt = {
-		.path = resolve_path(arena, path_parent(arena, deliverable->out)).real,
+		.path = resolve_path(arena, path_parent(arena, deliverable->out))->real,
 		.is_writable = true
 	};
 	const struct files_job job = { copy_out,

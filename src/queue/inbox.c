@@ -44,7 +44,7 @@ int inbox_open(struct arena *arena, const char *requests, const char *deliverabl
 	    (inbox->deliverables_fd = open(deliverables, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0 ||
 	    (inbox->work_fd = io_open_or_make_dir(inbox->deliverables_fd, QUEUE_WORK)) < 0)
 		return fail_errno(err, "write in %s", deliverables);
-	inbox->deliverables = resolve_path(arena, deliverables).real;
+	inbox->deliverables = resolve_path(arena, deliverables)->real;
 	inbox->inotify_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
 	if (inbox->inotify_fd < 0 ||
 	    inotify_add_watch(inbox->inotify_fd, requests,

@@ -117,15 +117,15 @@ static int check_text(struct arena *arena, const struct policy_context *context,
  */
 static int write_text(struct arena *arena, const char *path, struct bytes text, struct error *err)
 {
-	const struct resolution found = resolve_path(arena, path);
-	const char *draft = path_join(arena, path_parent(arena, found.real), io_draft_name(arena));
+	const struct resolution *found = resolve_path(arena, path);
+	const char *draft = path_join(arena, path_parent(arena, found->real), io_draft_name(arena));
 	AUTO_CLOSE int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
 	if (fd >= 0 &&
-	    (!found.mode ||
-	     (access(found.real, W_OK) == 0 && fchmod(fd, found.mode & 0777) == 0)) &&
+	    (!found->mode ||
+	     (access(found->real, W_OK) == 0 && fchmod(fd, found->mode & 0777) == 0)) &&
 	    io_write_all(fd, text.data, text.length) == 0 && fsync(fd) == 0 &&
-	    rename(draft, found.real) == 0)
+	    rename(draft, found->real) == 0)
 		return 0;
 	error_set_errno(err, "write %s", path);
 	(void)unlink(draft);

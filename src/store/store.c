@@ -50,16 +50,16 @@ static int check_owner(const struct store *store, struct error *err)
 int store_open(struct arena *arena, const char *path, enum store_mode mode, struct store *out,
 	       struct error *err)
 {
-	struct resolution found = resolve_path(arena, path);
-	struct store store = { found.real, -1 };
+	struct resolution *found = resolve_path(arena, path);
+	struct store store = { found->real, -1 };
 
-	if (found.error == ENOENT && mode == STORE_READ) {
+	if (found->error == ENOENT && mode == STORE_READ) {
 		*out = store;
 		return 0;
 	}
-	if (found.error == ENOENT && io_make_dirs(found.real) < 0)
+	if (found->error == ENOENT && io_make_dirs(found->real) < 0)
 		return fail_errno(err, "make the state directory %s", path);
-	store.fd = io_open_exact(AT_FDCWD, found.real, O_RDONLY | O_DIRECTORY);
+	store.fd = io_open_exact(AT_FDCWD, found->real, O_RDONLY | O_DIRECTORY);
 	if (store.fd < 0)
 		return fail_errno(err, "open the state directory %s", path);
 	if (check_owner(&store, err) < 0 || check_format(arena, &store, mode, err) < 0) {

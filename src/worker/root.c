@@ -92,10 +92,10 @@ static int compare_folders(const void *left, const void *right)
 static int add_system(struct arena *arena)
 {
 	for (size_t i = 0; i < COUNT_OF(system_folders); i++) {
-		struct resolution found = resolve_path(arena, system_folders[i]);
+		struct resolution *found = resolve_path(arena, system_folders[i]);
 
-		if (!found.error &&
-		    add_copy(arena, found.real, system_folders[i], MOUNT_READ_ONLY) < 0)
+		if (!found->error &&
+		    add_copy(arena, found->real, system_folders[i], MOUNT_READ_ONLY) < 0)
 			return -1;
 	}
 	/* Git draws the names of its temporary files from /dev/urandom. */

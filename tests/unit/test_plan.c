@@ -64,7 +64,7 @@ TEST(the_most_specific_and_then_the_latest_entry_decides)
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
 		grant(cases[i][0]);
 		for (size_t j = 0; j < COUNT_OF(paths); j++)
-			if ("-rw"[plan_access(&arena, &plan, in_home(paths[j])).access] !=
+			if ("-rw"[plan_access(&arena, &plan, in_home(paths[j]))->access] !=
 			    cases[i][1][j])
 				fail_msg("%s: wrong access to %s\n", cases[i][0], paths[j]);
 		for (size_t j = 1; j < plan.mounts.count; j++)
@@ -91,8 +91,8 @@ TEST(a_folder_above_a_restriction_cannot_be_renamed)
 TEST(the_state_directory_is_masked_in_a_wider_grant)
 {
 	grant("'read': ['~']");
-	assert_int_equal(plan_access(&arena, &plan, in_home("data")).access, ACCESS_READ);
-	assert_int_equal(plan_access(&arena, &plan, caller.state_dir).access, ACCESS_NONE);
+	assert_int_equal(plan_access(&arena, &plan, in_home("data"))->access, ACCESS_READ);
+	assert_int_equal(plan_access(&arena, &plan, caller.state_dir)->access, ACCESS_NONE);
 	expect_refusal("'filesystem': {'read': ['~/state']}", "agentbox's own folder");
 }
 
@@ -100,7 +100,7 @@ TEST(a_link_that_a_box_could_have_made_grants_nothing)
 {
 	expect_refusal("'filesystem': {'read': ['to-data']}", "a box could have made");
 	grant("'read': ['~/to-data']");
-	assert_int_equal(plan_access(&arena, &plan, in_home("data")).access, ACCESS_READ);
+	assert_int_equal(plan_access(&arena, &plan, in_home("data"))->access, ACCESS_READ);
 }
 
 TEST(a_grant_that_cannot_be_meant_is_refused)
@@ -142,7 +142,7 @@ static int make_tree(void **state)
 				  .full_name = "u",
 				  .group = "u",
 				  .shell = "/bin/sh",
-				  .home = resolve_path(&arena, folder).real };
+				  .home = resolve_path(&arena, folder)->real };
 	caller.project = caller.project_spelling = in_home("project");
 	caller.state_dir = in_home("state");
 	strings_add(&arena, &caller.own_dirs, caller.state_dir);

@@ -59,7 +59,7 @@ static const char *git_dir_pattern(struct arena *arena, const char *text, const 
 
 	if (text_after(text, "./"))
 		pattern = arena_printf(arena, "%s%s",
-				       path_parent(arena, resolve_path(arena, file).real),
+				       path_parent(arena, resolve_path(arena, file)->real),
 				       text + 1);
 	else if (*text == '~')
 		pattern = git_config_path(arena, text, home, "**");
@@ -96,8 +96,8 @@ static bool condition_holds(const struct git_reader *reader, const char *conditi
 	if (!text || !reader->git_dir)
 		return false;
 
-	const char *homes[] = { reader->home, resolve_path(&arena, reader->home).real };
-	const char *dirs[] = { reader->git_dir, resolve_path(&arena, reader->git_dir).real };
+	const char *homes[] = { reader->home, resolve_path(&arena, reader->home)->real };
+	const char *dirs[] = { reader->git_dir, resolve_path(&arena, reader->git_dir)->real };
 
 	for (size_t i = 0; i < COUNT_OF(homes) * COUNT_OF(dirs); i++) {
 		const char *pattern = git_dir_pattern(&arena, text, homes[i / 2], file);

@@ -27,12 +27,12 @@ const char *git_read_pointer(struct arena *arena, int dir_fd, const char *name)
 static const char *follow(struct arena *arena, const char *from, const char *text,
 			  struct symlinks *links)
 {
-	struct resolution found =
+	struct resolution *found =
 		resolve_path(arena, *text == '/' ? text : arena_printf(arena, "%s/%s", from, text));
 
-	ARRAY_EACH(link, &found.links)
+	ARRAY_EACH(link, &found->links)
 		*ARRAY_ADD(arena, links) = *link;
-	return found.real;
+	return found->real;
 }
 
 bool git_find_layout(struct arena *arena, const char *top, struct git_layout *out)

@@ -72,7 +72,7 @@ static const char *path_of(const struct search *search, const char *word)
 
 static mode_t mode_of(const struct search *search, const char *word)
 {
-	return resolve_path(search->arena, path_of(search, word)).mode;
+	return resolve_path(search->arena, path_of(search, word))->mode;
 }
 
 static void add_file(struct search *search, const char *word)

@@ -15,11 +15,11 @@ void links_hold(struct guard *guard, const struct symlinks *links)
 void links_cover(struct guard *guard, const char *path, int32_t rule)
 {
 	AUTO_ARENA struct arena arena = { 0 };
-	struct resolution found = resolve_path(&arena, path);
+	struct resolution *found = resolve_path(&arena, path);
 
-	links_hold(guard, &found.links);
-	if (spot_at(&arena, guard, found.real).area == AREA_WRITE)
-		guard_cover(guard, found.real, rule);
+	links_hold(guard, &found->links);
+	if (spot_at(&arena, guard, found->real).area == AREA_WRITE)
+		guard_cover(guard, found->real, rule);
 }
 
 static bool leads_to_folder(const struct walk_entry *link)
@@ -48,15 +48,15 @@ void links_follow(struct guard *guard, const struct walk_entry *link, enum guard
 		return;
 
 	AUTO_ARENA struct arena arena = { 0 };
-	struct resolution found = resolve_path(&arena, link->path);
-	struct spot target = spot_at(&arena, guard, found.real);
-	if ((is_covered || is_on_way) && found.links.count)
+	struct resolution *found = resolve_path(&arena, link->path);
+	struct spot target = spot_at(&arena, guard, found->real);
+	if ((is_covered || is_on_way) && found->links.count)
 		links_hold(guard,
-			   &(struct symlinks){ found.links.items + 1, found.links.count - 1, 0 });
+			   &(struct symlinks){ found->links.items + 1, found->links.count - 1, 0 });
 	if (target.area < AREA_READ)
 		return;
 	if (is_covered && !spot_rule(guard, &target, list))
-		guard_cover(guard, found.real, spot->winners[list]);
+		guard_cover(guard, found->real, spot->winners[list]);
 
 	bool leads_into_skipped = spot_rule(guard, &target, GUARD_SKIP) &&
 				  !spot_rule(guard, spot, GUARD_SKIP);
@@ -64,7 +64,7 @@ void links_follow(struct guard *guard, const struct walk_entry *link, enum guard
 	STEPS_EACH(step, guard, spot->live)
 		if (is_followed(guard, step, list) &&
 		    (leads_into_skipped || !steps_have(target.live, step)))
-			guard_start(guard, found.real, step);
+			guard_start(guard, found->real, step);
 }
 
 static bool protects_in_one_place(const struct guard *guard, uint32_t step)
@@ -85,7 +85,7 @@ bool links_redirect_protection(const struct guard *guard, const struct walk_entr
 		if (protects_in_one_place(guard, step) &&
 		    guard->steps.items[step].rule >= link->spot->winners[GUARD_PROTECT] &&
 		    leads_to_folder(link) &&
-		    !steps_have(spot_at(&arena, guard, resolve_path(&arena, link->path).real).live,
+		    !steps_have(spot_at(&arena, guard, resolve_path(&arena, link->path)->real).live,
 				step))
 			return true;
 	return false;

@@ -41,7 +41,7 @@ static const char *real_top(struct arena *arena, const struct git_layout *layout
 	return resolve_path(arena, *tree->value == '/' ? tree->value :
 							 arena_printf(arena, "%s/%s",
 								      layout->git_dir, tree->value))
-		.real;
+		->real;
 }
 
 struct strings repos_named_paths(struct arena *arena, struct repos *repos,

@@ -166,14 +166,14 @@ bool gate_admits_work_tree(struct server *server, const struct git_layout *layou
 	bool adds_rules = !text_equal(layout->git_dir, path_join(&arena, layout->top, ".git"));
 
 	ARRAY_EACH(path, &named) {
-		struct resolution found = resolve_path(&arena, *path);
-		struct path_class class = class_at(server->guard, found.real, S_IFREG, NULL);
+		struct resolution *found = resolve_path(&arena, *path);
+		struct path_class class = class_at(server->guard, found->real, S_IFREG, NULL);
 
 		if (!path_within(path_join(&arena, "/", *path), layout->top) &&
 		    !class_is_shared(&class))
 			continue;
 		if (class_is_shared(&class) &&
-		    (found.links.count || lstat(found.real, &status) == 0))
+		    (found->links.count || lstat(found->real, &status) == 0))
 			return false;
 		adds_rules = true;
 	}

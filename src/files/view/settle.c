@@ -173,7 +173,7 @@ static const char *plain_target(struct arena *arena, const char *folder, const c
 
 	const char *target = path_join(arena, folder, text);
 
-	return resolve_path(arena, target).links.count ? NULL : target;
+	return resolve_path(arena, target)->links.count ? NULL : target;
 }
 
 /* A ".git" file may lead only to what is a git directory by its name, and is guarded as one. */
@@ -192,7 +192,7 @@ static bool leads_to_git_dir(struct server *server, const struct place *place, i
 
 	if (!git_dir || !git_place_is_top(spot.git) || spot.area != AREA_WRITE ||
 	    spot.held != place->spot.held || !plan_is_served(&arena, server->plan, git_dir) ||
-	    !S_ISDIR(resolve_path(&arena, git_dir).mode))
+	    !S_ISDIR(resolve_path(&arena, git_dir)->mode))
 		return false;
 
 	const char *common_dir = spot.git == PLACE_WORKTREE ? path_join(&arena, git_dir, "../..") :
@@ -217,12 +217,12 @@ static bool leads_to_work_tree(struct server *server, const struct place *place,
 	if (!target || class_at(server->guard, target, S_IFREG, NULL).git != GIT_DOT_GIT)
 		return false;
 
-	struct access_at seen = plan_access(&arena, server->plan, target);
+	const struct access_at *seen = plan_access(&arena, server->plan, target);
 
-	if (seen.access == ACCESS_WRITE && seen.mount->is_served)
-		return text_equal(seen.inside, target);
+	if (seen->access == ACCESS_WRITE && seen->mount->is_served)
+		return text_equal(seen->inside, target);
 	/* A work tree in the box's /tmp is no one's loss. */
-	if (seen.access == ACCESS_NONE) {
+	if (seen->access == ACCESS_NONE) {
 		place->version->stored.record.marks |= OWN_NOISE;
 		(void)versions_save(server, place->version);
 	}

@@ -33,13 +33,13 @@ static bool allows_work_tree(const char *value, void *context)
 	if (!judging->git_dir)
 		return false;
 
-	struct resolution top = resolve_path(
+	struct resolution *top = resolve_path(
 		&arena,
 		*value == '/' ? value : arena_printf(&arena, "%s/%s", judging->git_dir, value));
-	struct path_class class = class_at(judging->server->guard, top.real, S_IFDIR, NULL);
+	struct path_class class = class_at(judging->server->guard, top->real, S_IFDIR, NULL);
 
-	return !top.links.count && class_is_shared(&class) && class.git == GIT_NONE &&
-	       git_find_layout(&arena, top.real, &layout) &&
+	return !top->links.count && class_is_shared(&class) && class.git == GIT_NONE &&
+	       git_find_layout(&arena, top->real, &layout) &&
 	       text_equal(layout.git_dir, judging->git_dir);
 }
 

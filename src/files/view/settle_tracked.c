@@ -173,7 +173,7 @@ static void name_if_guarded(const char *path, mode_t mode, const char *id, void 
 
 	(void)id;
 	if (is_gitlink && !plan_is_served(&arena, server->plan, whole) &&
-	    plan_access(&arena, server->plan, whole).access == ACCESS_WRITE)
+	    plan_access(&arena, server->plan, whole)->access == ACCESS_WRITE)
 		news_tell(server, NEWS_GITLINK, whole, "");
 	else if (mode && class.is_protected)
 		news_tell(server, is_held ? NEWS_COMMITTED_HELD : NEWS_COMMITTED, whole,
