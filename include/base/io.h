@@ -71,5 +71,8 @@ int io_list_dir(struct arena *arena, int dir_fd, const char *path, struct string
 
 int io_set_nonblocking(int fd);
 
+/* poll() for one descriptor. */
+int io_poll(int fd, short events, int timeout_ms);
+
 /* Would poll() report these events, a hang-up or an error for `fd` right now? */
 bool io_is_ready(int fd, short events);

@@ -59,6 +59,12 @@ bool text_is_control(uint32_t character);
 #define ESCAPED_SIZE(length) ((length)*4 + 1)
 char *text_shown(struct arena *arena, const char *text);
 
+/* The same, for the characters that `is_unsafe` picks. */
+char *text_escaped(struct arena *arena, const char *text, bool (*is_unsafe)(uint32_t character));
+
+/* The "s" for so many things, or "". */
+const char *text_plural(uint64_t count);
+
 /* "1.5 MiB" */
 const char *text_size(struct arena *arena, uint64_t bytes);
 

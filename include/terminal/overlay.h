@@ -7,7 +7,6 @@
 struct overlay {
 	struct panel_entry entry;
 	struct display *display;
-	int key;
 
 	int keys_fd;	   /* to the panel; open while the user's keys are for it */
 	int panels_end_fd; /* of that pipe, until the panel is started */

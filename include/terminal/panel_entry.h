@@ -6,7 +6,6 @@
 struct panel_terminal {
 	int fd;	     /* for writing: raw, and with a screen that is the panel's alone */
 	int keys_fd; /* for reading; its end closes the panel */
-	int key;     /* the control byte that opened the panel, and closes it too; or 0 */
 };
 
 struct panel_entry {

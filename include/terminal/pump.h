@@ -15,8 +15,8 @@ struct pump {
 
 #define PUMP_IDLE ((struct pump){ .from_fd = -1, .to_fd = -1 })
 
-/* Takes over both descriptors. Either may be one that blocks. */
-struct pump pump_open(int from_fd, int to_fd);
+/* For an idle pump. Takes over both descriptors. Either may be one that blocks. */
+void pump_open(struct pump *pump, int from_fd, int to_fd);
 void pump_close(struct pump *pump);
 
 static inline bool pump_is_open(const struct pump *pump)

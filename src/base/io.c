@@ -252,9 +252,12 @@ int io_set_nonblocking(int fd)
 	return flags < 0 ? -1 : fcntl(fd, F_SETFL, flags | O_NONBLOCK);
 }
 
+int io_poll(int fd, short events, int timeout_ms)
+{
+	return poll(&(struct pollfd){ .fd = fd, .events = events }, 1, timeout_ms);
+}
+
 bool io_is_ready(int fd, short events)
 {
-	struct pollfd probe = { .fd = fd, .events = events };
-
-	return poll(&probe, 1, 0) > 0;
+	return io_poll(fd, events, 0) > 0;
 }

@@ -148,7 +148,7 @@ bool text_is_control(uint32_t character)
 	return false;
 }
 
-char *text_shown(struct arena *arena, const char *text)
+char *text_escaped(struct arena *arena, const char *text, bool (*is_unsafe)(uint32_t character))
 {
 	char *shown = arena_alloc(arena, ESCAPED_SIZE(strlen(text)));
 	char *out = shown;
@@ -157,7 +157,7 @@ char *text_shown(struct arena *arena, const char *text)
 		uint32_t character = 0;
 		size_t length = text_decode_utf8(text, (size_t)(end - text), &character);
 
-		if (length == 0 || text_is_control(character)) {
+		if (length == 0 || is_unsafe(character)) {
 			text_format(out, ESCAPED_SIZE(1), "\\x%02x", (unsigned char)*text++);
 			out += 4;
 		} else {
@@ -166,6 +166,16 @@ char *text_shown(struct arena *arena, const char *text)
 		}
 	}
 	return shown;
+}
+
+char *text_shown(struct arena *arena, const char *text)
+{
+	return text_escaped(arena, text, text_is_control);
+}
+
+const char *text_plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
 }
 
 const char *text_size(struct arena *arena, uint64_t bytes)

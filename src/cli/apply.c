@@ -50,13 +50,6 @@ static int load_held(struct invocation *call, struct recorded *source, struct he
 	return 0;
 }
 
-static int say_nothing_is_held(const struct invocation *call, const struct recorded *source)
-{
-	return recorded_nothing(call, source,
-				call->arguments.protected ? "held changes to protected files" :
-							    "held changes");
-}
-
 /* The real folders may have gained pieces of a repository since the run was judged. */
 static int take_ordinary(struct invocation *call, struct recorded *source, struct held *held,
 			 struct holding *taken)
@@ -119,7 +112,7 @@ static uint64_t take_protected(struct invocation *call, const struct recorded *s
 	if (unasked)
 		say("%" PRIu64 " change%s to protected files stay%s held; `agentbox diff "
 		    "--protected` shows that, and `agentbox apply --protected` takes it",
-		    unasked, unasked == 1 ? "" : "s", unasked == 1 ? "s" : "");
+		    unasked, text_plural(unasked), unasked == 1 ? "s" : "");
 	return changes_count(&left);
 }
 
@@ -185,7 +178,7 @@ int command_apply(struct invocation *call)
 	AUTO_CLOSE int pending_fd = operation_open_pending(call, &source, "apply");
 
 	if (!count_of(call->arena, &taken) && pending_fd < 0)
-		return left ? EXIT_NO : say_nothing_is_held(call, &source);
+		return left ? EXIT_NO : recorded_nothing(call, &source, NULL);
 
 	/* The token names the applier's drafts, and has to be the same for each try. */
 	uint64_t token = held.ordinary.header.token ? held.ordinary.header.token :

@@ -94,6 +94,6 @@ int command_stop(struct invocation *call)
 	    !text_equal(call->err->text, CONTROL_ENDING))
 		return -1;
 	if (link.peer_fd >= 0)
-		(void)TEMP_FAILURE_RETRY(poll(&(struct pollfd){ link.peer_fd, POLLIN, 0 }, 1, -1));
+		(void)TEMP_FAILURE_RETRY(io_poll(link.peer_fd, POLLIN, -1));
 	return 0;
 }

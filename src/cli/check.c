@@ -18,6 +18,12 @@ static void print_row(const char *kind, const char *what, const char *cause)
 	cli_print("  %-15s %-39s %s", kind, what, cause);
 }
 
+static void print_rule(const struct invocation *call, const char *kind, const char *what,
+		       const struct origin *origin)
+{
+	print_row(kind, what, origin_text(call->arena, origin));
+}
+
 static const char *mount_kind(const struct plan_mount *mount)
 {
 	if (mount->is_guard && mount->access == ACCESS_READ)
@@ -87,8 +93,8 @@ static void print_key(const struct invocation *call, const struct key *key, cons
 		ARRAY_EACH(rule, key_rules(key, &call->policy)) {
 			struct strings terms = key_describe_fields(arena, rule);
 
-			print_row(key->shape == KEY_MAP && !rule->value ? "unset" : kind,
-				  rule_text(arena, rule), origin_text(arena, &rule->origin));
+			print_rule(call, key->shape == KEY_MAP && !rule->value ? "unset" : kind,
+				   rule_text(arena, rule), &rule->origin);
 			ARRAY_EACH(term, &terms)
 				cli_print("  %-15s   %s", "", *term);
 		}
@@ -98,7 +104,7 @@ static void print_key(const struct invocation *call, const struct key *key, cons
 	const struct setting *setting = key_setting(key, &call->policy);
 
 	if (setting->text)
-		print_row(kind, setting->text, origin_text(arena, &setting->origin));
+		print_rule(call, kind, setting->text, &setting->origin);
 }
 
 static void print_proxies(const struct proxy *proxy)
@@ -145,9 +151,9 @@ static int print_imports(const struct invocation *call)
 			remark = arena_printf(arena, " (from %s)", source);
 		else if (rule->keep)
 			remark = " (chosen keys)";
-		print_row("import",
-			  arena_printf(arena, "%s%s", rule_as_written(arena, rule), remark),
-			  origin_text(arena, &rule->origin));
+		print_rule(call, "import",
+			   arena_printf(arena, "%s%s", rule_as_written(arena, rule), remark),
+			   &rule->origin);
 	}
 	import_take_files(arena, plan, &request);
 	return import_start(&request, &worker, call->err) < 0 ? -1 :
@@ -170,12 +176,12 @@ static void print_network(const struct invocation *call)
 	if (policy->secrets.count)
 		cli_print("Secrets:");
 	ARRAY_EACH(secret, &policy->secrets)
-		print_row(secret->name,
-			  arena_printf(call->arena, "from %s%s, for %s",
-				       secret_describe_source(call->arena, secret),
-				       secret->optional.number ? " if it is there" : "",
-				       rules_describe(call->arena, &secret->hosts)),
-			  origin_text(call->arena, &secret->origin));
+		print_rule(call, secret->name,
+			   arena_printf(call->arena, "from %s%s, for %s",
+					secret_describe_source(call->arena, secret),
+					secret->optional.number ? " if it is there" : "",
+					rules_describe(call->arena, &secret->hosts)),
+			   &secret->origin);
 }
 
 static void print_logins(const struct invocation *call)
@@ -185,13 +191,14 @@ static void print_logins(const struct invocation *call)
 	ARRAY_EACH(login, &call->policy.logins) {
 		const struct rule *obstacle = plan_login_obstacle(call->arena, &call->plan, login);
 
-		print_row(login->name,
-			  obstacle ?
-				  arena_printf(call->arena, "off, since %s is not the box's own",
-					       obstacle->text) :
-				  arena_printf(call->arena, "from %s, for %s", login->endpoint.text,
-					       rules_describe(call->arena, &login->hosts)),
-			  origin_text(call->arena, &login->origin));
+		print_rule(call, login->name,
+			   obstacle ?
+				   arena_printf(call->arena, "off, since %s is not the box's own",
+						obstacle->text) :
+				   arena_printf(call->arena, "from %s, for %s",
+						login->endpoint.text,
+						rules_describe(call->arena, &login->hosts)),
+			   &login->origin);
 	}
 }
 
@@ -213,10 +220,10 @@ static int print_limits(const struct invocation *call)
 		if (!any)
 			cli_print("Limits:");
 		any = true;
-		print_row(key_short_name(key),
-			  arena_printf(call->arena, "%s (%s)", limit->text,
-				       limits_describe(&limits, &call->plan, limit)),
-			  origin_text(call->arena, &limit->origin));
+		print_rule(call, key_short_name(key),
+			   arena_printf(call->arena, "%s (%s)", limit->text,
+					limits_describe(&limits, &call->plan, limit)),
+			   &limit->origin);
 	}
 	cgroup_remove(&limits.cgroup);
 	return result;
@@ -232,8 +239,8 @@ static void print_keys(const struct invocation *call)
 	if (call->policy.devices.count)
 		cli_print("Devices:");
 	ARRAY_EACH(device, &call->policy.devices)
-		print_row(device->name, device_describe(call->arena, device),
-			  origin_text(call->arena, &device->origin));
+		print_rule(call, device->name, device_describe(call->arena, device),
+			   &device->origin);
 	cli_print("Other rules:");
 	for (const struct key *key = policy_keys; key->name; key++) {
 		const char *in_filesystem = text_after(key->name, "filesystem.");
@@ -273,8 +280,7 @@ int command_check(struct invocation *call)
 		say("warning: %s", call->err->text);
 	if (plan_works_on_copy(&call->plan))
 		say("warning: %s", cli_copy_notice(call));
-	ARRAY_EACH(warning, &call->plan.warnings)
-		say("warning: %s", *warning);
+	cli_warn(&call->plan.warnings);
 	if (call->arguments.json)
 		return print_json(policy_to_json(&call->policy));
 	cli_print("Merged: %s", strings_join(call->arena, &call->policy.sources, ", "));

@@ -75,6 +75,9 @@ int cli_find_box(struct invocation *call, struct store *store, struct live_box *
 const char *cli_run_named(const struct invocation *call, const struct store *store,
 			  const char *name);
 
+/* The folder of a run, as run_open() finds it; or -1, without a word. */
+int cli_peek_at_run(const struct store *store, const char *project, const char *id);
+
 /* Makes nothing. */
 int cli_open_store(const struct invocation *call, struct store *store);
 
@@ -94,6 +97,8 @@ int cli_confine(struct invocation *call, enum cli_writes writes);
 
 /* As if the caller had given one more option, for the plans that are made from now on. */
 void cli_add_flag(struct invocation *call, const char *option, const char *key, const char *text);
+
+void cli_warn(const struct strings *warnings);
 
 /* Says so if a policy or a rule that the user may have meant is not in use. */
 void cli_mention_unused(const struct invocation *call);

@@ -113,6 +113,12 @@ static bool uses_local_policy(const struct invocation *call, const struct stat *
 	return false;
 }
 
+void cli_warn(const struct strings *warnings)
+{
+	ARRAY_EACH(warning, warnings)
+		say("warning: %s", *warning);
+}
+
 void cli_mention_unused(const struct invocation *call)
 {
 	const char *command = call->arguments.policy.command;
@@ -120,8 +126,7 @@ void cli_mention_unused(const struct invocation *call)
 		command ? preset_for_command(call->arena, &call->policy.context, command) : NULL;
 	struct stat local;
 
-	ARRAY_EACH(alert, &call->plan.alerts)
-		say("warning: %s", *alert);
+	cli_warn(&call->plan.alerts);
 	if (stat("policy.json", &local) == 0 && !uses_local_policy(call, &local))
 		say("./policy.json is not in use; to use it, add -p policy.json%s",
 		    call->arguments.policy.policies.count ? "" : ", or run `agentbox trust` once");

@@ -124,7 +124,7 @@ static int show(struct invocation *call, FILE *out)
 	    gather_protected(call, &recorded, &showing) < 0)
 		return -1;
 	if (!arguments->protected)
-		recorded_tell_direct(call, &recorded);
+		recorded_tell_direct(&recorded);
 	if (recorded.id && recorded.unrecorded_id &&
 	    !text_equal(recorded.id, recorded.unrecorded_id))
 		say("this is about the run %s; the run %s %s", recorded.id, recorded.unrecorded_id,
@@ -133,7 +133,7 @@ static int show(struct invocation *call, FILE *out)
 	    showing.protected.changes.count)
 		return print(call, &recorded, &showing, out);
 	recorded_nothing(call, &recorded,
-			 arguments->protected ? "held changes to protected files" :
+			 arguments->protected ? NULL :
 			 is_between	      ? "changes between those checkpoints" :
 						"changes on record");
 	return 0;

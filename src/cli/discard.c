@@ -1,6 +1,7 @@
 /* `agentbox discard`: drops held changes, and the copy of a run that could not be finished. */
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "cli/recorded.h"
 #include "files/changes/unfinished.h"
 
@@ -27,7 +28,7 @@ static int discard_unfinished(struct invocation *call, const struct recorded *so
 	say("discarded %" PRIu64 " new file%s, but the run %s still could not be finished; until "
 	    "it is, only the files that it made can be discarded one by one; name more of those, "
 	    "or make room, or drop it all with `agentbox discard %s`",
-	    *count, *count == 1 ? "" : "s", source->id, source->id);
+	    *count, text_plural(*count), source->id, source->id);
 	return EXIT_NO;
 }
 
@@ -67,13 +68,11 @@ int command_discard(struct invocation *call)
 	if (result != 0 || (result = discard_listed(call, &source, &dropped)) != 0)
 		return result;
 	if (!dropped.count && !count && !(source.is_unfinished && !source.paths.count))
-		return recorded_nothing(call, &source,
-					is_protected ? "held changes to protected files" :
-						       "held changes");
+		return recorded_nothing(call, &source, NULL);
 	count += changes_count((struct changes[]){ holding_changes(call->arena, &dropped) });
 	if (source.id && !source.paths.count && !is_protected)
 		say("discarded all that the run %s held", source.id);
 	else
-		say("discarded %" PRIu64 " held change%s", count, count == 1 ? "" : "s");
+		say("discarded %" PRIu64 " held change%s", count, text_plural(count));
 	return 0;
 }

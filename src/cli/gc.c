@@ -28,8 +28,8 @@ int command_gc(struct invocation *call)
 		return -1;
 	cli_print("freed %s: %" PRIu64 " run%s and %" PRIu64 " snapshot%s",
 		  text_size(call->arena, tidying.freed_bytes), tidying.freed_runs,
-		  tidying.freed_runs == 1 ? "" : "s", tidying.freed_snapshots,
-		  tidying.freed_snapshots == 1 ? "" : "s");
+		  text_plural(tidying.freed_runs), tidying.freed_snapshots,
+		  text_plural(tidying.freed_snapshots));
 	if (tidying.held_runs)
 		cli_print("kept %" PRIu64 " with held changes; `agentbox discard RUN` drops those",
 			  tidying.held_runs);

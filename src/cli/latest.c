@@ -78,12 +78,11 @@ static struct candidate examine(const struct invocation *call, enum wanted_chang
 				const struct recorded *recorded, const char *id)
 {
 	AUTO_ARENA struct arena arena = { 0 };
-	AUTO_CLOSE int fd = -1;
+	AUTO_CLOSE int fd = cli_peek_at_run(&recorded->store, call->caller.project, id);
 	struct candidate run = { .id = id };
-	struct error ignored;
 	struct stat log;
 
-	if (run_open(&arena, &recorded->store, call->caller.project, id, &fd, &ignored) != 0)
+	if (fd < 0)
 		return run;
 
 	AUTO_CLOSE int log_fd = io_open_exact(fd, RUN_AUDIT_LOG, O_RDONLY);

@@ -81,6 +81,6 @@ int learn_finish(struct invocation *call, struct learning *learning)
 		return -1;
 	if (!call->arguments.quiet)
 		say("wrote the %zu host%s that the run used to %s", hosts.count,
-		    hosts.count == 1 ? "" : "s", learning->file.path);
+		    text_plural(hosts.count), learning->file.path);
 	return 0;
 }

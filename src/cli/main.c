@@ -1,4 +1,5 @@
 /* Finds the command, parses its options, and prints what goes wrong. */
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 
@@ -10,10 +11,10 @@
 #include "files/git/starter.h"
 #include "host/account.h"
 
-#define A_COMMAND SIZE_MAX
-#define A_BOX_AND_COMMAND (SIZE_MAX - 1)
-#define TWO_FOLDERS_AND_COMMAND (SIZE_MAX - 2)
-#define ANY_NUMBER (SIZE_MAX - 3)
+#define A_COMMAND UINT_MAX
+#define A_BOX_AND_COMMAND (UINT_MAX - 1)
+#define TWO_FOLDERS_AND_COMMAND (UINT_MAX - 2)
+#define ANY_NUMBER (UINT_MAX - 3)
 
 static const struct command commands[] = {
 	{ "run", "[OPTIONS] [--] COMMAND...", "Run a command in a new box", command_run,

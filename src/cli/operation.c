@@ -255,7 +255,7 @@ int operation_complete(struct invocation *call, struct operation *operation)
 	else
 		say("%s %" PRIu64 " change%s; `agentbox undo %s` takes that back",
 		    text_equal(operation->verb, "undo") ? "undid" : "applied", operation->count,
-		    operation->count == 1 ? "" : "s", operation->id);
+		    text_plural(operation->count), operation->id);
 	return unlinkat(run_fd, RUN_PENDING, 0) < 0 ?
 		       fail_errno(call->err, "record the %s", operation->verb) :
 		       0;

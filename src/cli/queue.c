@@ -17,23 +17,29 @@ enum { MAX_JOBS = 256, SETTLING_RESCAN_MS = 250, IDLE_RESCAN_MS = 15000 };
 struct pool {
 	struct queue *queue;
 	size_t count, most;
-	struct worker monitors[MAX_JOBS];
 	bool has_undelivered; /* a monitor has failed, so no further one is started */
 	bool has_error;	      /* in the invocation's `err` */
+	struct worker monitors[MAX_JOBS];
 };
+
+struct rule *queue_add_rule(const struct queue *queue, struct policy *policy, struct rules *rules,
+			    const char *text, bool is_path)
+{
+	struct rule *rule = ARRAY_ADD(queue->call->arena, rules);
+
+	*rule = (struct rule){ .text = text,
+			       .origin.file = "the queue",
+			       .order = policy->rule_count++ };
+	if (is_path)
+		rule->path = rule->base = text;
+	return rule;
+}
 
 void queue_confine(struct queue *queue, struct policy *policy)
 {
-	const char *folders[] = { queue->requests, queue->inbox.deliverables };
-
-	for (size_t i = 0; i < COUNT_OF(folders); i++)
-		*ARRAY_ADD(queue->call->arena,
-			   &policy->review) = (struct rule){ .text = folders[i],
-							     .origin.file = "the queue",
-							     .order = policy->rule_count++,
-							     .negated = true,
-							     .path = folders[i],
-							     .base = folders[i] };
+	queue_add_rule(queue, policy, &policy->review, queue->requests, true)->negated = true;
+	queue_add_rule(queue, policy, &policy->review, queue->inbox.deliverables, true)->negated =
+		true;
 	/* There is nothing to undo, since no change of a request's is real until it is applied. */
 	policy->undo.number = 0;
 }

@@ -6,10 +6,14 @@
 
 struct queue {
 	struct invocation *call; /* its operands are the command alone */
+	const char *requests;	 /* absolute, and free of links */
+	const char *request;	 /* the name of the one that was claimed last */
 	struct inbox inbox;
-	const char *requests; /* absolute, and free of links */
-	const char *request;  /* the name of the one that was claimed last */
 };
+
+/* Adds a rule of the queue's own to one of the policy's lists. */
+struct rule *queue_add_rule(const struct queue *queue, struct policy *policy, struct rules *rules,
+			    const char *text, bool is_path);
 
 /* Keeps a box out of the queue's two folders, and all else that it writes for review. */
 void queue_confine(struct queue *queue, struct policy *policy);

@@ -28,22 +28,13 @@ struct job {
 static int adjust_policy(void *context, struct policy *policy, struct error *err)
 {
 	struct job *job = context;
-	struct arena *arena = job->call->arena;
-	const struct origin origin = { .file = "the queue" };
-	const char *out = job->deliverable.out;
+	struct queue *queue = job->queue;
 
-	queue_confine(job->queue, policy);
-	*ARRAY_ADD(arena, &policy->write) = (struct rule){ .text = out,
-							   .origin = origin,
-							   .order = policy->rule_count++,
-							   .path = out,
-							   .base = out,
-							   .target = OUT_IN_BOX };
-	*ARRAY_ADD(arena, &policy->set) = (struct rule){ .text = "AGENTBOX_OUT",
-							 .origin = origin,
-							 .order = policy->rule_count++,
-							 .value = OUT_IN_BOX };
-	return queued_request_lower(arena, &job->request, policy, err);
+	queue_confine(queue, policy);
+	queue_add_rule(queue, policy, &policy->write, job->deliverable.out, true)->target =
+		OUT_IN_BOX;
+	queue_add_rule(queue, policy, &policy->set, "AGENTBOX_OUT", false)->value = OUT_IN_BOX;
+	return queued_request_lower(job->call->arena, &job->request, policy, err);
 }
 
 static int read_request(struct job *job, struct error *err)

@@ -229,15 +229,17 @@ bool recorded_asks_for(const struct invocation *call, const struct recorded *rec
 	return call->arguments.protected;
 }
 
-void recorded_tell_direct(struct invocation *call, const struct recorded *recorded)
+void recorded_tell_direct(const struct recorded *recorded)
 {
-	AUTO_CLOSE int latest_fd = -1;
-	struct error ignored;
-
-	if (recorded->id && !recorded->unrecorded_id)
+	if (recorded->id && !recorded->unrecorded_id) {
 		direct_tell(recorded->run_fd);
-	else if (run_open(call->arena, &recorded->store, recorded->project, recorded->unrecorded_id,
-			  &latest_fd, &ignored) == 0)
+		return;
+	}
+
+	AUTO_CLOSE int latest_fd = cli_peek_at_run(&recorded->store, recorded->project,
+						   recorded->unrecorded_id);
+
+	if (latest_fd >= 0)
 		direct_tell(latest_fd);
 }
 
@@ -246,6 +248,9 @@ int recorded_nothing(const struct invocation *call, const struct recorded *recor
 {
 	const char *where = recorded->paths.count ? " at those paths" : "";
 
+	if (!what)
+		what = call->arguments.protected ? "held changes to protected files" :
+						   "held changes";
 	if (recorded->id)
 		say("the run %s has no %s%s", recorded->id, what, where);
 	else

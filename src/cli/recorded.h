@@ -60,7 +60,7 @@ bool recorded_asks_for(const struct invocation *call, const struct recorded *rec
 		       const struct changes *protected, const struct change *change);
 
 /* Says which `direct` folders the run had; with no run, the project's latest. */
-void recorded_tell_direct(struct invocation *call, const struct recorded *recorded);
+void recorded_tell_direct(const struct recorded *recorded);
 
 /* Opens the run `id`. `recorded->store` must be open. */
 int recorded_open(struct invocation *call, const char *id, struct recorded *recorded);
@@ -68,6 +68,6 @@ int recorded_open(struct invocation *call, const char *id, struct recorded *reco
 /* Once locked: opens the folder of another run of the same project; -1 if there is none. */
 int recorded_sibling(const struct recorded *recorded, const char *id);
 
-/* Says that there is nothing to do, and returns the exit status. */
+/* Says that there is nothing to do, and returns the exit status. NULL is for held changes. */
 int recorded_nothing(const struct invocation *call, const struct recorded *recorded,
 		     const char *what);

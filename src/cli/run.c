@@ -98,8 +98,7 @@ static int plan_and_run(struct invocation *call, struct table *used_hosts, struc
 		return -1;
 	if (arguments->verbose) {
 		say("merged %s", strings_join(call->arena, &call->policy.sources, ", "));
-		ARRAY_EACH(warning, &call->plan.warnings)
-			say("warning: %s", *warning);
+		cli_warn(&call->plan.warnings);
 	}
 	request.panel = cli_panel_entry(call, run_id);
 	*outcome = run_box(call->arena, &request);

@@ -49,16 +49,19 @@ static int add_run(struct invocation *call, const struct store *store, const cha
 	return 0;
 }
 
-static bool had_name(const struct invocation *call, const struct store *store, const char *id,
-		     const char *name)
+int cli_peek_at_run(const struct store *store, const char *project, const char *id)
 {
 	AUTO_ARENA struct arena arena = { 0 };
 	AUTO_CLOSE int run_fd = -1;
 	struct error ignored;
 
-	if (run_open(&arena, store, call->caller.project, id, &run_fd, &ignored) != 0)
-		return false;
+	return run_open(&arena, store, project, id, &run_fd, &ignored) == 0 ? take_fd(&run_fd) : -1;
+}
 
+static bool had_name(const struct invocation *call, const struct store *store, const char *id,
+		     const char *name)
+{
+	AUTO_CLOSE int run_fd = cli_peek_at_run(store, call->caller.project, id);
 	AUTO_CLOSE int log_fd = io_open_exact(run_fd, RUN_AUDIT_LOG, O_RDONLY);
 	AUTO_JSON struct json_object *start = run_start_event(log_fd);
 	const char *given = json_get_text(start, "name");

@@ -1,8 +1,6 @@
 /* A row of the table of commands, in main.c. */
 #pragma once
 
-#include <stddef.h>
-
 struct invocation;
 
 struct command {
@@ -11,5 +9,5 @@ struct command {
 	const char *help;
 	int (*run)(struct invocation *call);
 	unsigned int groups;
-	size_t most_operands;
+	unsigned int most_operands;
 };

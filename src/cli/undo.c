@@ -97,7 +97,7 @@ static int undo_without_record(struct undoing *undoing, const struct replay *rep
 	size_t count = changes_count(&dry_run.steps);
 
 	say("undid %zu change%s; the disk had no room for a copy, so that cannot be taken back",
-	    count, count == 1 ? "" : "s");
+	    count, text_plural(count));
 	undoing->has_changed = true;
 	return 0;
 }
@@ -248,7 +248,7 @@ int command_undo(struct invocation *call)
 	if ((unfinished && recorded_open(call, unfinished, &source) < 0) ||
 	    recorded_load_history(call, &source) < 0)
 		return -1;
-	recorded_tell_direct(call, &source);
+	recorded_tell_direct(&source);
 	if (source.unrecorded_id)
 		return refuse_to_pass(&source);
 	if (recorded_read_checkpoint(call, &source, "--to", to, &undoing.checkpoint) < 0)

@@ -35,29 +35,16 @@ static int run_command(void *context, const char *project, char **words)
 	return status < 0 ? EXIT_AGENTBOX : status;
 }
 
-static struct panel_request request_for(struct invocation *call, const struct store *store,
-					const char *run_id)
-{
-	return (struct panel_request){ .caller = &call->caller,
-				       .store = store,
-				       .run_id = run_id,
-				       .terminal = { .fd = STDOUT_FILENO, .keys_fd = STDIN_FILENO },
-				       .run_command = run_command,
-				       .context = call };
-}
-
 static int cover_program(const struct panel_entry *entry, const struct panel_terminal *terminal,
 			 struct error *err)
 {
 	struct invocation *call = entry->context;
 	AUTO_STORE struct store store = { .fd = -1 };
-	struct panel_request request = request_for(call, &store, entry->run_id);
+	const struct panel_request request = { &call->caller, &store,	   entry->run_id, *terminal,
+					       true,	      run_command, call };
 
-	request.terminal = *terminal;
-	request.covers_program = true;
-	if (store_open(call->arena, call->caller.state_dir, STORE_READ, &store, err) < 0)
-		return -1;
-	return panel_run(&request, err) < 0 ? -1 : 0;
+	call->err = err;
+	return cli_open_store(call, &store) < 0 || panel_run(&request, err) < 0 ? -1 : 0;
 }
 
 struct panel_entry cli_panel_entry(struct invocation *call, const char *run_id)
@@ -81,7 +68,10 @@ int command_watch(struct invocation *call)
 	if (cli_find_box(call, &store, &box) < 0)
 		return -1;
 
-	const struct panel_request request = request_for(call, &store, box.id);
+	const struct panel_request request = { &call->caller, &store,
+					       box.id,	      { STDOUT_FILENO, STDIN_FILENO },
+					       false,	      run_command,
+					       call };
 
 	if (!isatty(STDOUT_FILENO) || tcgetattr(STDIN_FILENO, &saved) < 0)
 		return panel_print(&request, call->err);

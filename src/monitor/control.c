@@ -60,7 +60,7 @@ int control_ask(const struct store *store, const char *run_id, enum control_verb
 			       fail(answer, CONTROL_ENDING) :
 			       fail_errno(answer, "reach the box");
 	/* A monitor that Ctrl-Z has stopped would never answer. */
-	if (poll(&(struct pollfd){ link->fd, POLLIN, 0 }, 1, 250) == 0)
+	if (io_poll(link->fd, POLLIN, 250) == 0)
 		process_signal(link->peer_fd, SIGCONT);
 	if (message_receive(link->fd, shapes, COUNT_OF(shapes), &message) != 1)
 		return fail(answer, CONTROL_ENDING);

@@ -182,7 +182,7 @@ void runner_close(struct runner *runner)
 			     "at a terminal; to keep them, send its end to a file");
 	give_up_on_stalled_stderr(&runner->lifetime);
 	while (has_notices(runner)) {
-		(void)poll(&(struct pollfd){ STDERR_FILENO, POLLOUT, 0 }, 1, -1);
+		(void)io_poll(STDERR_FILENO, POLLOUT, -1);
 		print_part_of_notice(runner);
 		give_up_on_stalled_stderr(&runner->lifetime);
 	}

@@ -10,7 +10,7 @@
 
 #define CUT_MARK "..."
 
-static bool shows_as_itself(uint32_t character)
+static bool may_mislead(uint32_t character)
 {
 	/* The C library takes these for printable, with a width. */
 	static const uint32_t misleading[][2] = {
@@ -31,43 +31,26 @@ static bool shows_as_itself(uint32_t character)
 		{ 0xe0000, 0x10ffff }, /* tags, private use */
 	};
 
-	if (character < 0x80)
-		return !text_is_control(character);
 	for (size_t i = 0; i < COUNT_OF(misleading); i++)
 		if (character >= misleading[i][0] && character <= misleading[i][1])
-			return false;
-	return !text_is_control(character) && iswgraph(character) &&
-	       wcwidth((wchar_t)character) > 0;
+			return true;
+	return text_is_control(character) ||
+	       (character > '~' && (!iswgraph(character) || wcwidth((wchar_t)character) <= 0));
 }
 
-static const char *shown_up_to(struct arena *arena, const char *text, uint32_t highest)
+static bool is_not_ascii(uint32_t character)
 {
-	const char *end = text + strlen(text);
-	char *shown = arena_alloc(arena, ESCAPED_SIZE((size_t)(end - text)));
-
-	for (char *out = shown; text < end;) {
-		uint32_t character = 0;
-		size_t length = text_decode_utf8(text, (size_t)(end - text), &character);
-
-		if (length && character <= highest && shows_as_itself(character)) {
-			out = mempcpy(out, text, length);
-			text += length;
-		} else {
-			text_format(out, ESCAPED_SIZE(1), "\\x%02x", (unsigned char)*text++);
-			out += 4;
-		}
-	}
-	return shown;
+	return character < ' ' || character > '~';
 }
 
 const char *cells_shown(struct arena *arena, const char *text)
 {
-	return shown_up_to(arena, text, UINT32_MAX);
+	return text_escaped(arena, text, may_mislead);
 }
 
 const char *cells_shown_in_ascii(struct arena *arena, const char *text)
 {
-	return shown_up_to(arena, text, '~');
+	return text_escaped(arena, text, is_not_ascii);
 }
 
 /* Steps past one character, and returns its width. */

@@ -177,7 +177,7 @@ void commands_press(struct panel *panel, int key)
 	if (!key)
 		return;
 	/* While the panel is about to close, the user may already be typing for the box. */
-	if (key == KEY_INTERRUPT || key == panel->request->terminal.key || panel->close_at_ms ||
+	if (key == KEY_INTERRUPT || panel->close_at_ms ||
 	    (key == KEY_ESCAPE && panel->mode == MODE_LIST)) {
 		panel->status = PANEL_CLOSED;
 		return;

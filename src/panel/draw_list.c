@@ -10,7 +10,7 @@ enum { ROOMY_HEIGHT = 16, HEADINGS_HEIGHT = 6 };
 enum { WIDEST = 110, ABOUT_LINES = 3 };
 
 static const char *const headings[SECTIONS] = {
-	[SECTION_WAITING] = "Waiting for your answer",
+	[SECTION_WAITING] = "No longer waiting",
 	[SECTION_PORTS] = "Ports that the box listens on",
 	[SECTION_REFUSED] = "Refused",
 	[SECTION_HELD] = "Held changes to protected files",
@@ -113,8 +113,10 @@ static void put_section(struct canvas *canvas, enum section section, const struc
 	if (frame->selected && frame->selected->section == section)
 		top = less((size_t)(frame->selected - part->first) + 1, part->shown);
 	if (has_heading) {
-		canvas_put_line(canvas, section == SECTION_WAITING ? TONE_URGENT : TONE_BOLD,
-				headings[section]);
+		bool is_urgent = section == SECTION_WAITING && rows_question(frame, NULL);
+
+		canvas_put_line(canvas, is_urgent ? TONE_URGENT : TONE_BOLD,
+				is_urgent ? "Waiting for your answer" : headings[section]);
 		if (part->shown < total)
 			canvas_put(canvas, TONE_DIM,
 				   arena_printf(canvas->arena, "  (%zu of %" PRIu64 ")",

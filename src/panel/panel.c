@@ -7,6 +7,7 @@
 #include <sys/signalfd.h>
 
 #include "base/clock.h"
+#include "base/io.h"
 #include "base/text.h"
 #include "panel/screen.h"
 
@@ -54,8 +55,7 @@ static void on_monitor(void *context)
 	if (got == 1 && message.type == WATCH_NETWORK) {
 		panel->proc_net_fd = take_fd(&fd);
 	} else if (got == 1 && read_state(&panel->state, fd)) {
-		arena_free(&panel->ports_arena);
-		panel->ports = ports_listening(&panel->ports_arena, panel->proc_net_fd);
+		ports_find(panel->proc_net_fd, panel->is_listening);
 		panel->next_state_ms = clock_steady_ms() + STATE_MS;
 	} else {
 		panel->status = PANEL_BOX_ENDED;
@@ -79,7 +79,7 @@ static void write_text(struct panel *panel, const char *text)
 		ssize_t written = write(fd, text, left);
 
 		if (written < 0 && io_should_retry())
-			(void)poll(&(struct pollfd){ fd, POLLOUT, 0 }, 1, -1);
+			(void)io_poll(fd, POLLOUT, -1);
 		else if (written < 0)
 			panel->status = PANEL_CLOSED;
 		text += MAX(written, 0);
@@ -292,7 +292,6 @@ static void free_panel(struct panel **owner)
 	if (panel->locale)
 		freelocale(panel->locale);
 	arena_free(&panel->frame.arena);
-	arena_free(&panel->ports_arena);
 	arena_free(&panel->job.arena);
 	arena_free(&panel->text.arena);
 	arena_free(&panel->text.lines_arena);

@@ -16,7 +16,7 @@ enum { FIRST_UNPRIVILEGED = 1024, UNPRIVILEGED_OFFSET = 8000, MOST_TRIES = 20 };
 	"00000000000000000000000001000000 0000000000000000FFFF00000100007F"
 
 /* The listeners come first in a table, so a box's connections are not read. */
-static void read_table(int proc_net_fd, const char *name, bool is_listening[UINT16_MAX + 1])
+static void read_table(int proc_net_fd, const char *name, bool is_listening[PORT_NUMBERS])
 {
 	int fd = openat(proc_net_fd, name, O_RDONLY | O_CLOEXEC);
 	FILE *table = fd < 0 ? NULL : must_have(fdopen(fd, "r"));
@@ -38,19 +38,13 @@ static void read_table(int proc_net_fd, const char *name, bool is_listening[UINT
 		(void)fclose(table);
 }
 
-struct ports ports_listening(struct arena *arena, int proc_net_fd)
+void ports_find(int proc_net_fd, bool is_listening[PORT_NUMBERS])
 {
-	bool *is_listening = arena_alloc(arena, UINT16_MAX + 1);
-	struct ports ports = { 0 };
-
+	memset(is_listening, 0, PORT_NUMBERS);
 	read_table(proc_net_fd, "tcp", is_listening);
 	read_table(proc_net_fd, "tcp6", is_listening);
 	/* That listener is the gateway's. */
 	is_listening[DNS_PORT] = false;
-	for (uint32_t port = 1; port <= UINT16_MAX; port++)
-		if (is_listening[port])
-			*ARRAY_ADD(arena, &ports) = (uint16_t)port;
-	return ports;
 }
 
 uint16_t ports_choose(uint16_t box_port)

@@ -155,13 +155,16 @@ static void add_ports(struct panel *panel)
 {
 	size_t listed = 0;
 
-	ARRAY_EACH(port, &panel->ports) {
-		const struct box_fact *fact = fact_of_port(&panel->state, *port);
+	for (uint16_t port = 1; port; port++) {
+		if (!panel->is_listening[port])
+			continue;
+
+		const struct box_fact *fact = fact_of_port(&panel->state, port);
 
 		if (fact && fact->kind == FACT_LOCALHOST)
 			continue;
 		if (fact || listed++ < FACTS_OF_A_KIND)
-			add_port(panel, *port, fact);
+			add_port(panel, port, fact);
 		else
 			panel->frame.unlisted[SECTION_PORTS]++;
 	}

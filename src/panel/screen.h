@@ -163,8 +163,7 @@ struct panel {
 	int proc_net_fd;
 	int64_t next_state_ms; /* 0 while a state is awaited */
 	struct box_state state;
-	struct arena ports_arena;
-	struct ports ports;
+	bool is_listening[PORT_NUMBERS];
 	struct change_lister lister;
 
 	enum grant_kind field_kind;

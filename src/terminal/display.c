@@ -107,12 +107,11 @@ void display_order(struct display *display, enum display_message order, const st
 void display_order_now(struct display *display, enum display_message order)
 {
 	int64_t give_up_ms = clock_steady_ms() + ORDER_PATIENCE_MS;
-	struct pollfd answer = { display->worker.channel_fd, POLLIN, 0 };
 
 	display_order(display, order, NULL);
 	for (int64_t left_ms; display->unanswered &&
 			      (left_ms = give_up_ms - clock_steady_ms()) > 0 &&
-			      poll(&answer, 1, (int)left_ms) == 1;)
+			      io_poll(display->worker.channel_fd, POLLIN, (int)left_ms) == 1;)
 		hear_worker(display);
 }
 
@@ -134,8 +133,7 @@ static void reset_for_worker(const struct display *display)
 
 	sink_text(&out, "\030");
 	modes_reset(&modes, &out);
-	if (out.length > 1 &&
-	    poll(&(struct pollfd){ display->terminal_fd, POLLOUT, 0 }, 1, CLOSE_PATIENCE_MS) == 1)
+	if (out.length > 1 && io_poll(display->terminal_fd, POLLOUT, CLOSE_PATIENCE_MS) == 1)
 		(void)sink_write(&out, display->terminal_fd);
 	sink_free(&out);
 }
@@ -147,8 +145,7 @@ void display_close(struct display *display)
 	/* The worker takes the end of its channel as the order to reset and go. */
 	close_fd(&display->worker.channel_fd);
 	if (display->worker.pid)
-		(void)poll(&(struct pollfd){ display->worker.pid_fd, POLLIN, 0 }, 1,
-			   CLOSE_PATIENCE_MS);
+		(void)io_poll(display->worker.pid_fd, POLLIN, CLOSE_PATIENCE_MS);
 	worker_end(&display->worker);
 	if (!display->facts->has_finished)
 		reset_for_worker(display);

@@ -245,13 +245,11 @@ static bool is_lone_control(const struct escape_reader *reader, uint8_t byte)
 
 static void take_byte(struct escape_reader *reader, uint8_t byte)
 {
-	static bool (*const continues[])(struct escape_reader *, uint8_t) = {
-		[IN_CHARACTER] = continue_character,   [IN_ESCAPE] = continue_sequence,
-		[IN_CSI] = continue_sequence,	       [IN_STRING] = continue_string,
-		[IN_STRING_END] = continue_string_end,
-	};
-
-	if (reader->state != IN_TEXT && continues[reader->state](reader, byte))
+	if (reader->state != IN_TEXT &&
+	    (reader->state == IN_CHARACTER  ? continue_character(reader, byte) :
+	     reader->state == IN_STRING	    ? continue_string(reader, byte) :
+	     reader->state == IN_STRING_END ? continue_string_end(reader, byte) :
+					      continue_sequence(reader, byte)))
 		return;
 	escape_give_up(reader);
 	if (is_lone_control(reader, byte) || plain_length(reader, (const char *)&byte, 1)) {

@@ -24,7 +24,7 @@ int feed_open(struct feed *out)
 
 	int result = io_set_nonblocking(fds[1]);
 
-	out->pump = pump_open(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), fds[1]);
+	pump_open(&out->pump, fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), fds[1]);
 	if (result < 0 || out->pump.from_fd < 0)
 		return -1;
 	return out->from_pipe && fcntl(fds[1], F_SETPIPE_SZ, 1) < 0 ? -1 : 0;

@@ -50,6 +50,8 @@ enum { KEYPAD = 66, MARGIN_MODES = MODE_ORIGIN | MODE_SIDE_MARGINS };
  */
 static const unsigned int colour_codes[] = { 4, 10, 11, 12 };
 
+static const struct pen plain;
+
 static size_t row_of(bool is_private, unsigned int number)
 {
 	size_t row = 0;
@@ -229,8 +231,6 @@ void modes_write_keys(const struct key_stack *keys, bool is_on, struct sink *out
 
 void modes_write_rest(const struct modes *modes, bool is_on, struct sink *out)
 {
-	const struct pen plain = { 0 };
-
 	write_table(modes->changed & ~(uint64_t)MARGIN_MODES, is_on, out);
 	if (modes->cursor_shape)
 		sink_format(out, "\033[%u q", is_on ? modes->cursor_shape : 0);
@@ -257,7 +257,7 @@ void modes_reset(const struct modes *modes, struct sink *out)
 	if (modes->alternate) {
 		modes_write_keys(&modes->keys[1], false, out);
 		sink_format(out, "\033[?%ul", modes->alternate == 1049 ? 1049 : 1047);
-		pen_change(&modes->saved_pens[0], &(struct pen){ 0 }, out);
+		pen_change(&modes->saved_pens[0], &plain, out);
 	}
 	modes_write_keys(&modes->keys[0], false, out);
 }

@@ -29,7 +29,7 @@ static int be_panel(int channel_fd, void *context, struct error *err)
 {
 	const struct overlay *overlay = context;
 	const struct panel_terminal terminal = { overlay->display->terminal_fd,
-						 overlay->panels_end_fd, overlay->key };
+						 overlay->panels_end_fd };
 
 	(void)channel_fd;
 	for (int fd = 0; fd < 3; fd++)

@@ -19,14 +19,14 @@ static bool never_blocks(int fd)
 	       (fstat(fd, &status) == 0 && S_ISREG(status.st_mode));
 }
 
-struct pump pump_open(int from_fd, int to_fd)
+void pump_open(struct pump *pump, int from_fd, int to_fd)
 {
 	/* Without a descriptor, errno still says why there is none. */
 	bool takes_all = to_fd >= 0 && never_blocks(to_fd);
 
-	return (struct pump){ .from_fd = from_fd,
-			      .to_fd = to_fd,
-			      .write_limit = takes_all ? BUFFER_BYTES : PIPE_BUF };
+	pump->from_fd = from_fd;
+	pump->to_fd = to_fd;
+	pump->write_limit = takes_all ? BUFFER_BYTES : PIPE_BUF;
 }
 
 void pump_close(struct pump *pump)

@@ -50,7 +50,7 @@ static int open_output(struct streams *streams, int fd)
 			       display_start(&streams->other_terminals[fd - 1], from_fd, fd,
 					     &streams->terminal.terms, false);
 	}
-	streams->outputs[fd - 1] = pump_open(ends[0], fcntl(fd, F_DUPFD_CLOEXEC, 0));
+	pump_open(&streams->outputs[fd - 1], ends[0], fcntl(fd, F_DUPFD_CLOEXEC, 0));
 	streams->is_unjudged[fd - 1] = true;
 	return !pump_is_open(&streams->outputs[fd - 1]) ? -1 : io_set_nonblocking(ends[0]);
 }

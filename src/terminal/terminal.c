@@ -77,7 +77,6 @@ int terminal_attach(struct terminal *terminal, int master_fd)
 	terminal->slave_fd = ioctl(master_fd, TIOCGPTPEER,
 				   O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
 	terminal->overlay.display = &terminal->display;
-	terminal->overlay.key = terminal->terms.key;
 	terminal->keyboard = (struct keyboard){ terminal->host_fd,  master_fd,
 						terminal->slave_fd, terminal->terms,
 						&terminal->display, .overlay = &terminal->overlay };
@@ -104,18 +103,27 @@ static bool box_is_reading(const struct terminal *terminal)
 	return read(terminal->slave_fd, &nothing, 0) < 0 && errno == EAGAIN;
 }
 
-static bool modes_are_same(const struct termios *left, const struct termios *right)
+/* Returns 1 if the terminal has these modes, 0 if it has others, or -1. */
+static int has_modes(int fd, const struct termios *modes)
 {
-	return left->c_iflag == right->c_iflag && left->c_oflag == right->c_oflag &&
-	       left->c_lflag == right->c_lflag;
+	struct termios now;
+
+	if (tcgetattr(fd, &now) < 0)
+		return -1;
+	return now.c_iflag == modes->c_iflag && now.c_oflag == modes->c_oflag &&
+	       now.c_lflag == modes->c_lflag;
+}
+
+static bool has_local_flags(int fd, tcflag_t flags)
+{
+	struct termios now;
+
+	return tcgetattr(fd, &now) == 0 && (now.c_lflag & flags) == flags;
 }
 
 static bool box_has_set_modes(const struct terminal *terminal)
 {
-	struct termios box;
-
-	return tcgetattr(terminal->slave_fd, &box) == 0 &&
-	       !modes_are_same(&box, &terminal->box_at_start);
+	return has_modes(terminal->slave_fd, &terminal->box_at_start) == 0;
 }
 
 static bool box_is_asking(const struct terminal *terminal)
@@ -160,9 +168,7 @@ static bool pass_finished_line(struct terminal *terminal)
 /* If someone else has set the modes since we made them raw, `saved` is out of date. */
 static void restore_modes(const struct terminal *terminal)
 {
-	struct termios now;
-
-	if (tcgetattr(terminal->host_fd, &now) == 0 && modes_are_same(&now, &terminal->raw))
+	if (has_modes(terminal->host_fd, &terminal->raw) == 1)
 		(void)tcsetattr(terminal->host_fd, TCSANOW, &terminal->saved);
 }
 
@@ -297,11 +303,9 @@ void terminal_take_if_wanted(struct terminal *terminal)
 
 void terminal_take_for_key(struct terminal *terminal)
 {
-	struct termios host;
-
 	terminal->hold_until_ms = 0;
-	if (terminal->terms.key && terminal->is_stdin && tcgetattr(terminal->host_fd, &host) == 0 &&
-	    (host.c_lflag & (ICANON | ECHO)) == (ICANON | ECHO))
+	if (terminal->terms.key && terminal->is_stdin &&
+	    has_local_flags(terminal->host_fd, ICANON | ECHO))
 		terminal->is_wanted = true;
 	terminal_take_if_wanted(terminal);
 }
@@ -349,11 +353,8 @@ void terminal_watch(struct loop *loop, struct terminal *terminal)
 
 bool terminal_is_full_screen(const struct terminal *terminal)
 {
-	struct termios box;
-
 	return overlay_has_screen(&terminal->overlay) ||
-	       (terminal->is_raw &&
-		(tcgetattr(terminal->slave_fd, &box) < 0 || !(box.c_lflag & ICANON)));
+	       (terminal->is_raw && !has_local_flags(terminal->slave_fd, ICANON));
 }
 
 /* Behind the panel, a program's redrawing would wait for answers that cannot come. */

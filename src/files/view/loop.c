@@ -13,6 +13,7 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
+#include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "files/view/events.h"
@@ -307,7 +308,7 @@ static void finish(struct server *server, char *buffer)
 	settle_finish(server);
 	record_finish(server);
 	while (news_send(server))
-		(void)poll(&(struct pollfd){ server->channel_fd, POLLOUT, 0 }, 1, -1);
+		(void)io_poll(server->channel_fd, POLLOUT, -1);
 }
 
 /* Serves deferred requests, and takes a checkpoint. Returns a timeout for poll(), or -2. */

@@ -76,6 +76,7 @@ def test_questions_are_answered_in_turn_and_always_is_remembered(user, internet,
                 panel.press("a", "always allow here")
                 assert "site c.test" in second.communicate(timeout=30)[0]
         panel.is_on("c.test", "  allowed")
+        panel.shows("No longer waiting")
     assert box.sh(fetch("c.test")).ok and not box.sh(fetch("b.test")).ok
 
 
