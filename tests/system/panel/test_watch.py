@@ -136,7 +136,7 @@ def test_a_flood_of_names_moves_no_selection_and_hides_no_question(user, interne
             assert "site c.test" in waiting.communicate(timeout=30)[0]
         panel.choose("n149.flood.test")
         inside(user, run, flood.replace("n$n", "m$n"))
-        panel.shows("m150.flood.test")
+        panel.shows("of 301)")  # The selected row stays, beside all 300 refusals.
         assert panel.selected().startswith("n149.flood.test")
 
 
