@@ -183,7 +183,7 @@ static int parse_option(struct parser *parser, const char *word, struct error *e
 			return fail(err, "%s needs a value: %s %s", name, name, option->value);
 		value = *parser->words++;
 	}
-	apply(parser, option, value ? arena_text(parser->arena, value) : NULL);
+	apply(parser, option, value ? arena_text(parser->arena, value) : "");
 	return 0;
 }
 
