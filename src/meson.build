@@ -232,6 +232,7 @@ sources = files(
   'import/gather.c',
   'import/home.c',
   'import/import.c',
+  'import/includes.c',
   'import/ledger.c',
   'import/screen.c',
   'import/settings.c',

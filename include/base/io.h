@@ -35,6 +35,12 @@ int io_read_all(struct arena *arena, int fd, size_t limit, struct bytes *out);
 int io_read_file(struct arena *arena, int dir_fd, const char *path, size_t limit,
 		 struct bytes *out);
 
+/* The same as a string, or NULL. */
+char *io_read_text(struct arena *arena, int dir_fd, const char *path, size_t limit);
+
+/* The mode that lstat() gives, or 0. */
+mode_t io_mode_of(const char *path);
+
 /* Writes to a file that exists, such as a kernel setting. */
 int io_write_setting(int dir_fd, const char *path, const char *text);
 
@@ -68,6 +74,11 @@ int io_make_dirs(const char *path);
 
 /* Adds a folder's names, sorted, without "." and "..". */
 int io_list_dir(struct arena *arena, int dir_fd, const char *path, struct strings *names);
+
+/* Visits those names, as ARRAY_EACH would. A folder that cannot be listed has none. */
+#define DIR_EACH(name, arena, dir_fd, path) \
+	for (const char **name = io_names_in(arena, dir_fd, path); *name; name++)
+const char **io_names_in(struct arena *arena, int dir_fd, const char *path);
 
 int io_set_nonblocking(int fd);
 

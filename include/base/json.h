@@ -37,6 +37,9 @@ struct json_object *json_member_object(struct json_object *object, const char *k
 struct json_object *json_get(const struct json_object *object, const char *key);
 const char *json_get_text(const struct json_object *object, const char *key);
 
+/* A string in JSON's quotes, escaped as by json_render(). */
+const char *json_quoted(struct arena *arena, const char *text);
+
 enum json_layout { JSON_ONE_LINE, JSON_INDENTED };
 
 /* The text ends with a newline, and every character that could act on a terminal is escaped. */

@@ -10,11 +10,11 @@
 struct manager {
 	const char *name;
 	const char *roots;    /* places; the last is where it looks unless told */
-	const char *variable; /* tells it of another root */
 	const char *parts;    /* all that a box gets of a root */
 	const char *versions; /* the installations among the parts */
 	const char *privates; /* what is masked in the parts, beside `private_files` */
 	const char *programs; /* on PATH, these use the manager from elsewhere; "*" means always */
+	bool is_told;	      /* of another root, by the variable that `roots` starts with */
 	bool is_closed;	      /* its many links all stay inside it, and are not followed */
 	bool makes_scripts;   /* those that lie in the root itself are its own */
 };

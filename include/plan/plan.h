@@ -72,6 +72,8 @@ struct plan {
 	const char *home;      /* free of links */
 	const char *home_name; /* NULL for a temporary home */
 	const char *workdir;
+	const char
+		*main_work_tree; /* if the project is in a linked one, as its repository confirms */
 
 	struct {
 		ARRAY_BODY(struct plan_mount);

@@ -45,6 +45,10 @@ void plan_add_installation(struct arena *arena, struct plan *plan);
 /* The files in /etc that differ in a box. */
 void plan_add_etc(struct arena *arena, struct plan *plan);
 
+/* The text of a file of the system's that the box could read anyway; or NULL. */
+const char *plan_read_system_file(struct arena *arena, const struct plan *plan, const char *real,
+				  size_t limit);
+
 int plan_add_image(struct arena *arena, struct plan *plan, struct error *err);
 
 int plan_guard_own_folders(struct arena *arena, struct plan *plan, struct error *err);

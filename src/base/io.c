@@ -88,6 +88,20 @@ int io_read_file(struct arena *arena, int dir_fd, const char *path, size_t limit
 	return io_read_all(arena, fd, limit, out);
 }
 
+char *io_read_text(struct arena *arena, int dir_fd, const char *path, size_t limit)
+{
+	struct bytes text;
+
+	return io_read_file(arena, dir_fd, path, limit, &text) < 0 ? NULL : text.data;
+}
+
+mode_t io_mode_of(const char *path)
+{
+	struct stat status;
+
+	return die_on_resource_error(lstat(path, &status)) < 0 ? 0 : status.st_mode;
+}
+
 int io_write_setting(int dir_fd, const char *path, const char *text)
 {
 	AUTO_CLOSE int fd = openat(dir_fd, path, O_WRONLY | O_CLOEXEC);
@@ -243,6 +257,16 @@ int io_list_dir(struct arena *arena, int dir_fd, const char *path, struct string
 		return -1;
 	strings_sort(names);
 	return 0;
+}
+
+const char **io_names_in(struct arena *arena, int dir_fd, const char *path)
+{
+	struct strings names = { 0 };
+
+	if (io_list_dir(arena, dir_fd, path, &names) < 0)
+		names.count = 0;
+	strings_add(arena, &names, NULL);
+	return names.items;
 }
 
 int io_set_nonblocking(int fd)

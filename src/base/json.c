@@ -122,3 +122,12 @@ char *json_render(struct arena *arena, struct json_object *value, enum json_layo
 	*out = '\n';
 	return rendered;
 }
+
+const char *json_quoted(struct arena *arena, const char *text)
+{
+	AUTO_JSON struct json_object *value = json_new_text(text);
+	char *line = json_render(arena, value, JSON_ONE_LINE);
+
+	line[strlen(line) - 1] = '\0';
+	return line;
+}

@@ -27,23 +27,6 @@ static void add(struct draft *draft, const char *line)
 	strings_add(draft->arena, &draft->lines, line);
 }
 
-static const char *as_json(struct arena *arena, const char *text)
-{
-	AUTO_JSON struct json_object *value = json_new_text(text);
-	char *rendered = json_render(arena, value, JSON_ONE_LINE);
-
-	rendered[strlen(rendered) - 1] = '\0';
-	return rendered;
-}
-
-static void add_once(struct arena *arena, struct strings *texts, const char *text)
-{
-	ARRAY_EACH(known, texts)
-		if (text_equal(*known, text))
-			return;
-	strings_add(arena, texts, text);
-}
-
 /* The policy's schema lies beside the installed binary; a build tree has none. */
 static const char *schema_url(struct arena *arena)
 {
@@ -105,8 +88,8 @@ static void add_download(struct draft *draft, const struct download *download)
 				is_local ? "; not allowed, since it may be on your own network" :
 					   ""),
 		   endpoint))
-		add(draft, arena_printf(draft->arena, "      %s\"%s\", // %s",
-					is_local ? "// " : "", endpoint, download->file));
+		strings_printf(draft->arena, &draft->lines, "      %s\"%s\", // %s",
+			       is_local ? "// " : "", endpoint, download->file);
 }
 
 static void add_network(struct draft *draft, const struct toolchains *found)
@@ -123,7 +106,7 @@ static void add_network(struct draft *draft, const struct toolchains *found)
 		if (!is_new(draft, url, registry->manager, endpoint))
 			continue;
 		if (host_is_localhost(url->host))
-			add_once(arena, &ports, arena_printf(arena, "%u", url->port));
+			strings_add_once(arena, &ports, arena_printf(arena, "%u", url->port));
 		else
 			add(draft,
 			    leads_to_private(url->host) ?
@@ -138,9 +121,9 @@ static void add_network(struct draft *draft, const struct toolchains *found)
 		add_download(draft, download);
 	add(draft, "    ],");
 	if (ports.count)
-		add(draft,
-		    arena_printf(arena, "    \"localhost\": [%s], // a registry on this machine",
-				 strings_join(arena, &ports, ", ")));
+		strings_printf(arena, &draft->lines,
+			       "    \"localhost\": [%s], // a registry on this machine",
+			       strings_join(arena, &ports, ", "));
 	add(draft, "  },");
 }
 
@@ -168,8 +151,8 @@ static void add_settings(struct draft *draft, const struct toolchains *found, bo
 	if (json_object_object_length(variables)) {
 		add(draft, "  \"environment\": {\"set\": {");
 		json_object_object_foreach(variables, name, value)
-			add(draft, arena_printf(arena, "    \"%s\": %s,", name,
-						as_json(arena, json_object_get_string(value))));
+			strings_printf(arena, &draft->lines, "    \"%s\": %s,", name,
+				       json_quoted(arena, json_object_get_string(value)));
 		add(draft, "  }},");
 	}
 	add(draft, "  \"filesystem\": {\n    // Other folders that the box can read, like "
@@ -177,8 +160,8 @@ static void add_settings(struct draft *draft, const struct toolchains *found, bo
 	if (!has_tools)
 		add(draft, "    \"tools\": true, // the toolchains on your PATH, read-only");
 	if (*npmrc)
-		add(draft, arena_printf(arena, "    \"files\": {\"~/.npmrc\": %s},",
-					as_json(arena, npmrc)));
+		strings_printf(arena, &draft->lines, "    \"files\": {\"~/.npmrc\": %s},",
+			       json_quoted(arena, npmrc));
 	add(draft, "  },");
 }
 
@@ -188,13 +171,14 @@ static const char *write_policy(struct draft *draft, const struct strings *prese
 {
 	struct arena *arena = draft->arena;
 
-	add(draft, arena_printf(arena, "{\n  \"$schema\": %s,", as_json(arena, schema_url(arena))));
+	strings_printf(arena, &draft->lines, "{\n  \"$schema\": %s,",
+		       json_quoted(arena, schema_url(arena)));
 	add(draft, "  // `agentbox presets NAME` prints one; `agentbox check -p " POLICY_FILE
 		   "` shows the result.");
-	add(draft, arena_printf(arena, "  \"extends\": [\"%s\"],",
-				strings_join(arena, presets, "\", \"")));
+	strings_printf(arena, &draft->lines, "  \"extends\": [\"%s\"],",
+		       strings_join(arena, presets, "\", \""));
 	ARRAY_EACH(remark, &found->remarks)
-		add(draft, arena_printf(arena, "  // Note: %s.", *remark));
+		strings_printf(arena, &draft->lines, "  // Note: %s.", *remark);
 	add_network(draft, found);
 	add_settings(draft, found, has_tools);
 	add(draft, "}\n");
@@ -227,7 +211,7 @@ static const char *choose_presets(struct invocation *call, struct strings *prese
 	if (!*agent)
 		strings_add(call->arena, presets, "default");
 	ARRAY_EACH(name, &call->arguments.operands)
-		add_once(call->arena, presets, *name);
+		strings_add_once(call->arena, presets, *name);
 	return agent;
 }
 
@@ -251,7 +235,7 @@ int command_init(struct invocation *call)
 	struct toolchains found = toolchains_find(call->arena, &call->plan);
 
 	ARRAY_EACH(name, &found.presets)
-		add_once(call->arena, &presets, *name);
+		strings_add_once(call->arena, &presets, *name);
 
 	struct draft draft = { .arena = call->arena };
 	const char *text = write_policy(&draft, &presets, &found, call->policy.tools.text != NULL);

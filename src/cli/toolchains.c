@@ -113,18 +113,19 @@ static const char *read_users_files(struct arena *arena, const struct plan *plan
 {
 	const struct strings *paths = managers_places(arena, plan->caller->home, places);
 	const char *all = "";
-	struct bytes text;
 
-	ARRAY_EACH(path, paths)
-		if (io_read_file(arena, AT_FDCWD, *path, MAX_ANSWER_BYTES, &text) == 0)
-			all = arena_printf(arena, "%s%s\n", all, text.data);
+	ARRAY_EACH(path, paths) {
+		const char *text = io_read_text(arena, AT_FDCWD, *path, MAX_ANSWER_BYTES);
+
+		all = arena_printf(arena, "%s%s\n", all, text ? text : "");
+	}
 	return all;
 }
 
 /* "registry" or "@scope:registry", from a line of npm's JSON. */
 static const char *npm_key_of(struct arena *arena, const char *line)
 {
-	const char *key = text_split(arena, line, " \"").items[0];
+	const char *key = text_parts(arena, line, " \"")[0];
 
 	return text_made_of(key, TEXT_LETTERS TEXT_DIGITS "@:._-") &&
 			       (text_equal(key, "registry") || text_ends_with(key, ":registry")) ?
@@ -196,20 +197,19 @@ static void read_cargo_indexes(struct arena *arena, const struct plan *plan,
 	const char *folder = managers_places(arena, plan->caller->home,
 					     "$CARGO_HOME/registry/index ~/.cargo/registry/index")
 				     ->items[0];
-	struct strings names = { 0 };
 
-	if (territory_has(plan->caller, folder) || io_list_dir(arena, AT_FDCWD, folder, &names) < 0)
+	if (territory_has(plan->caller, folder))
 		return;
-	ARRAY_EACH(name, &names) {
+	DIR_EACH(name, arena, AT_FDCWD, folder) {
 		const char *dash = strrchr(*name, '-');
-		struct bytes text;
+		const char *text = io_read_text(
+			arena, AT_FDCWD, arena_printf(arena, "%s/%s/config.json", folder, *name),
+			MAX_ANSWER_BYTES);
 
-		if (!dash || io_read_file(arena, AT_FDCWD,
-					  arena_printf(arena, "%s/%s/config.json", folder, *name),
-					  MAX_ANSWER_BYTES, &text) < 0)
+		if (!dash || !text)
 			continue;
 
-		AUTO_JSON struct json_object *index = json_tokener_parse(text.data);
+		AUTO_JSON struct json_object *index = json_tokener_parse(text);
 		const char *files = json_get_text(index, "dl");
 
 		if (files)

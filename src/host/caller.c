@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
 
@@ -75,14 +76,6 @@ static bool can_keep_state(struct arena *arena, const struct caller *caller, con
 	       (caller->uid != 0 || status.st_uid == 0);
 }
 
-static void add_own_dir(struct arena *arena, struct caller *caller, const char *path)
-{
-	ARRAY_EACH(known, &caller->own_dirs)
-		if (text_equal(*known, path))
-			return;
-	strings_add(arena, &caller->own_dirs, path);
-}
-
 static const char *xdg_dir(struct arena *arena, struct caller *caller, const char *variable,
 			   const char *in_home)
 {
@@ -90,25 +83,27 @@ static const char *xdg_dir(struct arena *arena, struct caller *caller, const cha
 	const char *base = absolute_variable(arena, variable);
 	const char *chosen = base ? path_join(arena, base, "agentbox") : usual;
 
-	add_own_dir(arena, caller, usual);
-	add_own_dir(arena, caller, chosen);
+	strings_add_once(arena, &caller->own_dirs, usual);
+	strings_add_once(arena, &caller->own_dirs, chosen);
 	return chosen;
 }
 
 static int find_own_dirs(struct arena *arena, struct caller *caller, struct error *err)
 {
 	const char *temporary = absolute_variable(arena, "TMPDIR");
-	struct stat status;
 
 	temporary = path_join(arena, temporary ? temporary : "/tmp",
 			      arena_printf(arena, "agentbox-%u", caller->uid));
 	caller->preset_dir = xdg_dir(arena, caller, "XDG_CONFIG_HOME", ".config");
 	caller->state_dir = xdg_dir(arena, caller, "XDG_STATE_HOME", ".local/state");
-	add_own_dir(arena, caller, temporary);
+	strings_add_once(arena, &caller->own_dirs, temporary);
 	if (can_keep_state(arena, caller, caller->state_dir))
 		return 0;
+
 	/* Anyone can take a name in /tmp first, and a symlink there would redirect the state. */
-	if (die_on_resource_error(lstat(temporary, &status)) == 0 && !S_ISDIR(status.st_mode))
+	const mode_t mode = io_mode_of(temporary);
+
+	if (mode && !S_ISDIR(mode))
 		return fail(err, "%s is not a folder; set XDG_STATE_HOME to one that you can write",
 			    temporary);
 	caller->state_dir = temporary;

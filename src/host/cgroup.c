@@ -31,9 +31,9 @@ static const char *const controller_names[] = { "memory", "cpu", "pids" };
 
 static const char *read_text(struct arena *arena, int dir_fd, const char *name)
 {
-	struct bytes text;
+	const char *text = io_read_text(arena, dir_fd, name, MAX_FILE_BYTES);
 
-	return io_read_file(arena, dir_fd, name, MAX_FILE_BYTES, &text) < 0 ? "" : text.data;
+	return text ? text : "";
 }
 
 static unsigned int listed_in(struct arena *arena, const char *folder, const char *file)
@@ -155,10 +155,7 @@ static bool ask_systemd(struct arena *arena, const struct caller *caller, const 
 /* Removes the cgroups of runs that were killed. A run that is alive holds a lock on its own. */
 static void remove_leftovers(struct arena *arena, int parent_fd)
 {
-	struct strings names = { 0 };
-
-	(void)io_list_dir(arena, parent_fd, ".", &names);
-	ARRAY_EACH(name, &names) {
+	DIR_EACH(name, arena, parent_fd, ".") {
 		AUTO_CLOSE int fd = text_after(*name, BOX_PREFIX) && !strchr(*name, '.') ?
 					    io_open_exact(parent_fd, *name,
 							  O_RDONLY | O_DIRECTORY) :

@@ -16,16 +16,13 @@
 	"it with --security-opt seccomp=seccomp.json --security-opt systempaths=unconfined "     \
 	"--security-opt apparmor=unconfined --device /dev/fuse"
 
-static const char *const namespace_kinds[] = { "pid", "mnt", "net", "ipc", "uts", "cgroup" };
-
 static bool setting_is(const char *name, const char *value)
 {
 	AUTO_ARENA struct arena arena = { 0 };
 	const char *path = arena_printf(&arena, "/proc/sys/%s", name);
-	struct bytes found;
+	const char *found = io_read_text(&arena, AT_FDCWD, path, 64);
 
-	return io_read_file(&arena, AT_FDCWD, path, 64, &found) == 0 &&
-	       text_equal(found.data, arena_printf(&arena, "%s\n", value));
+	return found && text_equal(found, arena_printf(&arena, "%s\n", value));
 }
 
 static bool has_capability(cap_value_t capability)
@@ -179,74 +176,92 @@ static bool is_fuse_confined_by_apparmor(const struct symptom *symptom)
 static const struct {
 	bool (*fits)(const struct symptom *symptom);
 	struct diagnosis diagnosis;
+	bool needs_flags; /* the fix follows CONTAINER_FLAGS */
 } causes[] = {
 	{ is_pretended,
 	  { "the call reports success and does nothing, so a filter or an emulator is answering "
 	    "for the kernel",
-	    "run agentbox on a real Linux kernel, outside that sandbox" } },
-	{ is_in_box, { "this is a box already", "give the outer one \"nesting\": true" } },
+	    "run agentbox on a real Linux kernel, outside that sandbox" },
+	  false },
+	{ is_in_box, { "this is a box already", "give the outer one \"nesting\": true" }, false },
 	{ is_turned_off,
 	  { "user namespaces are turned off",
 	    "as root, run `sysctl user.max_user_namespaces=15000`; a line in /etc/sysctl.d keeps "
-	    "it" } },
+	    "it" },
+	  false },
 	{ is_for_root_only,
 	  { "user namespaces are for root only",
 	    "as root, run `sysctl kernel.unprivileged_userns_clone=1`; a line in /etc/sysctl.d "
-	    "keeps it" } },
+	    "keeps it" },
+	  false },
 	{ lacks_setfcap,
 	  { "root cannot be mapped into a user namespace without CAP_SETFCAP",
-	    "start the container with --user and an ordinary uid, or with --cap-add SETFCAP" } },
+	    "start the container with --user and an ordinary uid, or with --cap-add SETFCAP" },
+	  false },
 	{ is_restricted_by_ubuntu,
 	  { "AppArmor restricts user namespaces (kernel.apparmor_restrict_unprivileged_userns), "
 	    "as on Ubuntu 24.04",
 	    "install agentbox in /usr/bin or /usr/local/bin, and on the host run `agentbox doctor "
 	    "--print apparmor | sudo tee /etc/apparmor.d/agentbox && sudo apparmor_parser -r "
-	    "/etc/apparmor.d/agentbox`" } },
+	    "/etc/apparmor.d/agentbox`" },
+	  false },
 	{ is_confined_by_apparmor,
 	  { "an AppArmor profile around agentbox refuses it, as a container's default one does",
-	    CONTAINER_FLAGS } },
+	    "" },
+	  true },
 	{ is_confined_by_selinux,
-	  { "SELinux's policy for containers refuses it",
-	    CONTAINER_FLAGS " --security-opt label=disable" } },
+	  { "SELinux's policy for containers refuses it", " --security-opt label=disable" },
+	  true },
 	{ is_covered,
 	  { "part of /proc or /sys is covered, as in a container, and then the kernel gives out no "
 	    "new one",
-	    CONTAINER_FLAGS " (podman also calls the second unmask=ALL)" } },
+	    " (podman also calls the second unmask=ALL)" },
+	  true },
 	{ is_out_of_processes,
 	  { "the limit on processes is reached",
-	    "raise `ulimit -u`, or the container's --pids-limit" } },
+	    "raise `ulimit -u`, or the container's --pids-limit" },
+	  false },
 	{ is_out_of_namespaces,
 	  { "a limit on namespaces is reached, here or outside the container",
-	    "end some boxes, or as root raise the limits under /proc/sys/user" } },
+	    "end some boxes, or as root raise the limits under /proc/sys/user" },
+	  false },
 	{ has_listener,
 	  { "the sandbox around agentbox has the only seccomp listener",
-	    "run agentbox outside it" } },
+	    "run agentbox outside it" },
+	  false },
 	{ is_filtered,
 	  { "a seccomp filter around agentbox refuses it, as a container's default one does",
-	    CONTAINER_FLAGS "; in a systemd unit, remove RestrictNamespaces= and "
-			    "SystemCallFilter=" } },
+	    "; in a systemd unit, remove RestrictNamespaces= and "
+	    "SystemCallFilter=" },
+	  true },
 	{ is_in_chroot,
 	  { "the kernel gives no user namespace to a process in a chroot",
-	    "enter that root with `unshare --mount` and pivot_root, or with systemd-nspawn" } },
+	    "enter that root with `unshare --mount` and pivot_root, or with systemd-nspawn" },
+	  false },
 	{ box_lacks_fuse,
 	  { "this is a box, and it has no /dev/fuse",
-	    "run agentbox outside it, or give a named or detached box --review or --direct" } },
+	    "run agentbox outside it, or give a named or detached box --review or --direct" },
+	  false },
 	{ lacks_fuse_module,
 	  { "the kernel's fuse module is not loaded",
 	    "as root on the host, run `modprobe fuse`; then start a container with --device "
-	    "/dev/fuse" } },
+	    "/dev/fuse" },
+	  false },
 	{ lacks_fuse_node,
 	  { "the kernel has FUSE, but this /dev has no node for it, as in a container",
 	    "start the container with --device /dev/fuse; in a systemd unit, remove "
-	    "PrivateDevices=; elsewhere, as root, run `mknod -m 666 /dev/fuse c 10 229`" } },
+	    "PrivateDevices=; elsewhere, as root, run `mknod -m 666 /dev/fuse c 10 229`" },
+	  false },
 	{ is_fuse_node_private,
 	  { "the mode of /dev/fuse does not let you read and write it",
 	    "as root on the host, run `chmod 666 /dev/fuse`, which is the mode that udev gives "
-	    "it" } },
+	    "it" },
+	  false },
 	{ is_fuse_confined_by_apparmor,
 	  { "an AppArmor profile around agentbox refuses FUSE",
 	    "add the rules `/dev/fuse rw,` and `mount,` to that profile, or start the container "
-	    "with --security-opt apparmor=unconfined" } },
+	    "with --security-opt apparmor=unconfined" },
+	  false },
 };
 
 #define NEWER_KERNEL(options) "use Linux 5.15 or later, built with " options
@@ -316,8 +331,8 @@ void symptom_note_label(struct symptom *symptom)
 /* NULL if no kind of namespace is turned off. */
 static const char *zero_limit(struct arena *arena)
 {
-	for (size_t i = 0; i < COUNT_OF(namespace_kinds); i++) {
-		const char *name = arena_printf(arena, "max_%s_namespaces", namespace_kinds[i]);
+	TEXT_EACH(kind, arena, "pid mnt net ipc uts cgroup", " ") {
+		const char *name = arena_printf(arena, "max_%s_namespaces", *kind);
 
 		if (setting_is(arena_printf(arena, "user/%s", name), "0"))
 			return name;
@@ -338,6 +353,11 @@ struct diagnosis diagnose(struct arena *arena, const struct symptom *symptom)
 		};
 	for (size_t i = 0; i < COUNT_OF(causes); i++)
 		if (causes[i].fits(symptom))
-			return causes[i].diagnosis;
+			return (struct diagnosis){
+				causes[i].diagnosis.cause,
+				arena_printf(arena, "%s%s",
+					     causes[i].needs_flags ? CONTAINER_FLAGS : "",
+					     causes[i].diagnosis.fix)
+			};
 	return otherwise[symptom->step];
 }

@@ -88,30 +88,27 @@ int node_check_access(const char *path, const struct stat *status, struct error 
 
 static const char *describe_process(struct arena *arena, const char *pid)
 {
-	struct bytes name;
+	char *name = io_read_text(arena, AT_FDCWD, arena_printf(arena, "/proc/%s/comm", pid), 64);
 
-	if (io_read_file(arena, AT_FDCWD, arena_printf(arena, "/proc/%s/comm", pid), 64, &name) < 0)
+	if (!name)
 		return NULL;
-	name.data[strcspn(name.data, "\n")] = '\0';
+	name[strcspn(name, "\n")] = '\0';
 	return arena_printf(arena, "%s (process %s)",
-			    text_equal(name.data, "agentbox") ? "another box" : name.data, pid);
+			    text_equal(name, "agentbox") ? "another box" : name, pid);
 }
 
 const char *node_locker(struct arena *arena, const struct stat *status)
 {
 	const char *file = arena_printf(arena, "%02x:%02x:%lu", major(status->st_dev),
 					minor(status->st_dev), (unsigned long)status->st_ino);
-	struct bytes locks;
-
-	if (io_read_file(arena, AT_FDCWD, "/proc/locks", 16 << 20, &locks) < 0)
-		return NULL;
-
-	struct strings words = text_split(arena, locks.data, " \n");
+	const char *before = NULL;
 
 	/* Each line has the holder's id just before the file's. */
-	for (size_t i = 1; i < words.count; i++)
-		if (text_equal(words.items[i], file))
-			return describe_process(arena, words.items[i - 1]);
+	TEXT_EACH(word, arena, io_read_text(arena, AT_FDCWD, "/proc/locks", 16 << 20), " \n") {
+		if (before && text_equal(*word, file))
+			return describe_process(arena, before);
+		before = *word;
+	}
 	return NULL;
 }
 
@@ -120,11 +117,8 @@ static bool has_open(const char *pid, const struct stat *status)
 {
 	AUTO_ARENA struct arena arena = { 0 };
 	AUTO_CLOSE int fds_fd = open(arena_printf(&arena, "/proc/%s/fd", pid), O_PATH | O_CLOEXEC);
-	struct strings fds = { 0 };
 
-	if (fds_fd < 0 || io_list_dir(&arena, fds_fd, ".", &fds) < 0)
-		return false;
-	ARRAY_EACH(fd, &fds) {
+	DIR_EACH(fd, &arena, fds_fd, ".") {
 		char start[sizeof("/dev/")] = "";
 		struct stat opened;
 
@@ -138,11 +132,7 @@ static bool has_open(const char *pid, const struct stat *status)
 
 const char *node_opener(struct arena *arena, const struct stat *status)
 {
-	struct strings names = { 0 };
-
-	if (io_list_dir(arena, AT_FDCWD, "/proc", &names) < 0)
-		return NULL;
-	ARRAY_EACH(name, &names)
+	DIR_EACH(name, arena, AT_FDCWD, "/proc")
 		if (text_made_of(*name, TEXT_DIGITS) && has_open(*name, status))
 			return describe_process(arena, *name);
 	return NULL;

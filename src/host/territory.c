@@ -116,15 +116,7 @@ bool territory_has(const struct caller *caller, const char *path)
 	return has_place(&territory, path_join(&arena, "/", found->real));
 }
 
-static struct strings paths_in(struct arena *arena, const char *text)
-{
-	struct strings paths = { 0 };
-
-	TEXT_EACH(word, arena, text, " \t\r\n:;,=|'\"")
-		if (**word == '/')
-			strings_add(arena, &paths, *word);
-	return paths;
-}
+#define BETWEEN_PATHS " \t\r\n:;,=|'\""
 
 static bool has_program(const struct caller *caller, const char *path, int depth)
 {
@@ -140,10 +132,8 @@ static bool has_program(const struct caller *caller, const char *path, int depth
 		return false;
 	line[strcspn(line, "\n")] = '\0';
 
-	struct strings named = paths_in(&arena, line + 2);
-
-	ARRAY_EACH(interpreter, &named)
-		if (has_program(caller, *interpreter, depth + 1))
+	TEXT_EACH(word, &arena, line + 2, BETWEEN_PATHS)
+		if (**word == '/' && has_program(caller, *word, depth + 1))
 			return true;
 	return false;
 }
@@ -153,17 +143,18 @@ bool territory_has_program(const struct caller *caller, const char *path)
 	return has_program(caller, path, 0);
 }
 
+static bool has_part(const struct caller *caller, const char *text, const char *separators)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+
+	TEXT_EACH(part, &arena, text, separators)
+		if (**part == '/' && territory_has(caller, *part))
+			return true;
+	return false;
+}
+
 /* The parts between colons are tried whole too, for paths with spaces. */
 bool territory_is_named_in(const struct caller *caller, const char *text)
 {
-	AUTO_ARENA struct arena arena = { 0 };
-	struct strings paths = paths_in(&arena, text);
-
-	TEXT_EACH(part, &arena, text, ":")
-		if (**part == '/')
-			strings_add(&arena, &paths, *part);
-	ARRAY_EACH(path, &paths)
-		if (territory_has(caller, *path))
-			return true;
-	return false;
+	return has_part(caller, text, BETWEEN_PATHS) || has_part(caller, text, ":");
 }

@@ -136,11 +136,7 @@ static void add_node(struct scanner *scanner, struct udev_device *device, enum d
 /* libudev's own listing opens every console and disk, which would delay a reconnecting port. */
 static void scan_class(struct scanner *scanner, const char *folder, enum device_kind kind)
 {
-	struct strings names = { 0 };
-
-	if (io_list_dir(scanner->arena, AT_FDCWD, folder, &names) < 0)
-		return;
-	ARRAY_EACH(name, &names) {
+	DIR_EACH(name, scanner->arena, AT_FDCWD, folder) {
 		const char *path = path_join(scanner->arena, folder, *name);
 		char place[512] = "";
 

@@ -35,18 +35,11 @@ struct walk {
 	const struct position *position; /* of the string that is being screened */
 };
 
-static bool has_string(const struct strings *strings, const char *text)
-{
-	ARRAY_EACH(item, strings)
-		if (text_equal(*item, text))
-			return true;
-	return false;
-}
-
 static bool is_this_project(const struct settings_filter *filter, const char *path)
 {
 	return text_equal(path, filter->plan->caller->project) ||
-	       text_equal(path, filter->repository);
+	       text_equal(path, filter->repository) ||
+	       (filter->plan->main_work_tree && text_equal(path, filter->plan->main_work_tree));
 }
 
 /* `wanted` has patterns with "|" between them. */
@@ -133,8 +126,7 @@ static void note_missing(const struct walk *walk, const char *variable)
 	owner->lost_more_than_headers |=
 		!is_header(walk->position) && !text_after(walk->position->key, "bearer_token") &&
 		!text_equal(walk->position->above->key, "env_http_headers");
-	if (!has_string(&owner->missing, variable))
-		strings_add(walk->filter->arena, &owner->missing, variable);
+	strings_add_once(walk->filter->arena, &owner->missing, variable);
 }
 
 /* A variable keeps its own name. Any other key is named for its server and its label. */
@@ -160,7 +152,7 @@ static const char *variable_for(const struct walk *walk, const char *label)
 					 strings_join(arena, &words, "_"));
 	const char *name = first;
 
-	if (has_string(&owner->variables, first))
+	if (strings_has(&owner->variables, first))
 		name = arena_printf(arena, "%s_%zu", first, owner->variables.count + 1);
 	strings_add(arena, &owner->variables, name);
 	return name;
@@ -385,17 +377,17 @@ void settings_imply(struct settings_filter *filter, struct json_object *users,
 		if (!rule->value || !json_get(fresh, rule->pattern))
 			continue;
 
-		const struct strings keys = text_split(filter->arena, rule->value, ".");
 		struct json_object *chosen = users;
 		struct json_object *table = fresh;
 
-		for (size_t i = 0; i < keys.count && json_object_is_type(table, json_type_object);
-		     i++) {
-			chosen = json_get(chosen, keys.items[i]);
-			if (i + 1 < keys.count)
-				table = json_member_object(table, keys.items[i]);
+		TEXT_EACH(key, filter->arena, rule->value, ".") {
+			if (!json_object_is_type(table, json_type_object))
+				break;
+			chosen = json_get(chosen, *key);
+			if (key[1])
+				table = json_member_object(table, *key);
 			else
-				json_set_bool(table, keys.items[i],
+				json_set_bool(table, *key,
 					      !chosen || json_object_get_boolean(chosen));
 		}
 	}

@@ -8,7 +8,6 @@
 #include "base/path.h"
 #include "base/pattern.h"
 #include "base/text.h"
-#include "host/territory.h"
 #include "import/job.h"
 #include "plan/access.h"
 
@@ -18,9 +17,8 @@ enum { MAX_DEPTH = 64, MAX_FILES = 50000, MAX_BYTES = 1 << 30 };
 struct search {
 	struct job *job;
 	const struct rule *rule;
-	struct strings own_folders; /* agentbox's, free of links */
-	struct table territory;	    /* for a folder: whether a box could have written to it */
-	struct table told;	    /* the paths that the user has heard of */
+	struct table territory; /* for a folder: whether a box could have written to it */
+	struct table told;	/* the paths that the user has heard of */
 	size_t files;
 	off_t bytes;
 };
@@ -33,16 +31,6 @@ struct place {
 	int depth;
 	bool is_folder; /* false if that is not known yet */
 };
-
-struct import_item *items_add(struct arena *arena, struct items *items, struct import_item item)
-{
-	struct import_item *added = arena_alloc(arena, sizeof(*added));
-
-	*added = item;
-	*ARRAY_ADD(arena, items) = added;
-	table_put(arena, &items->by_path, item.path, added);
-	return added;
-}
 
 /* Several entries may meet the same file. */
 static void leave_out(struct search *search, const struct place *place, const char *reason)
@@ -69,27 +57,23 @@ static void add(struct search *search, const struct place *place, const char *li
 	if (!rule || table_get(&job->items.by_path, place->path))
 		return;
 	search->bytes += link ? 0 : status->st_size;
-	items_add(job->arena, &job->items,
-		  (struct import_item){ .path = place->path,
-					.source = place->real,
-					.link = link,
-					.stamp = link ? stamp_with(1, link) : stamp_of_file(status),
-					.is_named = is_named(search, place),
-					.is_verbatim = !rule->origin.shipped &&
-						       text_equal(rule->path, place->path) });
+
+	struct import_item *item = job_add_item(job, place->path);
+
+	item->source = place->real;
+	item->link = link;
+	item->stamp = link ? stamp_with(1, link) : stamp_of_file(status);
+	item->is_named = is_named(search, place);
+	item->is_verbatim = !rule->origin.shipped && text_equal(rule->path, place->path);
 }
 
 static bool is_planted(struct search *search, const struct symlink *link)
 {
-	const struct plan *plan = search->job->plan;
 	const char *folder = path_parent(search->job->arena, link->location);
 	const char *answer = table_get(&search->territory, folder);
 
 	if (!answer) {
-		answer = plan_is_box_territory(plan, folder) ||
-					 territory_has(plan->caller, folder) ?
-				 "yes" :
-				 "no";
+		answer = job_is_territory(search->job, folder) ? "yes" : "no";
 		table_put(search->job->arena, &search->territory, folder, (void *)answer);
 	}
 	return *answer == 'y';
@@ -104,12 +88,12 @@ static bool is_too_wide(const struct search *search, const struct place *place, 
 	return place->above && path_within(search->job->plan->home, real);
 }
 
-static void visit(struct search *search, int dir_fd, const char *name, struct place place);
+static void visit(struct search *search, int dir_fd, const char *name, struct place *place);
 
-static void follow(struct search *search, struct place place)
+static void follow(struct search *search, struct place *place)
 {
 	struct job *job = search->job;
-	const struct resolution *found = resolve_path(job->arena, place.real);
+	const struct resolution *found = resolve_path(job->arena, place->real);
 	const struct symlink *first = found->links.items;
 
 	if (found->error == ENOENT || found->error == ENOTDIR)
@@ -117,10 +101,10 @@ static void follow(struct search *search, struct place place)
 	ARRAY_EACH(link, &found->links) {
 		if (!is_planted(search, link))
 			continue;
-		if (place.tree)
-			add(search, &place, first->text, NULL);
+		if (place->tree)
+			add(search, place, first->text, NULL);
 		else
-			leave_out(search, &place,
+			leave_out(search, place,
 				  arena_printf(job->arena,
 					       "a box could have made the link %s; link to the "
 					       "file itself from outside a box's reach",
@@ -128,23 +112,23 @@ static void follow(struct search *search, struct place place)
 		return;
 	}
 	/* A package's links, and a virtual environment's to its interpreter, work only as links. */
-	if (place.tree && first &&
+	if (place->tree && first &&
 	    ((*first->text != '/' && found->links.count == 1 &&
-	      path_within(found->real, place.tree)) ||
+	      path_within(found->real, place->tree)) ||
 	     (S_ISREG(found->mode) && (found->mode & S_IXUSR) &&
 	      plan_shows_in_place(job->plan, found->real)))) {
-		add(search, &place,
-		    path_within(found->real, place.tree) ? first->text : found->real, NULL);
+		add(search, place,
+		    path_within(found->real, place->tree) ? first->text : found->real, NULL);
 		return;
 	}
 	if (found->error) {
-		leave_out(search, &place, strerror(found->error));
-	} else if (!is_too_wide(search, &place, found->real)) {
+		leave_out(search, place, strerror(found->error));
+	} else if (!is_too_wide(search, place, found->real)) {
 		AUTO_CLOSE int fd = io_open_exact(AT_FDCWD, path_parent(job->arena, found->real),
 						  O_PATH | O_DIRECTORY);
 
-		place.real = found->real;
-		place.tree = NULL;
+		place->real = found->real;
+		place->tree = NULL;
 		visit(search, fd, path_name(found->real), place);
 	}
 }
@@ -183,12 +167,12 @@ static void visit_folder(struct search *search, int dir_fd, const char *name, st
 			if (!text_equal(inner, ".") && !text_equal(inner, "..") &&
 			    !text_equal(inner, ".git"))
 				visit(search, fd, inner,
-				      (struct place){ .above = place,
-						      .path = joined(arena, place->path, inner),
-						      .real = joined(arena, place->real, inner),
-						      .tree = place->tree,
-						      .depth = place->depth,
-						      .is_folder = entry->d_type == DT_DIR });
+				      &(struct place){ .above = place,
+						       .path = joined(arena, place->path, inner),
+						       .real = joined(arena, place->real, inner),
+						       .tree = place->tree,
+						       .depth = place->depth,
+						       .is_folder = entry->d_type == DT_DIR });
 		}
 	}
 	if (length < 0)
@@ -200,29 +184,28 @@ static bool is_over_limit(const struct search *search)
 	return search->files > MAX_FILES || search->bytes > MAX_BYTES;
 }
 
-static void visit(struct search *search, int dir_fd, const char *name, struct place place)
+static void visit(struct search *search, int dir_fd, const char *name, struct place *place)
 {
 	const struct rule *rule = search->rule;
 	struct stat status = { .st_mode = S_IFDIR };
 
-	if (rule->pattern && !pattern_overlaps(rule->pattern, path_below(place.path, rule->base)))
+	if (rule->pattern && !pattern_overlaps(rule->pattern, path_below(place->path, rule->base)))
 		return;
-	ARRAY_EACH(folder, &search->own_folders)
-		if (path_within(place.real, *folder))
-			return;
+	if (job_is_in_own_folder(search->job, place->real))
+		return;
 	search->files++;
 	if (is_over_limit(search))
 		return;
-	if (++place.depth > MAX_DEPTH || strlen(place.path) >= PATH_MAX)
-		leave_out(search, &place, "it lies too deep");
-	else if (!place.is_folder && fstatat(dir_fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
-		leave_out(search, &place, strerror(errno));
+	if (++place->depth > MAX_DEPTH || strlen(place->path) >= PATH_MAX)
+		leave_out(search, place, "it lies too deep");
+	else if (!place->is_folder && fstatat(dir_fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+		leave_out(search, place, strerror(errno));
 	else if (S_ISLNK(status.st_mode))
 		follow(search, place);
 	else if (S_ISDIR(status.st_mode))
-		visit_folder(search, dir_fd, name, &place);
+		visit_folder(search, dir_fd, name, place);
 	else if (S_ISREG(status.st_mode))
-		add(search, &place, NULL, &status);
+		add(search, place, NULL, &status);
 }
 
 static const char *source_of(const struct job *job, const struct rule *rule)
@@ -257,10 +240,9 @@ void gather_items(struct job *job)
 	struct search search = { .job = job };
 
 	ARRAY_EACH(folder, &job->plan->caller->own_dirs)
-		strings_add(job->arena, &search.own_folders,
-			    resolve_path(job->arena, *folder)->real);
+		strings_add(job->arena, &job->own_folders, resolve_path(job->arena, *folder)->real);
 	ARRAY_EACH(rule, &policy->import) {
-		const struct place top = { .path = rule->base, .real = source_of(job, rule) };
+		struct place top = { .path = rule->base, .real = source_of(job, rule) };
 		const size_t count_before = job->items.count;
 
 		if (rule->negated || rule_is_taken_out(&policy->import, rule) ||
@@ -269,7 +251,7 @@ void gather_items(struct job *job)
 		search.rule = rule;
 		search.files = 0;
 		search.bytes = 0;
-		follow(&search, top);
+		follow(&search, &top);
 		if (!is_over_limit(&search))
 			continue;
 		while (job->items.count > count_before)

@@ -6,7 +6,9 @@
 #include "base/path.h"
 #include "base/pattern.h"
 #include "base/text.h"
+#include "host/territory.h"
 #include "import/job.h"
+#include "plan/access.h"
 #include "plan/steps.h"
 
 static const char *spelled(struct arena *arena, const struct plan *plan, const char *target)
@@ -21,14 +23,56 @@ const char *job_shown(const struct job *job, const char *path)
 	return rest ? arena_printf(job->arena, "~/%s", rest) : path;
 }
 
-struct strings job_additions(const struct job *job, const char *path)
+const struct strings *job_additions(const struct job *job, const char *path)
 {
-	struct strings texts = { 0 };
+	struct strings *texts = arena_alloc(job->arena, sizeof(*texts));
 
 	ARRAY_EACH(file, &job->request->additions)
 		if (text_equal(file->target, path))
-			strings_add(job->arena, &texts, file->text);
+			strings_add(job->arena, texts, file->text);
 	return texts;
+}
+
+bool job_mentions(const struct job *job, const char *path)
+{
+	ARRAY_EACH(rule, &job->plan->policy->import)
+		if (import_rule_covers(rule, path))
+			return true;
+	return false;
+}
+
+bool job_is_territory(const struct job *job, const char *path)
+{
+	return plan_is_box_territory(job->plan, path) || territory_has(job->plan->caller, path);
+}
+
+bool job_is_in_own_folder(const struct job *job, const char *real)
+{
+	ARRAY_EACH(folder, &job->own_folders)
+		if (path_within(real, *folder))
+			return true;
+	return false;
+}
+
+struct import_item *job_add_item(struct job *job, const char *path)
+{
+	struct import_item *item = arena_alloc(job->arena, sizeof(*item));
+
+	item->path = path;
+	*ARRAY_ADD(job->arena, &job->items) = item;
+	table_put(job->arena, &job->items.by_path, path, item);
+	return item;
+}
+
+void job_record(struct job *job, const struct import_item *item, struct record *record,
+		uint64_t stamp, const char *settings, const char *lines)
+{
+	record->source = item->source ? item->source : "";
+	record->stamp = stamp;
+	record->copy_stamp = home_stamp(&job->home, record->path);
+	record->settings = settings;
+	record->lines = lines;
+	job->ledger.has_changed = true;
 }
 
 int job_open_source(const struct job *job, const struct import_item *item, struct stat *status)
@@ -102,15 +146,6 @@ static void drop_banned(struct job *job, const struct import_bans *bans, bool ar
 	}
 }
 
-/* Agents share a home, so a copy that this policy does not mention is left for another's. */
-static bool is_mentioned(const struct policy *policy, const char *path)
-{
-	ARRAY_EACH(rule, &policy->import)
-		if (import_rule_covers(rule, path))
-			return true;
-	return false;
-}
-
 /* A plain copy that a box has changed is the box's own from now on. */
 static int take_back(struct job *job, const char *path, struct record *record)
 {
@@ -130,31 +165,27 @@ static int take_back(struct job *job, const char *path, struct record *record)
 
 static bool is_wanted(const struct job *job, const struct import_item *item)
 {
-	return item && (item->source || job_additions(job, item->path).count);
+	return item && (item->source || job_additions(job, item->path)->count);
 }
 
+/* Agents share a home, so a copy that this policy does not mention is left for another's. */
 static int take_back_stale(struct job *job, const struct import_bans *bans, bool are_new)
 {
-	struct {
-		ARRAY_BODY(struct record *);
-	} records = { 0 };
-
-	TABLE_EACH(slot, &job->ledger.records)
-		*ARRAY_ADD(job->arena, &records) = slot->value;
-	ARRAY_EACH(record, &records) {
-		const char *path = arena_printf(job->arena, "%s/%s", job->plan->caller->home,
-						(*record)->path);
-		const char *source = *(*record)->source ? (*record)->source : path;
+	TABLE_EACH(slot, &job->ledger.records) {
+		struct record *record = slot->value;
+		const char *path = path_join(job->arena, job->plan->caller->home, record->path);
+		const char *source = *record->source ? record->source : path;
 
 		if (is_wanted(job, table_get(&job->items.by_path, path)) ||
-		    !(is_mentioned(job->plan->policy, path) ||
+		    !(job_mentions(job, path) ||
+		      (*record->lines == '/' && job_mentions(job, record->lines)) ||
 		      (are_new && import_ban_on(bans, path, source))))
 			continue;
 		/* Under a grant it stays for now, but no longer counts as having passed the bans.
 		 */
 		if (!is_ours_to_write(job, path))
-			(*record)->source = "";
-		else if (take_back(job, path, *record) < 0)
+			record->source = "";
+		else if (take_back(job, path, record) < 0)
 			return -1;
 	}
 	return 0;
@@ -168,8 +199,8 @@ static int bring(struct job *job, const struct import_item *item)
 
 	if (!record) {
 		record = arena_alloc(job->arena, sizeof(*record));
-		*record =
-			(struct record){ .path = path, .source = "", .settings = "", .lines = "" };
+		record->path = path;
+		record->source = record->settings = record->lines = "";
 		table_put(job->arena, &job->ledger.records, path, record);
 	}
 	if (keep)
@@ -187,10 +218,10 @@ static int bring_all(struct job *job)
 
 	gather_items(job);
 	drop_banned(job, &bans, are_new);
+	gather_includes(job, &bans);
 	ARRAY_EACH(file, &job->request->additions)
 		if (!table_get(&job->items.by_path, file->target))
-			items_add(job->arena, &job->items,
-				  (struct import_item){ .path = file->target });
+			job_add_item(job, file->target);
 	if (take_back_stale(job, &bans, are_new) < 0)
 		return -1;
 	ARRAY_EACH(item, &job->items)
@@ -228,7 +259,7 @@ static int be_worker(int channel_fd, void *context, struct error *err)
 	/* After a failure, some records have passed the old bans and some the new. */
 	if (result < 0)
 		job.ledger.bans_stamp = 0;
-	if (dir_fd >= 0 && job.ledger.has_changed && ledger_save(&arena, dir_fd, &job.ledger) < 0 &&
+	if (dir_fd >= 0 && job.ledger.has_changed && ledger_save(dir_fd, &job.ledger) < 0 &&
 	    result == 0)
 		return fail_errno(err, "record what was copied into the box's home");
 	return result;

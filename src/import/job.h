@@ -11,11 +11,12 @@
 /* A file or a link that the box's home is to have. */
 struct import_item {
 	const char *path;
-	const char *source; /* free of links; NULL if there are only additions */
-	const char *link;   /* the text, if the copy is a link */
-	uint64_t stamp;	    /* of the source */
-	bool is_named;	    /* by its entry, rather than found in a folder or by a pattern */
-	bool is_verbatim;   /* named by an entry of the user's own */
+	const char *source;	 /* free of links; NULL if there are only additions */
+	const char *link;	 /* the text, if the copy is a link */
+	const char *included_by; /* the instructions file for which it is copied, or NULL */
+	uint64_t stamp;		 /* of the source */
+	bool is_named;		 /* by its entry, rather than found in a folder or by a pattern */
+	bool is_verbatim;	 /* named by an entry of the user's own */
 };
 
 struct items {
@@ -30,7 +31,7 @@ struct record {
 	uint64_t stamp;	      /* of all that the copy was made from */
 	uint64_t copy_stamp;  /* of the copy, as we left it */
 	const char *settings; /* of a settings file: what was imported, before the merge; else "" */
-	const char *lines;    /* for the user */
+	const char *lines;    /* for the user; of a plain file, its `included_by` or "" */
 };
 
 struct ledger {
@@ -52,6 +53,7 @@ struct job {
 	struct arena *arena;
 	const struct import_request *request;
 	const struct plan *plan;
+	struct strings own_folders; /* agentbox's, free of links */
 	struct items items;
 	struct ledger ledger;
 	struct home_cursor home;
@@ -67,13 +69,29 @@ const char *job_shown(const struct job *job, const char *path);
 
 #define job_say(job, ...) ((job)->request->quiet ? (void)0 : say(__VA_ARGS__))
 
+/* Does an entry of the policy cover this path, to bring it or to take it out? */
+bool job_mentions(const struct job *job, const char *path);
+
+/* Could a box have written this real path? */
+bool job_is_territory(const struct job *job, const char *path);
+bool job_is_in_own_folder(const struct job *job, const char *real);
+
+/* Adds an item that has only its path so far. */
+struct import_item *job_add_item(struct job *job, const char *path);
+
+/* Notes that the copy is now up to date. */
+void job_record(struct job *job, const struct import_item *item, struct record *record,
+		uint64_t stamp, const char *settings, const char *lines);
+
 /* gather.c: lists the user's files, and names those that cannot be had. */
 void gather_items(struct job *job);
-struct import_item *items_add(struct arena *arena, struct items *items, struct import_item item);
+
+/* includes.c: adds the files that those include. */
+void gather_includes(struct job *job, const struct import_bans *bans);
 
 /* ledger.c. One that is missing or damaged is empty. */
 void ledger_load(struct arena *arena, int dir_fd, struct ledger *out);
-int ledger_save(struct arena *arena, int dir_fd, const struct ledger *ledger);
+int ledger_save(int dir_fd, const struct ledger *ledger);
 #define LEDGER_FILE "imports"
 
 /* home.c. Paths are below the home. Failure is -1 with errno. */
@@ -103,8 +121,8 @@ int sync_settings(struct job *job, const struct import_item *item, const struct 
 		  struct record *record);
 int sync_plain(struct job *job, const struct import_item *item, struct record *record);
 
-/* The texts that the policy's `files` add to a path. */
-struct strings job_additions(const struct job *job, const char *path);
+/* The text that the policy's `files` add to a path, for each of them. */
+const struct strings *job_additions(const struct job *job, const char *path);
 
 /* Opens an item's source. If it cannot be read, says so and returns -1. */
 int job_open_source(const struct job *job, const struct import_item *item, struct stat *status);

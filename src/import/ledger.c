@@ -3,6 +3,7 @@
  * by a zero byte: the stamp of the bans, and then the six fields of each record.
  */
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/text.h"
 #include "import/job.h"
@@ -59,37 +60,26 @@ void ledger_load(struct arena *arena, int dir_fd, struct ledger *out)
 	}
 }
 
-int ledger_save(struct arena *arena, int dir_fd, const struct ledger *ledger)
+int ledger_save(int dir_fd, const struct ledger *ledger)
 {
 	static const char draft[] = LEDGER_FILE ".new";
-	struct strings fields = { 0 };
-	size_t length = 0;
+	AUTO_CLOSE int fd = openat(dir_fd, draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	FILE *file = fd < 0 ? NULL : fdopen(take_fd(&fd), "w");
 
-	strings_printf(arena, &fields, "%" PRIx64, ledger->bans_stamp);
+	if (!file)
+		return -1;
+
+	bool has_failed = fprintf(file, "%" PRIx64 "%c", ledger->bans_stamp, 0) < 0;
+
 	TABLE_EACH(slot, &ledger->records) {
 		const struct record *record = slot->value;
-		const char *const row[RECORD_FIELDS] = {
-			record->path,
-			record->source,
-			arena_printf(arena, "%" PRIx64, record->stamp),
-			arena_printf(arena, "%" PRIx64, record->copy_stamp),
-			record->settings,
-			record->lines,
-		};
 
-		for (size_t i = 0; i < RECORD_FIELDS; i++)
-			strings_add(arena, &fields, row[i]);
+		has_failed |= fprintf(file, "%s%c%s%c%" PRIx64 "%c%" PRIx64 "%c%s%c%s%c",
+				      record->path, 0, record->source, 0, record->stamp, 0,
+				      record->copy_stamp, 0, record->settings, 0, record->lines,
+				      0) < 0;
 	}
-	ARRAY_EACH(field, &fields)
-		length += strlen(*field) + 1;
-
-	char *data = arena_alloc(arena, length + 1);
-	char *end = data;
-	AUTO_CLOSE int fd = openat(dir_fd, draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-
-	ARRAY_EACH(field, &fields)
-		end = stpcpy(end, *field) + 1;
-	if (fd < 0 || io_write_all(fd, data, length) < 0)
+	if (fclose(file) != 0 || has_failed)
 		return -1;
 	return renameat(dir_fd, draft, dir_fd, LEDGER_FILE);
 }

@@ -21,9 +21,8 @@ static const char harmless_words[] =
 	"model level mode env region host port dir path home root lang "
 	"tz url uri endpoint format type accept version timeout name "
 	"user username profile project editor shell transport";
-static const char *const key_prefixes[] = { "sk-",  "sk_",  "rk_",	   "ghp_",   "gho_",
-					    "ghs_", "ghu_", "github_pat_", "glpat-", "xox",
-					    "AIza", "AKIA", "eyJ",	   "hf_",    "npm_" };
+static const char key_prefixes[] =
+	"sk- sk_ rk_ ghp_ gho_ ghs_ ghu_ github_pat_ glpat- xox AIza AKIA eyJ hf_ npm_";
 
 /* Is the last word of a name, in any of the usual spellings, one of these? */
 static bool ends_in(const char *name, const char *words, bool may_run_on)
@@ -71,9 +70,13 @@ static bool is_plain_piece(const char *piece, size_t length)
 
 static bool has_key_prefix(const char *text)
 {
-	for (size_t i = 0; i < COUNT_OF(key_prefixes); i++)
-		if (text_after(text, key_prefixes[i]))
+	for (const char *at = key_prefixes; *at; at += strspn(at, " ")) {
+		const size_t length = strcspn(at, " ");
+
+		if (strncmp(text, at, length) == 0)
 			return strlen(text) >= 12 && !text_after(text, "npm_config_");
+		at += length;
+	}
 	return false;
 }
 

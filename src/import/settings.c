@@ -27,13 +27,12 @@ static struct json_object *parse_json(struct arena *arena, const char *text, con
 /* A file of rules, to which an agent adds a line for each "don't ask again". */
 static struct json_object *parse_lines(struct arena *arena, const char *text, const char **fault)
 {
-	const struct strings lines = text_split(arena, text, "\r\n");
+	const char **line = text_parts(arena, text, "\r\n");
 	struct json_object *settings = json_new_object();
-	struct json_object *list = lines.count ? json_set(settings, "lines", json_new_array()) :
-						 NULL;
+	struct json_object *list = *line ? json_set(settings, "lines", json_new_array()) : NULL;
 
 	(void)fault;
-	ARRAY_EACH(line, &lines)
+	for (; *line; line++)
 		json_append(list, json_new_text(*line));
 	return settings;
 }

@@ -125,8 +125,8 @@ static bool is_in_place(struct job *job, const struct import_item *item,
 
 int sync_plain(struct job *job, const struct import_item *item, struct record *record)
 {
-	const struct strings additions = job_additions(job, item->path);
-	const char *added = strings_join(job->arena, &additions, "\n");
+	const struct strings *additions = job_additions(job, item->path);
+	const char *added = strings_join(job->arena, additions, "\n");
 	const uint64_t stamp = stamp_with(item->stamp + item->is_verbatim, added);
 	struct stat status = { 0 };
 	const char *name;
@@ -137,7 +137,7 @@ int sync_plain(struct job *job, const struct import_item *item, struct record *r
 	const bool has_source = item->source && !item->link;
 	AUTO_CLOSE int source_fd = has_source ? job_open_source(job, item, &status) : -1;
 
-	if (has_source && source_fd < 0 && !additions.count)
+	if (has_source && source_fd < 0 && !additions->count)
 		return record->copy_stamp &&
 				       home_stamp(&job->home, record->path) == record->copy_stamp ?
 			       home_remove_file(&job->home, record->path) :
@@ -155,12 +155,6 @@ int sync_plain(struct job *job, const struct import_item *item, struct record *r
 	}
 	if (home_commit(&job->home, record->path, name) < 0)
 		return -1;
-	*record = (struct record){ .path = record->path,
-				   .source = item->source ? item->source : "",
-				   .stamp = stamp,
-				   .copy_stamp = home_stamp(&job->home, record->path),
-				   .settings = "",
-				   .lines = "" };
-	job->ledger.has_changed = true;
+	job_record(job, item, record, stamp, "", item->included_by ? item->included_by : "");
 	return 0;
 }

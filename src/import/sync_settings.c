@@ -21,7 +21,7 @@ struct task {
 		   struct error *err);
 
 	struct settings_filter filter;
-	struct strings additions;
+	const struct strings *additions;
 	const char *old, *fresh;
 };
 
@@ -59,7 +59,7 @@ static int run_filter(struct task *task, struct arena *arena, const char *answer
 	if (!users)
 		strings_printf(arena, &filter->lines, "%c%s, so the box does not get that file",
 			       SAID_ALWAYS, err->text);
-	ARRAY_EACH(text, &task->additions) {
+	ARRAY_EACH(text, task->additions) {
 		AUTO_JSON struct json_object *addition = parse_text(task, arena, *text, err);
 
 		if (!addition) {
@@ -155,11 +155,13 @@ static uint64_t stamp_of_task(const struct task *task, uint64_t stamp)
 
 	ARRAY_EACH(rule, task->filter.keep)
 		stamp = stamp_with(stamp + rule->negated, rule->text);
-	ARRAY_EACH(text, &task->additions)
+	ARRAY_EACH(text, task->additions)
 		stamp = stamp_with(stamp, *text);
 	ARRAY_EACH(variable, &plan->environment)
 		if (!text_after(*variable, "AGENTBOX="))
 			stamp = stamp_with(stamp, *variable);
+	if (plan->main_work_tree)
+		stamp = stamp_with(stamp, plan->main_work_tree);
 	return stamp_with(stamp_with(stamp, task->filter.repository), preset ? preset : "");
 }
 
@@ -240,8 +242,12 @@ int sync_settings(struct job *job, const struct import_item *item, const struct 
 			return -1;
 	}
 	tell(job, answer[1], record->lines);
-	if (done ||
-	    (stamp == record->stamp && home_stamp(&job->home, record->path) == record->copy_stamp))
+	if (done)
+		return 0;
+	/* An agent rewrites its file at each start, and seldom a key that is imported. */
+	done = record->stamp && text_equal(answer[0], record->settings) &&
+	       home_stamp(&job->home, record->path) == record->copy_stamp;
+	if (done && stamp == record->stamp)
 		return 0;
 	task.run = run_merge;
 	task.fresh = answer[0];
@@ -252,12 +258,6 @@ int sync_settings(struct job *job, const struct import_item *item, const struct 
 	if (!done)
 		return fail(job->err, "another box keeps changing %s in this home; try again",
 			    task.name);
-	*record = (struct record){ .path = record->path,
-				   .source = item->source ? item->source : "",
-				   .stamp = stamp,
-				   .copy_stamp = home_stamp(&job->home, record->path),
-				   .settings = answer[0],
-				   .lines = answer[1] };
-	job->ledger.has_changed = true;
+	job_record(job, item, record, stamp, answer[0], answer[1]);
 	return 0;
 }

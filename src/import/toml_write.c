@@ -3,21 +3,9 @@
 
 #include "base/text.h"
 
-/* TOML's strings, numbers and booleans are written as JSON's are. */
-static const char *scalar_text(struct arena *arena, struct json_object *value)
-{
-	char *line = json_render(arena, value, JSON_ONE_LINE);
-
-	line[strlen(line) - 1] = '\0';
-	return line;
-}
-
 static const char *key_text(struct arena *arena, const char *name)
 {
-	AUTO_JSON struct json_object *quoted = json_new_text(name);
-
-	return text_made_of(name, TEXT_LETTERS TEXT_DIGITS "_-") ? name :
-								   scalar_text(arena, quoted);
+	return text_made_of(name, TEXT_LETTERS TEXT_DIGITS "_-") ? name : json_quoted(arena, name);
 }
 
 static const char *value_text(struct arena *arena, struct json_object *value);
@@ -37,8 +25,11 @@ static const char *value_text(struct arena *arena, struct json_object *value)
 				    value_text(arena, json_object_array_get_idx(value, i)));
 		return arena_printf(arena, "[%s]", strings_join(arena, &items, ", "));
 	}
+	/* TOML's strings, numbers and booleans are written as JSON's are. */
+	if (json_object_is_type(value, json_type_string))
+		return json_quoted(arena, json_object_get_string(value));
 	if (!json_object_is_type(value, json_type_object))
-		return scalar_text(arena, value);
+		return arena_text(arena, json_object_to_json_string(value));
 	json_object_object_foreach(value, name, member)
 		strings_add(arena, &items, pair_text(arena, name, member));
 	return arena_printf(arena, "{%s}", strings_join(arena, &items, ", "));

@@ -19,13 +19,11 @@ static bool is_missing(const struct resolution *found)
 static bool add_matches(struct arena *arena, struct entries *entries, struct entry entry)
 {
 	const struct rule *rule = entry.rule;
-	struct strings names = { 0 };
 	size_t before = entries->count;
 
-	if (!rule->pattern || strchr(rule->pattern, '/') || rule->target ||
-	    io_list_dir(arena, AT_FDCWD, rule->base, &names) < 0)
+	if (!rule->pattern || strchr(rule->pattern, '/') || rule->target)
 		return false;
-	ARRAY_EACH(name, &names) {
+	DIR_EACH(name, arena, AT_FDCWD, rule->base) {
 		if (!pattern_match(rule->pattern, *name))
 			continue;
 		entry.found = *resolve_path(arena, path_join(arena, rule->base, *name));

@@ -20,14 +20,11 @@ enum {
 static void put_text(struct arena *arena, struct plan *plan, const char *target, const char *text)
 {
 	const struct plan_mount *there = plan_mount_at(plan, target);
-	struct stat status;
 
 	/* Not if the policy grants this very file, or the host has none to mount over. */
-	if (there &&
-	    (text_equal(there->target, target) ||
-	     (there->kind == MOUNT_GRANT &&
-	      die_on_resource_error(lstat(path_moved(arena, target, there->target, there->source),
-					  &status)) < 0)))
+	if (there && (text_equal(there->target, target) ||
+		      (there->kind == MOUNT_GRANT &&
+		       !io_mode_of(path_moved(arena, target, there->target, there->source)))))
 		return;
 	plan_put_text(arena, plan, target, text, 0, "the box's own copy");
 }
@@ -116,23 +113,31 @@ static void add_name_server(struct arena *arena, struct plan *plan)
 						     "nameserver 127.0.0.1\n");
 }
 
+const char *plan_read_system_file(struct arena *arena, const struct plan *plan, const char *real,
+				  size_t limit)
+{
+	const mode_t mode = io_mode_of(real);
+
+	/* A copy must not show what the original would not. */
+	if (!S_ISREG(mode) || !(mode & S_IROTH) || !plan_shows_in_place(plan, real) ||
+	    !plan_mount_at(plan, real)->is_system ||
+	    !(io_mode_of(path_parent(arena, real)) & S_IXOTH))
+		return NULL;
+	return io_read_text(arena, AT_FDCWD, real, limit);
+}
+
 static void copy_ssh_includes(struct arena *arena, struct plan *plan, const char *config,
 			      int depth);
 
 static void copy_ssh_file(struct arena *arena, struct plan *plan, const char *path, int depth)
 {
-	struct resolution *found = resolve_path(arena, path);
-	struct bytes text;
+	const char *real = resolve_path(arena, path)->real;
+	const char *text = plan_read_system_file(arena, plan, real, SSH_MAX_BYTES);
 
-	/* A copy must not show what the original would not. */
-	if (!S_ISREG(found->mode) || !(found->mode & S_IROTH) ||
-	    !plan_shows_in_place(plan, found->real) ||
-	    !plan_mount_at(plan, found->real)->is_system ||
-	    !(resolve_path(arena, path_parent(arena, found->real))->mode & S_IXOTH) ||
-	    io_read_file(arena, AT_FDCWD, found->real, SSH_MAX_BYTES, &text) < 0)
+	if (!text)
 		return;
-	put_text(arena, plan, found->real, text.data);
-	copy_ssh_includes(arena, plan, text.data, depth + 1);
+	put_text(arena, plan, real, text);
+	copy_ssh_includes(arena, plan, text, depth + 1);
 }
 
 /* Root's files look like nobody's in a box, and ssh refuses to include those; so it gets copies. */
@@ -142,13 +147,10 @@ static void copy_ssh_includes(struct arena *arena, struct plan *plan, const char
 		if (strncasecmp(*line + strspn(*line, " \t"), "include", strlen("include")) != 0)
 			continue;
 
-		struct strings words = text_split(arena, *line, " \t=\"");
-
-		for (size_t i = 1; i < words.count; i++) {
+		for (const char **word = text_parts(arena, *line, " \t=\"") + 1; *word; word++) {
 			glob_t files = { 0 };
 
-			if (glob(path_join(arena, "/etc/ssh", words.items[i]), 0, NULL, &files) ==
-			    0)
+			if (glob(path_join(arena, "/etc/ssh", *word), 0, NULL, &files) == 0)
 				for (size_t j = 0; j < files.gl_pathc; j++)
 					copy_ssh_file(arena, plan, files.gl_pathv[j], depth);
 			globfree(&files);
@@ -158,14 +160,12 @@ static void copy_ssh_includes(struct arena *arena, struct plan *plan, const char
 
 void plan_add_etc(struct arena *arena, struct plan *plan)
 {
-	struct bytes ssh_config;
-
 	add_accounts(arena, plan);
 	add_hosts(arena, plan);
 	add_name_server(arena, plan);
 	put_text(arena, plan, "/etc/nsswitch.conf",
 		 "passwd: files\ngroup: files\nhosts: files dns\nnetworks: files\n"
 		 "protocols: files\nservices: files\n");
-	if (io_read_file(arena, AT_FDCWD, "/etc/ssh/ssh_config", SSH_MAX_BYTES, &ssh_config) == 0)
-		copy_ssh_includes(arena, plan, ssh_config.data, 0);
+	copy_ssh_includes(arena, plan,
+			  io_read_text(arena, AT_FDCWD, "/etc/ssh/ssh_config", SSH_MAX_BYTES), 0);
 }

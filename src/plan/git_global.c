@@ -67,15 +67,16 @@ static void grant_hooks(const struct import *import, const char *folder,
 {
 	struct arena *arena = import->arena;
 	const char *real = resolve_path(arena, folder)->real;
-	struct strings names = { 0 };
 
 	if (strcasestr(path_name(real), "hook") && !plan_is_crowded(import->plan, real))
 		grant(import, folder, cause);
-	if (plan_is_box_territory(import->plan, real) ||
-	    io_list_dir(arena, AT_FDCWD, real, &names) < 0)
+	if (plan_is_box_territory(import->plan, real))
 		return;
-	for (size_t i = 0; i < names.count && i < MAX_HOOKS; i++) {
-		const char *hook = arena_printf(arena, "%s/%s", folder, names.items[i]);
+
+	const char **names = io_names_in(arena, AT_FDCWD, real);
+
+	for (size_t i = 0; names[i] && i < MAX_HOOKS; i++) {
+		const char *hook = arena_printf(arena, "%s/%s", folder, names[i]);
 		mode_t mode = resolve_path(arena, hook)->mode;
 
 		if (S_ISREG(mode) && mode & S_IXUSR)

@@ -89,14 +89,11 @@ static void need_alternates(struct needs *needs, const char *objects, int depth)
 /* Git skips a hook that is a broken link, without a word. */
 static void need_hooks(struct needs *needs, const char *what, const char *folder)
 {
-	struct strings names = { 0 };
-
 	need(needs, &needs->plan->alerts, what, folder, "--read");
-	if (io_list_dir(needs->arena, AT_FDCWD, folder, &names) == 0)
-		ARRAY_EACH(name, &names)
-			if (!text_ends_with(*name, ".sample"))
-				need(needs, &needs->plan->alerts, what,
-				     arena_printf(needs->arena, "%s/%s", folder, *name), "--read");
+	DIR_EACH(name, needs->arena, AT_FDCWD, folder)
+		if (!text_ends_with(*name, ".sample"))
+			need(needs, &needs->plan->alerts, what,
+			     arena_printf(needs->arena, "%s/%s", folder, *name), "--read");
 }
 
 static void need_for_setting(struct needs *needs, const struct git_setting *setting)

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/io.h"
 #include "base/path.h"
 #include "base/pattern.h"
 #include "base/text.h"
@@ -162,13 +163,10 @@ static void cover(const struct builder *builder, const char *path, const struct 
 static void start_rule(const struct builder *builder, const struct rule *written,
 		       const struct guard_rule *rule)
 {
-	struct stat status;
-
 	if (!written->path)
 		return;
 	/* A name that exists is also a name, whatever characters it has. */
-	if (!written->pattern || (!strstr(written->pattern, "**") &&
-				  die_on_resource_error(lstat(written->path, &status)) == 0))
+	if (!written->pattern || (!strstr(written->pattern, "**") && io_mode_of(written->path)))
 		cover(builder, written->path, rule);
 	if (rule->marks & MARK_EVERYWHERE)
 		start_in_grants(builder, rule);

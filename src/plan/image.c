@@ -6,6 +6,7 @@
  */
 #include <fcntl.h>
 
+#include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "plan/access.h"
@@ -114,7 +115,6 @@ static int check_image(struct arena *arena, const struct plan *plan, const struc
 		       struct error *err)
 {
 	const struct symlink *planted = plan_planted_link(plan, &found->links);
-	struct stat status;
 
 	if (found->error)
 		return fail(err, "cannot use %s as the root: %s", found->real,
@@ -125,8 +125,8 @@ static int check_image(struct arena *arena, const struct plan *plan, const struc
 			    planted->location);
 	if (path_within(plan->home, found->real) || path_within(plan->caller->project, found->real))
 		return fail(err, "%s holds your home or the project, and is no image", found->real);
-	if (lstat(path_join(arena, found->real, "bin"), &status) < 0 &&
-	    lstat(path_join(arena, found->real, "usr/bin"), &status) < 0)
+	if (!io_mode_of(path_join(arena, found->real, "bin")) &&
+	    !io_mode_of(path_join(arena, found->real, "usr/bin")))
 		return fail(err,
 			    "%s is not a root filesystem, since it has no bin or usr/bin; name the "
 			    "folder into which debootstrap or `docker export` was unpacked",

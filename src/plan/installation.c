@@ -13,8 +13,7 @@
 enum { MAX_INTERPRETERS = 4 }; /* the kernel's own limit */
 
 /* Only these parts of a prefix are granted, since it may be a checkout with secrets in it. */
-static const char *const prefix_parts[] = { "bin",     "lib",	"lib64",     "libexec",
-					    "include", "share", "pyvenv.cfg" };
+static const char prefix_parts[] = "bin lib lib64 libexec include share pyvenv.cfg";
 
 struct installer {
 	struct arena *arena;
@@ -57,8 +56,8 @@ static bool grant_prefix(const struct installer *installer, const char *program,
 	if (!text_equal(path_name(folder), "bin") || is_shared(installer, prefix) ||
 	    access(path_join(installer->arena, prefix, telltale), F_OK) < 0)
 		return false;
-	for (size_t i = 0; i < COUNT_OF(prefix_parts); i++)
-		grant(installer, path_join(installer->arena, prefix, prefix_parts[i]));
+	TEXT_EACH(part, installer->arena, prefix_parts, " ")
+		grant(installer, path_join(installer->arena, prefix, *part));
 	return true;
 }
 
@@ -112,10 +111,10 @@ static const char *interpreter_of(const struct installer *installer, const char 
 		return NULL;
 	line[strcspn(line, "\r\n")] = '\0';
 
-	struct strings words = text_split(installer->arena, line + 2, " \t");
+	const char **words = text_parts(installer->arena, line + 2, " \t");
 
-	ARRAY_EACH(word, &words) {
-		bool first = word == words.items;
+	for (const char **word = words; *word; word++) {
+		bool first = word == words;
 
 		if (first ? !text_equal(path_name(*word), "env") :
 			    **word != '-' && !strchr(*word, '='))

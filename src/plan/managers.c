@@ -17,61 +17,63 @@
 #define PLUGIN_REMOTES "plugins/*/.git"
 
 /* rbenv and its clones. */
-#define ENV_MANAGER(name, NAME)                                                        \
-	name, "$" NAME "_ROOT ~/." name, NAME "_ROOT",                                 \
-		"bin libexec plugins shims versions version " name ".d", "versions/*", \
-		PLUGIN_REMOTES
+#define ENV_MANAGER(name, NAME)                                                                    \
+	name, "$" NAME "_ROOT ~/." name,                                                           \
+		.is_told = true, .parts = "bin libexec plugins shims versions version " name ".d", \
+		"versions/*", PLUGIN_REMOTES
 
 const struct manager managers[] = {
-	{ "mise", "$MISE_DATA_DIR " DATA("mise"), "MISE_DATA_DIR", "bin installs plugins shims",
-	  "installs/*/*",
+	{ "mise", "$MISE_DATA_DIR " DATA("mise"), .is_told = true,
+	  .parts = "bin installs plugins shims", "installs/*/*",
 	  PLUGIN_REMOTES " installs/pipx-*/*/*/uv-receipt.toml "
 			 "installs/pipx-*/*/venvs/*/pipx_metadata.json",
 	  .programs = "mise" },
-	{ "asdf", "$ASDF_DATA_DIR ~/.asdf", "ASDF_DATA_DIR",
-	  "bin lib installs plugins shims asdf.sh version.txt", "installs/*/*", PLUGIN_REMOTES,
-	  .programs = "asdf" },
-	{ "proto", "$PROTO_HOME ~/.proto", "PROTO_HOME", "bin plugins shims tools",
+	{ "asdf", "$ASDF_DATA_DIR ~/.asdf", .is_told = true,
+	  .parts = "bin lib installs plugins shims asdf.sh version.txt", "installs/*/*",
+	  PLUGIN_REMOTES, .programs = "asdf" },
+	{ "proto", "$PROTO_HOME ~/.proto", .is_told = true, .parts = "bin plugins shims tools",
 	  .versions = "tools/*/*" },
-	{ "aqua", "$AQUA_ROOT_DIR " DATA("aquaproj-aqua"), "AQUA_ROOT_DIR",
+	{ "aqua", "$AQUA_ROOT_DIR " DATA("aquaproj-aqua"), .is_told = true,
 	  .parts = "bin aqua-proxy internal pkgs registries" },
 	{ "aqua's packages", "$XDG_CONFIG_HOME/aquaproj-aqua ~/.config/aquaproj-aqua",
 	  .parts = "aqua.y*ml aqua-checksums.json imports", .programs = "aqua" },
-	{ "Homebrew", "$HOMEBREW_PREFIX ~/.linuxbrew /home/linuxbrew/.linuxbrew", "HOMEBREW_PREFIX",
-	  PREFIX_PARTS " sbin opt Cellar Caskroom Homebrew/bin Homebrew/Library/Homebrew "
-		       "etc/ca-certificates etc/fonts etc/ld.so.cache etc/openssl@3",
+	{ "Homebrew", "$HOMEBREW_PREFIX ~/.linuxbrew /home/linuxbrew/.linuxbrew", .is_told = true,
+	  .parts = PREFIX_PARTS " sbin opt Cellar Caskroom Homebrew/bin Homebrew/Library/Homebrew "
+				"etc/ca-certificates etc/fonts etc/ld.so.cache etc/openssl@3",
 	  .privates = "etc/openssl@3/private lib/node_modules/npm/npmrc", .is_closed = true },
 
-	{ "nvm", "$NVM_DIR $XDG_CONFIG_HOME/nvm ~/.config/nvm ~/.nvm", "NVM_DIR",
-	  "alias current versions nvm.sh nvm-exec", .versions = "versions/node/*" },
-	{ "fnm", "$FNM_DIR ~/.fnm " DATA("fnm"), "FNM_DIR", "fnm aliases node-versions",
-	  "node-versions/*/installation", .programs = "fnm" },
-	{ "Volta", "$VOLTA_HOME ~/.volta", "VOLTA_HOME", "bin layout.v* tools",
+	{ "nvm", "$NVM_DIR $XDG_CONFIG_HOME/nvm ~/.config/nvm ~/.nvm", .is_told = true,
+	  .parts = "alias current versions nvm.sh nvm-exec", .versions = "versions/node/*" },
+	{ "fnm", "$FNM_DIR ~/.fnm " DATA("fnm"), .is_told = true,
+	  .parts = "fnm aliases node-versions", "node-versions/*/installation", .programs = "fnm" },
+	{ "Volta", "$VOLTA_HOME ~/.volta", .is_told = true, .parts = "bin layout.v* tools",
 	  .versions = "tools/image/*/*" },
 	{ ENV_MANAGER("nodenv", "NODENV"), .programs = "nodenv" },
 	/* From version 11, a global package is a link into the store. */
-	{ "pnpm", "$PNPM_HOME " DATA("pnpm"), "PNPM_HOME",
-	  "bin global nodejs nodejs_current .tools/*/* store/*/links", "nodejs/*",
+	{ "pnpm", "$PNPM_HOME " DATA("pnpm"), .is_told = true,
+	  .parts = "bin global nodejs nodejs_current .tools/*/* store/*/links", "nodejs/*",
 	  "global/*/.npmrc global/*/pnpm-lock.yaml", .makes_scripts = true },
 	{ "Corepack", "$COREPACK_HOME $XDG_CACHE_HOME/node/corepack ~/.cache/node/corepack",
-	  "COREPACK_HOME", "lastKnownGood.json v1/*/*", .programs = "corepack" },
-	{ "Bun", "$BUN_INSTALL ~/.bun", "BUN_INSTALL", .parts = "bin install/global/node_modules" },
-	{ "Deno", "$DENO_INSTALL ~/.deno", "DENO_INSTALL", .parts = "bin" },
+	  .is_told = true, .parts = "lastKnownGood.json v1/*/*", .programs = "corepack" },
+	{ "Bun", "$BUN_INSTALL ~/.bun", .is_told = true,
+	  .parts = "bin install/global/node_modules" },
+	{ "Deno", "$DENO_INSTALL ~/.deno", .is_told = true, .parts = "bin" },
 	{ "Yarn", "~/.yarn", .parts = "bin lib" },
 
 	{ ENV_MANAGER("pyenv",
 		      "PYENV") " versions/*/envs/*/pip.conf versions/*/envs/*/bin/activate",
 	  .programs = "pyenv" },
 	/* Only virtual environments lead here, and they have no say, since a box can write them. */
-	{ "uv's Pythons", "$UV_PYTHON_INSTALL_DIR " DATA("uv/python"), "UV_PYTHON_INSTALL_DIR", ".",
-	  "*", .programs = "*" },
+	{ "uv's Pythons", "$UV_PYTHON_INSTALL_DIR " DATA("uv/python"), .is_told = true,
+	  .parts = ".", "*", .programs = "*" },
 	{ "uv's tools", "$UV_TOOL_DIR " DATA("uv/tools"), .parts = VENV_PARTS },
 	{ "pipx", "$PIPX_HOME/venvs ~/.local/pipx/venvs " DATA("pipx/venvs"), .parts = VENV_PARTS },
 	{ "conda", "~/anaconda3 ~/mambaforge ~/micromamba ~/miniconda3 ~/miniforge3",
 	  .parts = CONDA_PARTS },
-	{ "pixi", "$PIXI_HOME ~/.pixi", "PIXI_HOME", "bin envs", .versions = "envs/*" },
+	{ "pixi", "$PIXI_HOME ~/.pixi", .is_told = true, .parts = "bin envs",
+	  .versions = "envs/*" },
 
-	{ "rustup", "$RUSTUP_HOME ~/.rustup", "RUSTUP_HOME", "settings.toml toolchains",
+	{ "rustup", "$RUSTUP_HOME ~/.rustup", .is_told = true, .parts = "settings.toml toolchains",
 	  "toolchains/*", .programs = "rustup cargo rustc" },
 	{ "Cargo", "$CARGO_HOME ~/.cargo", .parts = "bin env" },
 	{ "Go's commands", "~/go", .parts = "bin" },
@@ -86,20 +88,20 @@ const struct manager managers[] = {
 	{ "Composer", "$COMPOSER_HOME ~/.composer ~/.config/composer", .parts = "vendor",
 	  .privates = "vendor/composer/installed.json vendor/*/*/.git" },
 
-	{ "SDKMAN", "$SDKMAN_DIR ~/.sdkman", "SDKMAN_DIR", "bin src candidates",
+	{ "SDKMAN", "$SDKMAN_DIR ~/.sdkman", .is_told = true, .parts = "bin src candidates",
 	  .versions = "candidates/*/*" },
 	{ ENV_MANAGER("jenv", "JENV"), .programs = "jenv" },
-	{ ".NET", "$DOTNET_ROOT ~/.dotnet", "DOTNET_ROOT",
+	{ ".NET", "$DOTNET_ROOT ~/.dotnet", .is_told = true,
 	  .parts = "dotnet host metadata packs sdk sdk-manifests shared templates tools" },
 
 	{ "GHCup", "$GHCUP_INSTALL_BASE_PREFIX/.ghcup " DATA("ghcup") " ~/.ghcup",
 	  .parts = "bin ghc hls share" },
 	{ "Cabal", "$CABAL_DIR ~/.cabal", .parts = "bin" },
-	{ "opam", "$OPAMROOT ~/.opam", "OPAMROOT",
-	  "config */bin */lib */sbin */share */.opam-switch/environment "
-	  "*/.opam-switch/switch-config */.opam-switch/switch-state",
+	{ "opam", "$OPAMROOT ~/.opam", .is_told = true,
+	  .parts = "config */bin */lib */sbin */share */.opam-switch/environment "
+		   "*/.opam-switch/switch-config */.opam-switch/switch-state",
 	  .programs = "opam" },
-	{ "elan", "$ELAN_HOME ~/.elan", "ELAN_HOME", .parts = "bin settings.toml toolchains" },
+	{ "elan", "$ELAN_HOME ~/.elan", .is_told = true, .parts = "bin settings.toml toolchains" },
 	{ "Juliaup", "~/.julia/juliaup", .parts = "juliaup.json julia-*", .programs = "juliaup" },
 	{ "tfenv", "~/.tfenv", .parts = "bin lib libexec share version versions" },
 	{ 0 },

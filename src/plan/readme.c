@@ -24,10 +24,11 @@ static void add_list(struct page *page, const char *title, const struct strings 
 		return;
 	add(page, title);
 	for (size_t i = 0; i < items->count && i < MAX_LISTED; i++)
-		add(page,
-		    arena_printf(page->arena, "  %s", text_shown(page->arena, items->items[i])));
+		strings_printf(page->arena, &page->lines, "  %s",
+			       text_shown(page->arena, items->items[i]));
 	if (items->count > MAX_LISTED)
-		add(page, arena_printf(page->arena, "  and %zu more", items->count - MAX_LISTED));
+		strings_printf(page->arena, &page->lines, "  and %zu more",
+			       items->count - MAX_LISTED);
 	add(page, "");
 }
 

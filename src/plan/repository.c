@@ -197,6 +197,12 @@ void plan_add_repository(struct arena *arena, struct plan *plan)
 	    !S_ISDIR(resolve_path(arena, layout.common_dir)->mode))
 		return;
 
+	if (!text_equal(layout.git_dir, layout.common_dir) &&
+	    confirms_work_tree(arena, plan, &layout))
+		plan->main_work_tree = text_equal(path_name(layout.common_dir), ".git") ?
+					       path_parent(arena, layout.common_dir) :
+					       layout.common_dir;
+
 	/* A copy, since adding a mount moves the others. */
 	const struct plan_mount terms = *seen->mount;
 

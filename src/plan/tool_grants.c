@@ -15,21 +15,17 @@
 mode_t tool_mode_of(struct planner *planner, const char *path)
 {
 	mode_t *mode = table_get(&planner->modes, path);
-	struct stat status;
 
 	if (mode)
 		return *mode;
 
 	const struct strings *names = table_get(&planner->listings,
 						path_parent(planner->arena, path));
-	bool may_exist = !names;
 
-	for (size_t i = 0; !may_exist && i < names->count; i++)
-		may_exist = text_equal(names->items[i], path_name(path));
-	if (!may_exist)
+	if (names && !strings_has(names, path_name(path)))
 		return 0;
 	mode = arena_alloc(planner->arena, sizeof(*mode));
-	*mode = die_on_resource_error(lstat(path, &status)) < 0 ? 0 : status.st_mode;
+	*mode = io_mode_of(path);
 	table_put(planner->arena, &planner->modes, path, mode);
 	return *mode;
 }
@@ -136,20 +132,20 @@ const struct strings *tool_matches(struct planner *planner, const char *folder,
 	return paths;
 }
 
-void tool_differs(struct planner *planner, struct tool_difference difference)
+void tool_differs(struct planner *planner, const struct tool_difference *difference)
 {
 	ARRAY_EACH(known, &planner->tools->differences)
-		if (text_equal(known->subject, difference.subject) &&
-		    text_equal(known->cause, difference.cause))
+		if (text_equal(known->subject, difference->subject) &&
+		    text_equal(known->cause, difference->cause))
 			return;
-	*ARRAY_ADD(planner->arena, &planner->tools->differences) = difference;
+	*ARRAY_ADD(planner->arena, &planner->tools->differences) = *difference;
 }
 
 void tool_leave_out(struct planner *planner, const char *name, const char *cause,
 		    enum tool_telling telling)
 {
 	tool_differs(planner,
-		     (struct tool_difference){
+		     &(struct tool_difference){
 			     .subject = name, .name = name, .cause = cause, .telling = telling });
 }
 

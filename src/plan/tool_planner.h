@@ -70,7 +70,7 @@ void tool_put_scratch(struct planner *planner, const char *place, const char *wh
  */
 void tool_mask(struct planner *planner, const char *folder, const char *patterns);
 
-void tool_differs(struct planner *planner, struct tool_difference difference);
+void tool_differs(struct planner *planner, const struct tool_difference *difference);
 void tool_leave_out(struct planner *planner, const char *name, const char *cause,
 		    enum tool_telling telling);
 

@@ -136,8 +136,11 @@ void tool_take_root(struct planner *planner, struct root *root)
 		take_part(planner, root, *part);
 	if (parts->count)
 		plan_put_links(planner->arena, planner->plan, &root->found.links);
-	if (parts->count && manager->variable && (!root->is_usual || getenv(manager->variable)))
-		tool_set_variable(planner, manager->variable, root->spelling);
+
+	const char *variable = text_parts(planner->arena, manager->roots, "$ ")[0];
+
+	if (parts->count && manager->is_told && (!root->is_usual || getenv(variable)))
+		tool_set_variable(planner, variable, root->spelling);
 
 	const struct strings *versions = matches_in_parts(planner, root, manager->versions);
 	const struct strings *privates = matches_in_parts(planner, root, manager->privates);

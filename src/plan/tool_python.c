@@ -87,7 +87,7 @@ static void note_lack(struct planner *planner, const char *venv, const char *pre
 
 	tool_differs(
 		planner,
-		(struct tool_difference){
+		&(struct tool_difference){
 			.subject = venv,
 			.name = arena_printf(planner->arena, "%s/bin/python", venv),
 			.cause =

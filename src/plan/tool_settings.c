@@ -42,42 +42,42 @@ enum { MAX_FILE_BYTES = 256 << 10 };
 
 struct settings_file {
 	const char *places; /* the first is copied to the last */
-	enum settings_syntax syntax;
 	const char *keys;
+	enum settings_syntax syntax;
 	bool is_writable; /* the box can change its copy, which then stays */
 };
 
 static const struct settings_file home_files[] = {
 	{ "$MISE_GLOBAL_CONFIG_FILE $MISE_CONFIG_DIR/config.toml " CONFIG("mise/config.toml"),
-	  SYNTAX_TOML, MISE_KEYS, false },
-	{ "$ASDF_CONFIG_FILE ~/.asdfrc", SYNTAX_LINES, "legacy_version_file", false },
-	{ "~/.tool-versions", SYNTAX_WORDS, "*", false },
-	{ "~/.proto/.prototools", SYNTAX_TOML, "+([!.])", false },
-	{ CONFIG("uv/.python-version"), SYNTAX_WORDS, "*", false },
-	{ "$NPM_CONFIG_USERCONFIG $npm_config_userconfig ~/.npmrc", SYNTAX_LINES, NPM_KEYS, true },
-	{ CONFIG("pnpm/rc"), SYNTAX_LINES, NPM_KEYS, true },
-	{ CONFIG("pnpm/config.yaml"), SYNTAX_INDENTED, PNPM_KEYS, true },
-	{ "~/.yarnrc.yml", SYNTAX_INDENTED, "npmRegistryServer enableScripts nodeLinker", true },
-	{ "~/.yarnrc", SYNTAX_WORDS, "registry", true },
-	{ "~/.bunfig.toml", SYNTAX_TOML, "install.@(registry|exact|minimumReleaseAge)", true },
-	{ "$PIP_CONFIG_FILE " CONFIG("pip/pip.conf"), SYNTAX_INDENTED, PIP_KEYS, true },
-	{ "~/.pip/pip.conf", SYNTAX_INDENTED, PIP_KEYS, true },
-	{ "$UV_CONFIG_FILE " CONFIG("uv/uv.toml"), SYNTAX_TOML, UV_KEYS, true },
-	{ "$CONDARC ~/.condarc", SYNTAX_INDENTED, "?(default_)channels channel_@(alias|priority)",
+	  MISE_KEYS, SYNTAX_TOML, false },
+	{ "$ASDF_CONFIG_FILE ~/.asdfrc", "legacy_version_file", SYNTAX_LINES, false },
+	{ "~/.tool-versions", "*", SYNTAX_WORDS, false },
+	{ "~/.proto/.prototools", "+([!.])", SYNTAX_TOML, false },
+	{ CONFIG("uv/.python-version"), "*", SYNTAX_WORDS, false },
+	{ "$NPM_CONFIG_USERCONFIG $npm_config_userconfig ~/.npmrc", NPM_KEYS, SYNTAX_LINES, true },
+	{ CONFIG("pnpm/rc"), NPM_KEYS, SYNTAX_LINES, true },
+	{ CONFIG("pnpm/config.yaml"), PNPM_KEYS, SYNTAX_INDENTED, true },
+	{ "~/.yarnrc.yml", "npmRegistryServer enableScripts nodeLinker", SYNTAX_INDENTED, true },
+	{ "~/.yarnrc", "registry", SYNTAX_WORDS, true },
+	{ "~/.bunfig.toml", "install.@(registry|exact|minimumReleaseAge)", SYNTAX_TOML, true },
+	{ "$PIP_CONFIG_FILE " CONFIG("pip/pip.conf"), PIP_KEYS, SYNTAX_INDENTED, true },
+	{ "~/.pip/pip.conf", PIP_KEYS, SYNTAX_INDENTED, true },
+	{ "$UV_CONFIG_FILE " CONFIG("uv/uv.toml"), UV_KEYS, SYNTAX_TOML, true },
+	{ "$CONDARC ~/.condarc", "?(default_)channels channel_@(alias|priority)", SYNTAX_INDENTED,
 	  true },
-	{ "$CARGO_HOME/config.toml ~/.cargo/config.toml", SYNTAX_TOML, CARGO_KEYS, true },
-	{ "$GOENV " CONFIG("go/env"), SYNTAX_LINES, GO_KEYS, true },
+	{ "$CARGO_HOME/config.toml ~/.cargo/config.toml", CARGO_KEYS, SYNTAX_TOML, true },
+	{ "$GOENV " CONFIG("go/env"), GO_KEYS, SYNTAX_LINES, true },
 };
 
 /* Managers look for these in every folder above the project. Here `places` are names. */
 static const struct settings_file version_files[] = {
 	{ ".tool-versions .nvmrc .node-version .python-version .ruby-version .go-version "
 	  ".java-version .perl-version rust-toolchain",
-	  SYNTAX_WORDS, "*", false },
+	  "*", SYNTAX_WORDS, false },
 	{ "mise.toml .mise.toml mise.local.toml .mise.local.toml mise/config.toml "
 	  ".mise/config.toml .config/mise.toml .config/mise/config.toml",
-	  SYNTAX_TOML, MISE_KEYS, false },
-	{ "rust-toolchain.toml", SYNTAX_TOML, "toolchain.@(channel|components|targets|profile)",
+	  MISE_KEYS, SYNTAX_TOML, false },
+	{ "rust-toolchain.toml", "toolchain.@(channel|components|targets|profile)", SYNTAX_TOML,
 	  false },
 };
 
@@ -112,8 +112,8 @@ static bool is_kept_from_box(struct planner *planner, const struct resolution *f
 }
 
 /* A file that is in the project or a writable grant is the box's to read, if it may. */
-static struct safe_settings read_settings(struct planner *planner, const char *path,
-					  const struct settings_file *file)
+static const struct safe_settings *read_settings(struct planner *planner, const char *path,
+						 const struct settings_file *file)
 {
 	struct arena *arena = planner->arena;
 	const struct resolution *found = tool_resolve(planner, path);
@@ -133,13 +133,15 @@ static struct safe_settings read_settings(struct planner *planner, const char *p
 		}
 	}
 
-	struct safe_settings safe = safe_settings_read(arena, text.data, file->syntax, file->keys);
+	struct safe_settings *safe = arena_alloc(arena, sizeof(*safe));
 
-	if (safe.bad_line)
+	*safe = safe_settings_read(arena, text.data, file->syntax, file->keys);
+
+	if (safe->bad_line)
 		tool_leave_out(planner, path,
-			       arena_printf(arena, "line %zu does not parse", safe.bad_line),
+			       arena_printf(arena, "line %zu does not parse", safe->bad_line),
 			       TELL_ALWAYS);
-	ARRAY_EACH(key, &safe.dropped)
+	ARRAY_EACH(key, &safe->dropped)
 		tool_leave_out(planner, arena_printf(arena, "%s in %s", *key, path),
 			       "its value may hold a credential", TELL_ONCE);
 	return safe;
@@ -256,7 +258,8 @@ static const char *with_pnpm_store(struct arena *arena, const struct safe_settin
 static void copy_home_files(struct planner *planner)
 {
 	struct arena *arena = planner->arena;
-	struct safe_settings settings[COUNT_OF(home_files)];
+	static const struct safe_settings none = { .text = "" };
+	const struct safe_settings *settings[COUNT_OF(home_files)];
 	const char *targets[COUNT_OF(home_files)];
 	const char *store = NULL;
 
@@ -264,11 +267,11 @@ static void copy_home_files(struct planner *planner)
 		const struct strings *places = managers_places(arena, planner->plan->home,
 							       home_files[i].places);
 
-		settings[i] = (struct safe_settings){ .text = "" };
+		settings[i] = &none;
 		targets[i] = places->items[places->count - 1];
 		if (access(places->items[0], F_OK) == 0)
 			settings[i] = read_settings(planner, places->items[0], &home_files[i]);
-		ARRAY_EACH(setting, &settings[i].kept)
+		ARRAY_EACH(setting, &settings[i]->kept)
 			if (text_in_words(setting->key, "store-dir storeDir"))
 				store = setting->value;
 	}
@@ -278,7 +281,7 @@ static void copy_home_files(struct planner *planner)
 			NULL;
 	for (size_t i = 0; i < COUNT_OF(home_files); i++)
 		tool_put_copy(planner, targets[i],
-			      with_pnpm_store(arena, &settings[i], targets[i], store),
+			      with_pnpm_store(arena, settings[i], targets[i], store),
 			      home_files[i].is_writable);
 }
 
@@ -289,14 +292,14 @@ static void copy_matches(struct planner *planner, const char *folder, const char
 
 	ARRAY_EACH(path, paths)
 		tool_put_copy(planner, path_moved(planner->arena, *path, folder, target_folder),
-			      read_settings(planner, *path, file).text, false);
+			      read_settings(planner, *path, file)->text, false);
 }
 
 static void copy_version_files(struct planner *planner)
 {
-	static const struct settings_file others = { "config.*.toml mise*.toml", SYNTAX_TOML,
-						     MISE_KEYS, false };
-	static const struct settings_file parts = { "*.toml", SYNTAX_TOML, MISE_KEYS, false };
+	static const struct settings_file others = { "config.*.toml mise*.toml", MISE_KEYS,
+						     SYNTAX_TOML, false };
+	static const struct settings_file parts = { "*.toml", MISE_KEYS, SYNTAX_TOML, false };
 	struct plan *plan = planner->plan;
 	const struct strings *mise = managers_places(planner->arena, plan->home,
 						     "$MISE_CONFIG_DIR " CONFIG("mise"));
@@ -354,19 +357,17 @@ static void pass_variables(struct planner *planner)
  */
 static void keep_path_in_login_shells(struct arena *arena, struct plan *plan)
 {
-	struct resolution *found = resolve_path(arena, "/etc/profile");
-	struct bytes text;
+	const char *real = resolve_path(arena, "/etc/profile")->real;
+	const char *text = plan_read_system_file(arena, plan, real, MAX_FILE_BYTES);
 
-	if (!(found->mode & S_IROTH) || !plan_shows_in_place(plan, found->real) ||
-	    !plan_mount_at(plan, found->real)->is_system ||
-	    io_read_file(arena, AT_FDCWD, found->real, MAX_FILE_BYTES, &text) < 0)
+	if (!text)
 		return;
-	plan_put_text(arena, plan, found->real,
+	plan_put_text(arena, plan, real,
 		      arena_printf(arena,
 				   "agentbox_path=$PATH\n%s\n"
 				   "[ \"$PATH\" = \"$agentbox_path\" ] || "
 				   "PATH=$agentbox_path:$PATH\nunset agentbox_path\n",
-				   text.data),
+				   text),
 		      0, "filesystem.tools, as a copy that keeps PATH");
 }
 

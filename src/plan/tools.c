@@ -97,9 +97,8 @@ static void take_entry(struct planner *planner, const char *entry)
 	}
 	if (!found->error)
 		plan_put_links(planner->arena, planner->plan, &found->links);
-	ARRAY_EACH(folder, &planner->tools->folders)
-		if (text_equal(*folder, found->real))
-			return;
+	if (strings_has(&planner->tools->folders, found->real))
+		return;
 	strings_add(planner->arena, &planner->tools->folders, found->real);
 	if (S_ISDIR(found->mode))
 		tool_take_folder(planner, found->real);
@@ -241,7 +240,7 @@ static void note_lack(struct planner *planner, const char *path)
 		lack.name = arena_printf(planner->arena, "%s (%s runs instead)", path, instead);
 	if (instead && lack.telling == TELL_ONCE)
 		lack.telling = TELL_ALWAYS;
-	tool_differs(planner, lack);
+	tool_differs(planner, &lack);
 }
 
 /* Folders that come file by file go first, since the others' links often lead into them. */

@@ -13,19 +13,16 @@
 #define FIREFOX_FILE "firefox-policies.json"
 
 /* Debian's, Fedora's, SUSE's, and Alpine's and Arch's. */
-static const char *const system_bundles[] = { "/etc/ssl/certs/ca-certificates.crt",
-					      "/etc/pki/tls/certs/ca-bundle.crt",
-					      "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem" };
+static const char system_bundles[] =
+	"/etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt "
+	"/etc/ssl/ca-bundle.pem /etc/ssl/cert.pem";
 
-static const char *const system_java_stores[] = { "/etc/ssl/certs/java/cacerts",
-						  "/etc/pki/java/cacerts" };
+static const char system_java_stores[] = "/etc/ssl/certs/java/cacerts /etc/pki/java/cacerts";
 
 /* The variables that name CAs. No single one reaches every tool. */
-static const char *const variables[] = { "SSL_CERT_FILE",      "NODE_EXTRA_CA_CERTS",
-					 "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
-					 "GIT_SSL_CAINFO",     "CARGO_HTTP_CAINFO",
-					 "npm_config_cafile",  "AWS_CA_BUNDLE",
-					 "DENO_CERT" };
+static const char variables[] =
+	"SSL_CERT_FILE NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE CURL_CA_BUNDLE GIT_SSL_CAINFO "
+	"CARGO_HTTP_CAINFO npm_config_cafile AWS_CA_BUNDLE DENO_CERT";
 
 /* Ignores a file that a box could have chosen: its CA could vouch for a thief of secrets. */
 static const char *own_roots_file(struct arena *arena, const struct plan *plan,
@@ -40,8 +37,8 @@ static const char *own_roots_file(struct arena *arena, const struct plan *plan,
 
 bool plan_has_own_roots(struct arena *arena, const struct plan *plan)
 {
-	for (size_t i = 0; i < COUNT_OF(variables); i++)
-		if (own_roots_file(arena, plan, variables[i]))
+	TEXT_EACH(variable, arena, variables, " ")
+		if (own_roots_file(arena, plan, *variable))
 			return true;
 	return false;
 }
@@ -50,11 +47,12 @@ bool plan_has_own_roots(struct arena *arena, const struct plan *plan)
 static bool add_file(struct arena *arena, struct certificates *roots, const char *path)
 {
 	AUTO_ARENA struct arena scratch = { 0 };
-	struct bytes text;
+	const char *text =
+		path ? io_read_text(&scratch, AT_FDCWD, path, CERTIFICATES_MAX_FILE_BYTES) : NULL;
 
-	if (!path || io_read_file(&scratch, AT_FDCWD, path, CERTIFICATES_MAX_FILE_BYTES, &text) < 0)
+	if (!text)
 		return false;
-	certificates_add_pem(arena, roots, text.data);
+	certificates_add_pem(arena, roots, text);
 	return true;
 }
 
@@ -62,11 +60,11 @@ struct certificates plan_read_roots(struct arena *arena, const struct plan *plan
 {
 	struct certificates roots = { 0 };
 
-	for (size_t i = 0; i < COUNT_OF(system_bundles); i++)
-		if (add_file(arena, &roots, system_bundles[i]))
+	TEXT_EACH(path, arena, system_bundles, " ")
+		if (add_file(arena, &roots, *path))
 			break;
-	for (size_t i = 0; i < COUNT_OF(variables); i++)
-		add_file(arena, &roots, own_roots_file(arena, plan, variables[i]));
+	TEXT_EACH(variable, arena, variables, " ")
+		add_file(arena, &roots, own_roots_file(arena, plan, *variable));
 	return roots;
 }
 
@@ -93,10 +91,10 @@ void plan_add_trust(struct arena *arena, struct plan *plan, const struct certifi
 	char *bundle = certificates_to_pem(arena, trusted);
 
 	plan_add_note(arena, plan, BUNDLE_FILE, bundle);
-	for (size_t i = 0; i < COUNT_OF(system_bundles); i++)
-		replace_file(arena, plan, system_bundles[i], (struct bytes){ bundle, 0 });
-	for (size_t i = 0; i < COUNT_OF(variables); i++)
-		offer_variable(arena, plan, variables[i], BOX_NOTES_DIR "/" BUNDLE_FILE);
+	TEXT_EACH(path, arena, system_bundles, " ")
+		replace_file(arena, plan, *path, (struct bytes){ bundle, 0 });
+	TEXT_EACH(variable, arena, variables, " ")
+		offer_variable(arena, plan, *variable, BOX_NOTES_DIR "/" BUNDLE_FILE);
 }
 
 /* JAVA_TOOL_OPTIONS would do too, but makes every Java program print a line. */
@@ -112,8 +110,8 @@ int plan_add_java_trust(struct arena *arena, struct plan *plan, const struct cer
 	*ARRAY_ADD(arena, &plan->notes) = (struct plan_file){ .target = JAVA_FILE,
 							      .text = store.data,
 							      .length = store.length };
-	for (size_t i = 0; i < COUNT_OF(system_java_stores); i++)
-		replace_file(arena, plan, system_java_stores[i], store);
+	TEXT_EACH(path, arena, system_java_stores, " ")
+		replace_file(arena, plan, *path, store);
 	if (home)
 		strings_printf(arena, &folders, "%s/bin", home);
 	ARRAY_EACH(folder, &folders) {
@@ -168,9 +166,9 @@ static bool cover_folder(struct arena *arena, struct plan *plan, const char *fil
 /* Firefox has a database in each profile, and fills it from a policy. An administrator's stays. */
 static void add_firefox_trust(struct arena *arena, struct plan *plan, struct bytes ca)
 {
-	static const char *const folders[] = { "/usr/lib/firefox-esr/distribution",
-					       "/usr/lib/firefox/distribution",
-					       "/usr/lib64/firefox/distribution" };
+	static const char folders[] =
+		"/usr/lib/firefox-esr/distribution /usr/lib/firefox/distribution "
+		"/usr/lib64/firefox/distribution";
 	static const char policy[] =
 		"{\"policies\": {\"Certificates\": {\"Install\": [\"" BOX_NOTES_DIR "/" CA_FILE
 		"\"]}}}\n";
@@ -180,8 +178,8 @@ static void add_firefox_trust(struct arena *arena, struct plan *plan, struct byt
 	plan_add_note(arena, plan, FIREFOX_FILE, policy);
 	offer_variable(arena, plan, "PLAYWRIGHT_FIREFOX_POLICIES_JSON",
 		       BOX_NOTES_DIR "/" FIREFOX_FILE);
-	for (size_t i = 0; i < COUNT_OF(folders); i++) {
-		struct resolution *found = resolve_path(arena, folders[i]);
+	TEXT_EACH(folder, arena, folders, " ") {
+		struct resolution *found = resolve_path(arena, *folder);
 		const char *file = path_join(arena, found->real, "policies.json");
 
 		if (S_ISDIR(found->mode) && plan_shows_in_place(plan, found->real) &&

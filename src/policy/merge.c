@@ -11,35 +11,35 @@ struct merger {
 	void *owner;
 };
 
-static int add_rule(const struct merger *merger, const struct key *key, struct rule rule)
+static int add_rule(const struct merger *merger, const struct key *key, struct rule *rule)
 {
 	struct error *err = merger->context.err;
 
-	if (key->shape == KEY_LIST && rule.text[0] == '!') {
+	if (key->shape == KEY_LIST && rule->text[0] == '!') {
 		if (key->only_adds)
-			return fail_at(err, &rule.origin,
+			return fail_at(err, &rule->origin,
 				       "nothing can be taken out of \"%s\"; remove \"%s\"",
-				       key->name, rule.text);
-		rule.negated = true;
-		rule.text++;
+				       key->name, rule->text);
+		rule->negated = true;
+		rule->text++;
 	}
-	rule.order = merger->policy->rule_count++;
-	if (key->parse_rule(&merger->context, &rule) < 0)
-		return fail_located(err, &rule.origin);
-	*ARRAY_ADD(merger->context.arena, key_rules(key, merger->owner)) = rule;
+	rule->order = merger->policy->rule_count++;
+	if (key->parse_rule(&merger->context, rule) < 0)
+		return fail_located(err, &rule->origin);
+	*ARRAY_ADD(merger->context.arena, key_rules(key, merger->owner)) = *rule;
 	return 0;
 }
 
-static int put_setting(const struct merger *merger, const struct key *key, struct setting setting)
+static int put_setting(const struct merger *merger, const struct key *key, struct setting *setting)
 {
 	struct setting *current = key_setting(key, merger->owner);
 
-	if (key->parse_setting && key->parse_setting(&merger->context, &setting) < 0)
-		return fail_located(merger->context.err, &setting.origin);
-	if (key->shape == KEY_LIMIT && setting.origin.managed && current->text &&
-	    current->number < setting.number)
+	if (key->parse_setting && key->parse_setting(&merger->context, setting) < 0)
+		return fail_located(merger->context.err, &setting->origin);
+	if (key->shape == KEY_LIMIT && setting->origin.managed && current->text &&
+	    current->number < setting->number)
 		return 0;
-	*current = setting;
+	*current = *setting;
 	return 0;
 }
 
@@ -143,7 +143,7 @@ static int merge_entry(const struct merger *merger, const struct key *key, const
 
 	if (is_plain_entry(key, node)) {
 		rule.text = arena_text(merger->context.arena, json_object_get_string(node->value));
-		return add_rule(merger, key, rule);
+		return add_rule(merger, key, &rule);
 	}
 	if (!key->fields || !json_object_is_type(node->value, json_type_object))
 		return node_wrong_type(node, key->name,
@@ -157,7 +157,7 @@ static int merge_entry(const struct merger *merger, const struct key *key, const
 	if (!rule.text)
 		return fail_at(merger->context.err, &node->origin, "this entry needs a \"%s\"",
 			       key->fields[0].name);
-	return add_rule(merger, key, rule);
+	return add_rule(merger, key, &rule);
 }
 
 static int merge_list(const struct merger *merger, const struct key *key, const struct node *node)
@@ -185,7 +185,7 @@ static int merge_map(const struct merger *merger, const struct key *key, const s
 						 JSON_ONE_LINE);
 		else if (member->value && read_text(merger, member, member->key, &rule.value) < 0)
 			return -1;
-		if (add_rule(merger, key, rule) < 0)
+		if (add_rule(merger, key, &rule) < 0)
 			return -1;
 	}
 	return 0;
@@ -212,7 +212,7 @@ static int merge_setting(const struct merger *merger, const struct key *key,
 	} else if (read_text(merger, node, key->name, &setting.text) < 0) {
 		return -1;
 	}
-	return put_setting(merger, key, setting);
+	return put_setting(merger, key, &setting);
 }
 
 static int merge_words(const struct merger *merger, const struct key *key, const struct node *node)
@@ -232,7 +232,7 @@ static int merge_words(const struct merger *merger, const struct key *key, const
 			       "\"%s\" takes a program and its arguments, like [\"pass\", \"gh\"]",
 			       key_short_name(key));
 	setting.text = setting.words.items[0];
-	return put_setting(merger, key, setting);
+	return put_setting(merger, key, &setting);
 }
 
 static int check_version(const struct merger *merger, const struct node *node)
@@ -356,10 +356,10 @@ int merge_text(struct arena *arena, struct policy *policy, const struct key *key
 		rule.value = rest;
 	} else if (key->shape != KEY_LIST) {
 		return put_setting(&merger, key,
-				   (struct setting){ .text = rest,
-						     .origin = *origin,
-						     .number = key->shape == KEY_FLAG &&
-							       text_equal(rest, "true") });
+				   &(struct setting){ .text = rest,
+						      .origin = *origin,
+						      .number = key->shape == KEY_FLAG &&
+								text_equal(rest, "true") });
 	}
-	return add_rule(&merger, key, rule);
+	return add_rule(&merger, key, &rule);
 }

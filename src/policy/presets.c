@@ -19,27 +19,22 @@ const struct preset *preset_shipped(const char *name)
 const char *preset_own_file(struct arena *arena, const struct policy_context *context,
 			    const char *name)
 {
-	struct stat status;
-
 	if (!value_is_plain_name(name) || text_equal(name, "base"))
 		return NULL;
 
 	const char *file = arena_printf(arena, "%s/%s.json", context->preset_dir, name);
 
 	/* Not stat(): a dangling link must be an error later, not a silent change of policy. */
-	return die_on_resource_error(lstat(file, &status)) == 0 ? file : NULL;
+	return io_mode_of(file) ? file : NULL;
 }
 
 struct strings preset_names(struct arena *arena, const struct policy_context *context)
 {
 	struct strings names = { 0 };
-	struct strings files = { 0 };
 
 	for (const struct preset *preset = shipped_presets; preset->name; preset++)
 		strings_add(arena, &names, preset->name);
-	if (io_list_dir(arena, AT_FDCWD, context->preset_dir, &files) < 0)
-		return names;
-	ARRAY_EACH(file, &files) {
+	DIR_EACH(file, arena, AT_FDCWD, context->preset_dir) {
 		if (!text_ends_with(*file, ".json"))
 			continue;
 

@@ -119,6 +119,20 @@ def test_claude_gets_a_clean_worktree(developer, internet):
     assert developer.shell("git -C .claude/worktrees/t status --short") == "?? status\n"
 
 
+def test_claudes_servers_for_a_project_follow_to_its_worktree_only(developer):
+    developer.shell("git -c user.name=A -c user.email=a@a.test commit -q --allow-empty -m one")
+    developer.shell("git worktree add -q ../second")
+    servers = {"mcpServers": {"local-db": {"type": "stdio", "command": "true"}}}
+    settings = {"projects": {str(developer.project): servers}}
+    developer.write(developer.home / ".claude.json", json.dumps(settings))
+    second, forged = developer.project.parent / "second", developer.project.parent / "forged"
+    result = developer.agentbox("run", "--", "claude", "mcp", "get", "local-db", cwd=second)
+    assert "Command: true" in result.out, result
+    developer.write(forged / ".git", (second / ".git").read_text())
+    result = developer(base="claude").sh("cat ~/.claude.json; echo ran", cwd=forged)
+    assert "local-db" not in result.out and "ran" in result.out
+
+
 def take_turn(claude, internet, command):
     """Sends a prompt, for which the model runs this command. Returns what the command printed."""
     internet.script.append(command)

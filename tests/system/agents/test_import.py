@@ -415,6 +415,33 @@ def test_a_link_that_a_box_could_have_made_is_not_followed(user):
     assert "~/.claude/CLAUDE.md is not in the box: a box could have made the link" in line
 
 
+def test_what_the_instructions_include_arrives_or_is_named(user):
+    text = "\ufeff@~/notes/style.md\r\nAsk @ada; see @docs/git.md, @gone.md and @~/notes/db.json.\n"
+    text += "`@~/span.md`\n```\n@~/code.md\n```\n@~/never.md @~/out.md\n"
+    instructions = put(user, ".claude/CLAUDE.md", text)
+    put(user, "notes/style.md", "STYLE @deep.md @../.claude/CLAUDE.md")
+    put(user, "notes/deep.md", "DEEP"), put(user, ".claude/docs/git.md", "GIT")
+    for name in ("notes/db.json", "span.md", "code.md", "never.md", "out.md"):
+        put(user, name, "LEAK")
+    claude = user(base="claude", never={"read": "~/never.md"}, filesystem={"import": "!~/out.md"})
+    result = claude.sh("cd; head -c5 -q notes/style.md notes/deep.md .claude/docs/git.md;" + DUMP)
+    assert result.out.startswith("STYLEDEEPGIT") and "LEAK" not in result.out
+    [line] = lines_of(result)
+    assert "~/.claude/CLAUDE.md includes ~/notes/db.json, which is not in the box; add it" in line
+    instructions.write_text("@docs/git.md")
+    result = claude.sh("cd; find notes .claude/docs -type f")
+    assert (result.out, result.err) == (".claude/docs/git.md\n", "")
+
+
+def test_an_include_that_a_box_could_have_written_is_only_named(user):
+    put(user, "diary.md", "LEAK"), put(user, "dotfiles/CLAUDE.md", "@~/diary.md")
+    user.link(user.home / ".claude/CLAUDE.md", "../dotfiles/CLAUDE.md")
+    assert cat(user(base="claude"), "diary.md") == "LEAK"
+    assert user().run("true", cwd=user.home / "dotfiles").ok
+    result = user(base="claude").sh(DUMP)
+    assert "LEAK" not in result.out and "a box could have chosen it" in result.err
+
+
 def test_boxes_that_share_a_home_start_together(user):
     for number in range(50):
         put(user, f".claude/skills/s{number}/SKILL.md", "x")
