@@ -36,6 +36,18 @@ void *array_add(struct arena *arena, void *array, size_t item_size)
 	((__typeof__((array)->items))array_add(arena, (void *)&(array)->items, \
 					       sizeof(__typeof__(*(array)->items))))
 
+/* For the two macros below. */
+void array_append(struct arena *arena, void *array, const void *item, size_t item_size);
+void array_sort(void *array, size_t item_size, int (*compare)(const void *, const void *));
+
+/* Adds a copy of `*item`. The comparison only checks its type. */
+#define ARRAY_APPEND(arena, array, item)         \
+	((void)sizeof((array)->items == (item)), \
+	 array_append(arena, (void *)&(array)->items, item, sizeof(__typeof__(*(array)->items))))
+
+#define ARRAY_SORT(array, compare) \
+	array_sort((void *)&(array)->items, sizeof(__typeof__(*(array)->items)), compare)
+
 /* Visits the items that the array had when the loop began. An empty one's may be NULL. */
 #define ARRAY_EACH(item, array)                                                         \
 	for (__typeof__(*(array)->items) *item = (array)->items,                        \
@@ -52,6 +64,7 @@ void *array_add(struct arena *arena, void *array, size_t item_size)
 #endif
 
 void strings_add(struct arena *arena, struct strings *strings, const char *text);
+void strings_add_copy(struct arena *arena, struct strings *strings, const char *text);
 void strings_printf(struct arena *arena, struct strings *strings, const char *format, ...)
 	PRINTF_LIKE(3, 4);
 void strings_sort(struct strings *strings);

@@ -3,6 +3,7 @@
 
 #include <stdarg.h>
 #include <stdbool.h>
+#include <stddef.h>
 
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 
@@ -38,6 +39,9 @@ const char *error_line(struct arena *arena, const char *text);
 
 /* Ends the process if `allocated` is NULL. For allocations of bounded size. */
 void *must_have(void *allocated) __attribute__((returns_nonnull));
+
+/* Zeroed memory for free(), on the same terms. */
+void *must_alloc(size_t size) __attribute__((returns_nonnull, malloc));
 
 /* Is errno about the kernel's memory or descriptors, rather than about what was asked? */
 bool error_is_shortage(void);

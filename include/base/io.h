@@ -3,7 +3,7 @@
 
 #include <fcntl.h>
 #include <stdbool.h>
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include "base/arena.h"
 #include "base/cleanup.h"
@@ -21,6 +21,12 @@ static inline bool io_should_retry(void)
 {
 	return errno == EAGAIN || errno == EINTR;
 }
+
+/* Did a call fail for want of room on the disk? */
+bool io_is_disk_full(void);
+
+/* Did io_open_exact() fail because nothing is there, or because no plain folder leads there? */
+bool io_has_no_way(void);
 
 /* "/proc/self/fd/N", for calls that take no descriptor. It lasts until the end of the block. */
 #define FD_PATH(fd) io_fd_path(fd, (char[32]){ 0 })
@@ -59,6 +65,19 @@ int io_rewrite_lines(int fd, const struct strings *lines);
 
 /* Follows no link in any component. With O_PATH | O_NOFOLLOW, the last may itself be one. */
 int io_open_exact(int dir_fd, const char *path, int flags);
+
+/* The same for a folder, whose descriptor is only to be named in other calls. */
+int io_open_folder(int dir_fd, const char *path);
+
+/* The status of `name` itself, even if it is a link. */
+int io_status(int dir_fd, const char *name, struct stat *out);
+
+/* Reads a file that is reached through no link. A missing one is empty. */
+int io_read_if_there(struct arena *arena, int dir_fd, const char *path, size_t limit,
+		     struct bytes *out);
+
+/* Removes what a failed step has half made. Returns -1, and keeps that step's errno. */
+int io_abandon(int dir_fd, const char *name);
 
 /*
  * Follows links, but opens only a regular file, to read: anything else is EINVAL. Merely opening

@@ -31,3 +31,9 @@ int message_send(int channel_fd, uint32_t type, const void *body, size_t size, i
  */
 int message_receive(int channel_fd, const struct message_shape *shapes, size_t shape_count,
 		    struct message *out);
+
+/* Sends a descriptor alone, and closes it. If it is -1, this fails and keeps errno. */
+int message_give_fd(int channel_fd, uint32_t type, int taken_fd);
+
+/* Receives a descriptor alone. If the peer has gone, errno may be as it was. */
+int message_take_fd(int channel_fd, uint32_t type);

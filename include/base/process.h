@@ -26,6 +26,9 @@ void *process_share_memory(size_t size);
 /* Enters a new user namespace that maps only our own ids, and these further namespaces. */
 int process_enter_user_namespace(int namespaces);
 
+/* In a user namespace that is still new: maps these two ids to themselves, and no others. */
+int process_map_identity(uid_t uid, gid_t gid);
+
 /* Waits for a child to end. Returns its wait status, or -1. */
 int process_wait(pid_t pid);
 

@@ -19,6 +19,10 @@ void *table_get(const struct table *table, const char *name);
 /* Copies the name if it is new. A NULL value deletes the entry. */
 void table_put(struct arena *arena, struct table *table, const char *name, void *value);
 
+/* The name's value. If it has none, it gets `size` zeroed bytes. */
+void *table_entry(struct arena *arena, struct table *table, const char *name, size_t size)
+	__attribute__((returns_nonnull));
+
 /* Visits entries in no order. The loop may change or delete entries, but not add any. */
 #define TABLE_EACH(slot, table)                                         \
 	for (struct table_slot *slot = (table)->slots;                  \

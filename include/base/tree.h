@@ -1,6 +1,7 @@
 /* Walks a tree that a box may have written: no link is followed, and depth costs no descriptors. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/stat.h>
 
 struct tree_entry {
@@ -22,6 +23,13 @@ struct tree_visitor {
 
 /* Passes over what vanishes meanwhile. Returns 0, or -1 with errno. */
 int tree_walk(int dir_fd, const char *name, const struct tree_visitor *visitor);
+
+/* The same, for a visitor that needs no `leave`. */
+int tree_visit(int dir_fd, const char *name,
+	       int (*visit)(const struct tree_entry *entry, void *context), void *context);
+
+/* Is anything but a folder in the tree? True also if the walk fails. */
+bool tree_has_file(int dir_fd, const char *name);
 
 /* Deletes a tree, whatever its modes. */
 int tree_remove(int dir_fd, const char *name);

@@ -19,5 +19,8 @@ int outside_prepare(struct arena *arena, const struct plan *plan, const struct s
 int outside_start(struct outside_command *command, enum role role, struct worker *out,
 		  struct error *err);
 
+/* Starts a program that goes on alone. False if it is missing or not to be trusted. */
+bool outside_launch(struct arena *arena, const struct plan *plan, const struct strings *words);
+
 /* Records the plan's writable grants, so that no program in them is ever run outside a box. */
 int outside_note_grants(const struct store *store, const struct plan *plan, struct error *err);

@@ -96,9 +96,30 @@ void *array_add(struct arena *arena, void *array, size_t item_size)
 	return item;
 }
 
+void array_append(struct arena *arena, void *array, const void *item, size_t item_size)
+{
+	memcpy(array_add(arena, array, item_size), item, item_size);
+}
+
+void array_sort(void *array, size_t item_size, int (*compare)(const void *, const void *))
+{
+	struct {
+		ARRAY_BODY(char);
+	} body;
+
+	memcpy(&body, array, sizeof(body));
+	if (body.count)
+		qsort(body.items, body.count, item_size, compare);
+}
+
 void strings_add(struct arena *arena, struct strings *strings, const char *text)
 {
 	*ARRAY_ADD(arena, strings) = text;
+}
+
+void strings_add_copy(struct arena *arena, struct strings *strings, const char *text)
+{
+	strings_add(arena, strings, arena_text(arena, text));
 }
 
 static int compare_strings(const void *left, const void *right)

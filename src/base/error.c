@@ -125,3 +125,8 @@ int die_on_resource_error(int result)
 	say_whole(err.text);
 	_exit(EXIT_AGENTBOX);
 }
+
+void *must_alloc(size_t size)
+{
+	return must_have(calloc(1, size));
+}

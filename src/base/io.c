@@ -285,3 +285,43 @@ bool io_is_ready(int fd, short events)
 {
 	return io_poll(fd, events, 0) > 0;
 }
+
+int io_open_folder(int dir_fd, const char *path)
+{
+	return io_open_exact(dir_fd, path, O_PATH | O_DIRECTORY);
+}
+
+int io_status(int dir_fd, const char *name, struct stat *out)
+{
+	return fstatat(dir_fd, name, out, AT_SYMLINK_NOFOLLOW);
+}
+
+int io_read_if_there(struct arena *arena, int dir_fd, const char *path, size_t limit,
+		     struct bytes *out)
+{
+	AUTO_CLOSE int fd = io_open_exact(dir_fd, path, O_RDONLY | O_NONBLOCK);
+
+	*out = (struct bytes){ arena_text(arena, ""), 0 };
+	if (fd < 0)
+		return errno == ENOENT ? 0 : -1;
+	return io_read_all(arena, fd, limit, out);
+}
+
+int io_abandon(int dir_fd, const char *name)
+{
+	int cause = errno;
+
+	(void)unlinkat(dir_fd, name, 0);
+	errno = cause;
+	return -1;
+}
+
+bool io_is_disk_full(void)
+{
+	return errno == ENOSPC || errno == EDQUOT;
+}
+
+bool io_has_no_way(void)
+{
+	return errno == ENOENT || errno == ENOTDIR || errno == ELOOP;
+}

@@ -75,3 +75,18 @@ int message_receive(int channel_fd, const struct message_shape *shapes, size_t s
 	errno = packet.msg_flags & MSG_CTRUNC ? EMFILE : EPROTO;
 	return size == 0 ? 0 : -1;
 }
+
+int message_give_fd(int channel_fd, uint32_t type, int taken_fd)
+{
+	AUTO_CLOSE int fd = taken_fd;
+
+	return fd < 0 ? -1 : message_send(channel_fd, type, NULL, 0, fd);
+}
+
+int message_take_fd(int channel_fd, uint32_t type)
+{
+	const struct message_shape shape = { type, 0, true };
+	struct message message;
+
+	return message_receive(channel_fd, &shape, 1, &message) == 1 ? message.fd : -1;
+}

@@ -60,18 +60,25 @@ void *process_share_memory(size_t size)
 	return must_have(memory == MAP_FAILED ? NULL : memory);
 }
 
+int process_map_identity(uid_t uid, gid_t gid)
+{
+	char users[32];
+	char groups[32];
+
+	text_format(users, sizeof(users), "%u %u 1", uid, uid);
+	text_format(groups, sizeof(groups), "%u %u 1", gid, gid);
+	if (io_write_setting(AT_FDCWD, "/proc/self/setgroups", "deny") < 0 ||
+	    io_write_setting(AT_FDCWD, "/proc/self/uid_map", users) < 0)
+		return -1;
+	return io_write_setting(AT_FDCWD, "/proc/self/gid_map", groups);
+}
+
 int process_enter_user_namespace(int namespaces)
 {
-	char uid[32];
-	char gid[32];
+	uid_t uid = geteuid();
+	gid_t gid = getegid();
 
-	text_format(uid, sizeof(uid), "%u %u 1", geteuid(), geteuid());
-	text_format(gid, sizeof(gid), "%u %u 1", getegid(), getegid());
-	if (unshare(CLONE_NEWUSER | namespaces) < 0 ||
-	    io_write_setting(AT_FDCWD, "/proc/self/setgroups", "deny") < 0 ||
-	    io_write_setting(AT_FDCWD, "/proc/self/uid_map", uid) < 0)
-		return -1;
-	return io_write_setting(AT_FDCWD, "/proc/self/gid_map", gid);
+	return unshare(CLONE_NEWUSER | namespaces) < 0 ? -1 : process_map_identity(uid, gid);
 }
 
 int process_wait(pid_t pid)

@@ -49,3 +49,12 @@ void table_put(struct arena *arena, struct table *table, const char *name, void 
 	}
 	slot->value = value;
 }
+
+void *table_entry(struct arena *arena, struct table *table, const char *name, size_t size)
+{
+	void *value = table_get(table, name);
+
+	if (!value)
+		table_put(arena, table, name, value = arena_alloc(arena, size));
+	return value;
+}

@@ -151,3 +151,20 @@ int tree_remove(int dir_fd, const char *name)
 
 	return tree_walk(dir_fd, name, &remover);
 }
+
+int tree_visit(int dir_fd, const char *name,
+	       int (*visit)(const struct tree_entry *entry, void *context), void *context)
+{
+	return tree_walk(dir_fd, name, &(struct tree_visitor){ visit, NULL, context });
+}
+
+static int stop_at_file(const struct tree_entry *entry, void *context)
+{
+	(void)context;
+	return S_ISDIR(entry->status.st_mode) ? TREE_GO_ON : TREE_FAIL;
+}
+
+bool tree_has_file(int dir_fd, const char *name)
+{
+	return tree_visit(dir_fd, name, stop_at_file, NULL) < 0;
+}

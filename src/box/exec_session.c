@@ -48,7 +48,6 @@ static int read_words(struct arena *arena, int fd, size_t word_count, struct rea
 static int receive_exec(struct arena *arena, struct reaper *reaper, struct box_exec *request)
 {
 	static const struct message_shape first = { BOX_EXEC_COMMAND, sizeof(*request), true };
-	static const struct message_shape stream = { BOX_EXEC_STREAM, 0, true };
 	struct message message;
 
 	if (message_receive(reaper->channel_fd, &first, 1, &message) != 1)
@@ -56,11 +55,9 @@ static int receive_exec(struct arena *arena, struct reaper *reaper, struct box_e
 	memcpy(request, message.body, sizeof(*request));
 	if (read_words(arena, message.fd, request->word_count, reaper) < 0)
 		return -1;
-	for (int *fd = request->stdio.fds; fd < request->stdio.fds + 3; fd++) {
-		if (*fd >= 0 && message_receive(reaper->channel_fd, &stream, 1, &message) != 1)
+	for (int *fd = request->stdio.fds; fd < request->stdio.fds + 3; fd++)
+		if (*fd >= 0 && (*fd = message_take_fd(reaper->channel_fd, BOX_EXEC_STREAM)) < 0)
 			return -1;
-		*fd = *fd >= 0 ? message.fd : *fd;
-	}
 	return 0;
 }
 
@@ -115,10 +112,8 @@ void exec_session_end_descendants(void)
 		(void)io_read_file(&arena, AT_FDCWD, "/proc/thread-self/children", EXEC_MAX_BYTES,
 				   &text);
 
-		struct strings pids = text_split(&arena, text.data, " ");
-
 		any = false;
-		ARRAY_EACH(pid, &pids)
+		TEXT_EACH(pid, &arena, text.data, " ")
 			any |= process_end((pid_t)strtol(*pid, NULL, 10)) >= 0;
 	}
 }

@@ -82,8 +82,7 @@ static int add_restrictions(const struct late *late, const struct plan *grafted,
 			      &mounts[i], copy_fds[i]) < 0)
 			return -1;
 	ARRAY_EACH(folder, &grafted->rename_locks) {
-		AUTO_CLOSE int fd = io_open_exact(top_fd, path_below(*folder, mounts->target),
-						  O_PATH | O_DIRECTORY);
+		AUTO_CLOSE int fd = io_open_folder(top_fd, path_below(*folder, mounts->target));
 
 		if (fd < 0 ? errno != ENOENT :
 			     private_mounts_rename_lock(late->box.private_mounts_fd, fd) < 0)

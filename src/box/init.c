@@ -34,9 +34,7 @@ struct init {
 
 static int send_and_close(const struct init *init, enum box_message type, int fd)
 {
-	AUTO_CLOSE int owned_fd = fd;
-
-	return fd < 0 ? -1 : message_send(init->reaper.channel_fd, type, NULL, 0, fd);
+	return message_give_fd(init->reaper.channel_fd, type, fd);
 }
 
 static int hand_over(struct init *init, enum box_message type, int fd, const char *what)
@@ -77,12 +75,8 @@ static int shed_descriptors(struct init *init)
 static int map_identity(struct init *init)
 {
 	const struct caller *caller = init->plan->caller;
-	const char *uid = arena_printf(&init->arena, "%u %u 1", caller->uid, caller->uid);
-	const char *gid = arena_printf(&init->arena, "%u %u 1", caller->gid, caller->gid);
 
-	if (io_write_setting(AT_FDCWD, "/proc/self/setgroups", "deny") < 0 ||
-	    io_write_setting(AT_FDCWD, "/proc/self/uid_map", uid) < 0 ||
-	    io_write_setting(AT_FDCWD, "/proc/self/gid_map", gid) < 0)
+	if (process_map_identity(caller->uid, caller->gid) < 0)
 		return fail_errno(init->err, "map your user into the box");
 	return 0;
 }
@@ -253,7 +247,7 @@ static char *const *copy_command(struct arena *arena, char *const *command)
 	struct strings copy = { 0 };
 
 	for (; *command; command++)
-		strings_add(arena, &copy, arena_text(arena, *command));
+		strings_add_copy(arena, &copy, *command);
 	strings_add(arena, &copy, NULL);
 	return (char *const *)copy.items;
 }

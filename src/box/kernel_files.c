@@ -37,7 +37,7 @@ static int hide(int dir_fd, const char *name, int stage_fd)
 {
 	struct stat status;
 
-	if (fstatat(dir_fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+	if (io_status(dir_fd, name, &status) < 0)
 		return errno == ENOENT ? 0 : -1;
 
 	AUTO_CLOSE int tree_fd = mount_copy(stage_fd, S_ISDIR(status.st_mode) ? "folder" : "file",
@@ -62,7 +62,7 @@ static int cover_proc_for_root(int proc_fd, int stage_fd)
 	ARRAY_EACH(name, &names) {
 		struct stat status;
 
-		if (fstatat(proc_fd, *name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+		if (io_status(proc_fd, *name, &status) < 0)
 			return -1;
 		if (S_ISLNK(status.st_mode) || text_made_of(*name, TEXT_DIGITS))
 			continue;

@@ -126,13 +126,6 @@ static int open_syn_probe(const struct plan *plan)
 	return take_fd(&fd);
 }
 
-static int send_socket(int channel_fd, enum box_message type, int fd)
-{
-	AUTO_CLOSE int owned_fd = fd;
-
-	return fd < 0 ? -1 : message_send(channel_fd, type, NULL, 0, fd);
-}
-
 /* Returns the socket, which is closed on failure. */
 static int marked(const struct plan *plan, int fd)
 {
@@ -147,8 +140,8 @@ static int send_listeners(const struct plan *plan, int channel_fd, struct error 
 	int family = plan->wants_ipv6 ? AF_INET6 : AF_INET;
 
 	ARRAY_EACH(port, &plan->ports)
-		if (send_socket(channel_fd, BOX_LISTENER,
-				marked(plan, open_listener(family, *port, *port == 53))) < 0)
+		if (message_give_fd(channel_fd, BOX_LISTENER,
+				    marked(plan, open_listener(family, *port, *port == 53))) < 0)
 			return fail_errno(err, "listen for the box on port %u", *port);
 	return 0;
 }
@@ -163,25 +156,16 @@ static int make_gateway_namespace(const struct plan *plan, int user_fd, int chan
 						    "");
 	if (send_listeners(plan, channel_fd, err) < 0)
 		return -1;
-	if (send_socket(channel_fd, BOX_DNS_SOCKET, network_dns_socket()) < 0 ||
+	if (message_give_fd(channel_fd, BOX_DNS_SOCKET, network_dns_socket()) < 0 ||
 	    (plan->dns_place == DNS_AT_GATEWAY &&
-	     send_socket(channel_fd, BOX_DNS_LISTENER, marked(plan, open_gateways_dns_listener())) <
-		     0) ||
-	    send_socket(channel_fd, BOX_SYN_PROBE_SOCKET, marked(plan, open_syn_probe(plan))) < 0 ||
-	    send_socket(channel_fd, BOX_GATEWAY_NAMESPACE,
-			open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC)) < 0)
+	     message_give_fd(channel_fd, BOX_DNS_LISTENER,
+			     marked(plan, open_gateways_dns_listener())) < 0) ||
+	    message_give_fd(channel_fd, BOX_SYN_PROBE_SOCKET, marked(plan, open_syn_probe(plan))) <
+		    0 ||
+	    message_give_fd(channel_fd, BOX_GATEWAY_NAMESPACE,
+			    open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC)) < 0)
 		return fail_errno(err, "open the gateway's sockets");
 	return 0;
-}
-
-static int receive_namespace(int channel_fd, enum box_message type)
-{
-	struct message message;
-
-	return message_receive(channel_fd, &(struct message_shape){ type, 0, true }, 1, &message) ==
-			       1 ?
-		       message.fd :
-		       -1;
 }
 
 /* In this order, most of the work is done while init is still making its own namespaces. */
@@ -193,12 +177,12 @@ static int link_new_box(const struct plan *plan, bool drops_resets, int channel_
 	if (veth_load(&lib, err) < 0)
 		return -1;
 
-	AUTO_CLOSE int user_fd = receive_namespace(channel_fd, BOX_USER_NAMESPACE);
+	AUTO_CLOSE int user_fd = message_take_fd(channel_fd, BOX_USER_NAMESPACE);
 
 	if (make_gateway_namespace(plan, user_fd, channel_fd, err) < 0)
 		return -1;
 
-	AUTO_CLOSE int box_fd = receive_namespace(channel_fd, BOX_NETWORK_NAMESPACE);
+	AUTO_CLOSE int box_fd = message_take_fd(channel_fd, BOX_NETWORK_NAMESPACE);
 
 	if (box_fd < 0)
 		return fail_errno(err, "get the box's network namespace");
@@ -267,8 +251,8 @@ static int listen_in_box(int channel_fd, void *context, struct error *err)
 
 	if (setns(job->box->user_fd, CLONE_NEWUSER) < 0 ||
 	    setns(job->box->network_fd, CLONE_NEWNET) < 0 || loopback_listen(job->port, fds) < 0 ||
-	    send_socket(channel_fd, BOX_LOCALHOST_LISTENER, fds[0]) < 0 ||
-	    (fds[1] >= 0 && send_socket(channel_fd, BOX_LOCALHOST_LISTENER, fds[1]) < 0) ||
+	    message_give_fd(channel_fd, BOX_LOCALHOST_LISTENER, fds[0]) < 0 ||
+	    (fds[1] >= 0 && message_give_fd(channel_fd, BOX_LOCALHOST_LISTENER, fds[1]) < 0) ||
 	    message_send(channel_fd, BOX_READY, NULL, 0, -1) < 0)
 		return fail_errno(err, "listen on the box's port %u", job->port);
 	return 0;

@@ -31,7 +31,7 @@ static int make_or_mend(int dir_fd, const char *name, bool is_dir)
 
 	if (make(dir_fd, name, is_dir) == 0)
 		return 0;
-	if (errno != EEXIST || fstatat(dir_fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+	if (errno != EEXIST || io_status(dir_fd, name, &status) < 0)
 		return -1;
 	if (is_dir ? S_ISDIR(status.st_mode) : S_ISREG(status.st_mode))
 		return 0;
@@ -43,7 +43,7 @@ static int make_or_mend(int dir_fd, const char *name, bool is_dir)
 /* Opens a folder of the box, and makes it if it is missing and lies in no grant. */
 static int open_folder(const struct places *places, const char *path)
 {
-	int fd = io_open_exact(places->root_fd, path[1] ? path + 1 : ".", O_PATH | O_DIRECTORY);
+	int fd = io_open_folder(places->root_fd, path[1] ? path + 1 : ".");
 
 	if (fd >= 0 || !path[1] || !is_outside_grants(plan_mount_at(places->plan, path)))
 		return fd;
@@ -52,7 +52,7 @@ static int open_folder(const struct places *places, const char *path)
 
 	if (parent_fd < 0 || make_or_mend(parent_fd, path_name(path), true) < 0)
 		return -1;
-	return io_open_exact(parent_fd, path_name(path), O_PATH | O_DIRECTORY);
+	return io_open_folder(parent_fd, path_name(path));
 }
 
 static int open_parent(const struct places *places, const char *path)
@@ -116,7 +116,7 @@ static int put_file(int dir_fd, const char *name, const struct plan_file *file)
 {
 	struct stat status;
 
-	if (fstatat(dir_fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
+	if (io_status(dir_fd, name, &status) == 0) {
 		if (file->keep_existing)
 			return 0;
 		if (S_ISDIR(status.st_mode) && io_move_aside(dir_fd, name) < 0)

@@ -32,13 +32,12 @@ static int allow(int ruleset_fd, const char *path, uint64_t access)
 static int allow_entry(struct arena *arena, const struct plan *plan, int ruleset_fd,
 		       const struct rule *rule, struct error *err)
 {
-	struct strings folders = text_split(arena, rule->base ? "" : plan_search_path(plan), ":");
 	bool found = rule->base &&
 		     allow(ruleset_fd,
 			   path_moved(arena, rule->base, plan->caller->project, plan->workdir),
 			   LANDLOCK_ACCESS_FS_EXECUTE) == 0;
 
-	ARRAY_EACH(folder, &folders) {
+	TEXT_EACH(folder, arena, rule->base ? "" : plan_search_path(plan), ":") {
 		const char *path = arena_printf(arena, "%s/%s", *folder, rule->text);
 
 		found |=

@@ -101,15 +101,11 @@ static int copy_from_host(const struct plan_mount *mount, uint64_t attributes)
 
 int root_take_view(int channel_fd, int dir_fd, const char *path)
 {
-	struct message message;
-
 	errno = ECONNRESET;
-	if (message_receive(channel_fd, &(struct message_shape){ 0, 0, true }, 1, &message) != 1)
-		return -1;
 
-	AUTO_CLOSE int fd = message.fd;
+	AUTO_CLOSE int fd = message_take_fd(channel_fd, 0);
 
-	return mount_attach(fd, dir_fd, path) < 0 ? -1 : take_fd(&fd);
+	return fd < 0 || mount_attach(fd, dir_fd, path) < 0 ? -1 : take_fd(&fd);
 }
 
 int root_copy_grant(const struct plan_mount *mount, int view_fd)
@@ -260,7 +256,7 @@ static bool has_vanished(const struct plan_mount *mount)
 
 static int add_rename_lock(const struct builder *builder, const char *path)
 {
-	AUTO_CLOSE int fd = io_open_exact(builder->places.root_fd, path + 1, O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int fd = io_open_folder(builder->places.root_fd, path + 1);
 
 	if ((fd >= 0 && private_mounts_rename_lock(builder->handles.private_mounts_fd, fd) == 0) ||
 	    errno == ENOENT || errno == ENOTDIR)

@@ -57,14 +57,7 @@ static int ineffective(struct attempt *attempt, const char *what)
 
 static int try_identity(struct attempt *attempt)
 {
-	AUTO_ARENA struct arena arena = { 0 };
-	const struct caller *caller = attempt->caller;
-
-	if (io_write_setting(AT_FDCWD, "/proc/self/setgroups", "deny") < 0 ||
-	    io_write_setting(AT_FDCWD, "/proc/self/uid_map",
-			     arena_printf(&arena, "%u %u 1", caller->uid, caller->uid)) < 0 ||
-	    io_write_setting(AT_FDCWD, "/proc/self/gid_map",
-			     arena_printf(&arena, "%u %u 1", caller->gid, caller->gid)) < 0)
+	if (process_map_identity(attempt->caller->uid, attempt->caller->gid) < 0)
 		return refused(attempt, STEP_ID_MAP, "map your user into a namespace");
 	return getpid() == 1 ? 0 : ineffective(attempt, "a new PID namespace has no PID 1");
 }
@@ -448,7 +441,7 @@ struct trial_reports trials_make(struct arena *arena, const struct caller *calle
 			continue;
 		if (!trial->builds_on || works(&reports, trial->builds_on))
 			run_trial(arena, caller, trial, &report);
-		*ARRAY_ADD(arena, &reports) = report;
+		ARRAY_APPEND(arena, &reports, &report);
 	}
 	return reports;
 }

@@ -48,7 +48,7 @@ static struct attachment *add(struct devices *devices, const struct match *match
 		if (count++ == DEVICES_MAX)
 			return NULL;
 
-	struct attachment *attachment = *end = must_have(calloc(1, sizeof(**end)));
+	struct attachment *attachment = *end = must_alloc(sizeof(**end));
 	struct match *copy = &attachment->match;
 	const char **texts[] = { &copy->arrival.source.real,
 				 &copy->arrival.target,

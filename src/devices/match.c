@@ -36,9 +36,9 @@ static int watch_folder(const struct matcher *matcher, const char *path)
 }
 
 /* If two rules match the same source or target, the first wins. */
-static void add(struct matcher *matcher, struct match match)
+static void add(struct matcher *matcher, struct match *match)
 {
-	const struct arrival *arrival = &match.arrival;
+	const struct arrival *arrival = &match->arrival;
 
 	if (!arrival->status.st_mode)
 		return;
@@ -48,10 +48,10 @@ static void add(struct matcher *matcher, struct match match)
 		     text_equal(known->arrival.target, arrival->target)))
 			return;
 		/* Cheap adapters share a serial number. */
-		if (known->link && match.link && text_equal(known->link, match.link))
-			match.link = NULL;
+		if (known->link && match->link && text_equal(known->link, match->link))
+			match->link = NULL;
 	}
-	*ARRAY_ADD(matcher->arena, &matcher->found) = match;
+	ARRAY_APPEND(matcher->arena, &matcher->found, match);
 }
 
 static int match_path(struct matcher *matcher, const struct device *device, enum device_kind kind,
@@ -65,10 +65,12 @@ static int match_path(struct matcher *matcher, const struct device *device, enum
 	if (watch_folder(matcher, path_parent(matcher->arena, found->real)) < 0)
 		return -1;
 
-	struct arrival arrival = plan_arrival(matcher->arena, matcher->plan, device, kind, path);
+	struct match match = { .arrival = plan_arrival(matcher->arena, matcher->plan, device, kind,
+						       path),
+			       .place = path };
 
-	if (kind != KIND_NODE || !S_ISDIR(arrival.status.st_mode))
-		add(matcher, (struct match){ .arrival = arrival, .place = path });
+	if (kind != KIND_NODE || !S_ISDIR(match.arrival.status.st_mode))
+		add(matcher, &match);
 	return 0;
 }
 
@@ -105,7 +107,7 @@ static int match_paths(struct matcher *matcher, const struct device *device)
 	return 0;
 }
 
-static void match_drive(struct matcher *matcher, const struct usb_node *node, struct match drive,
+static void match_drive(struct matcher *matcher, const struct usb_node *node, struct match *drive,
 			const struct host_mounts *mounts)
 {
 	ARRAY_EACH(mount, mounts) {
@@ -113,16 +115,16 @@ static void match_drive(struct matcher *matcher, const struct usb_node *node, st
 		if (mount->device != node->number && !text_equal(mount->source, node->path))
 			continue;
 
-		struct match volume = drive;
+		struct match volume = *drive;
 
-		volume.arrival = plan_arrival(matcher->arena, matcher->plan, drive.arrival.device,
+		volume.arrival = plan_arrival(matcher->arena, matcher->plan, drive->arrival.device,
 					      KIND_VOLUME, mount->point);
-		drive.is_mounted = true;
+		drive->is_mounted = true;
 		/* Something else may have been mounted over it. */
 		if (volume.arrival.status.st_dev == mount->device)
-			add(matcher, volume);
+			add(matcher, &volume);
 	}
-	drive.arrival.target = NULL;
+	drive->arrival.target = NULL;
 	if (node->can_hold_files)
 		add(matcher, drive);
 }
@@ -150,9 +152,9 @@ static void match_usb_node(struct matcher *matcher, const struct device *device,
 	if (match.arrival.status.st_rdev != node->number)
 		return;
 	if (node->kind == KIND_VOLUME)
-		match_drive(matcher, node, match, mounts);
+		match_drive(matcher, node, &match, mounts);
 	else
-		add(matcher, match);
+		add(matcher, &match);
 }
 
 static int match_usb(struct matcher *matcher)

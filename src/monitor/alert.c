@@ -33,17 +33,10 @@ static void alert_terminal(struct display *display, const char *text)
 static void alert_desktop(struct arena *arena, const struct plan *plan, const char *text)
 {
 	const char *words[] = { "notify-send", "--app-name=agentbox", "--", "agentbox", text };
-	struct outside_command command;
-	struct worker worker;
-	struct error ignored;
 
-	if ((variable_has("DISPLAY", "") || variable_has("WAYLAND_DISPLAY", "") ||
-	     variable_has("DBUS_SESSION_BUS_ADDRESS", "")) &&
-	    outside_prepare(arena, plan, &(struct strings){ words, COUNT_OF(words), 0 }, &command,
-			    &ignored) == 0 &&
-	    *command.words.items[0] &&
-	    outside_start(&command, ROLE_LASTING_PROGRAM, &worker, &ignored) == 0)
-		worker_let_go(&worker);
+	if (variable_has("DISPLAY", "") || variable_has("WAYLAND_DISPLAY", "") ||
+	    variable_has("DBUS_SESSION_BUS_ADDRESS", ""))
+		(void)outside_launch(arena, plan, &(struct strings){ words, COUNT_OF(words), 0 });
 }
 
 /* The text goes into an escape sequence, and into the markup of a desktop's notification. */

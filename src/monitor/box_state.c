@@ -14,42 +14,49 @@ struct gathering {
 	const struct policy *policy;
 	struct box_state *state;
 	size_t counts[FACT_KINDS];
+	struct box_fact *left_out;
 };
 
-/* A name that is cut could be another's, so it is left out. */
-static void add(struct gathering *to, struct box_fact fact, const char *name)
+/*
+ * A name that is cut could be another's, so it is left out. Returns the fact for the caller to
+ * complete, even then.
+ */
+static struct box_fact *add(struct gathering *to, enum fact_kind kind, enum grant_kind grant_kind,
+			    const char *name)
 {
-	if (to->counts[fact.kind] == FACTS_OF_A_KIND ||
-	    !text_copy(fact.name, sizeof(fact.name), name)) {
-		to->state->unlisted[fact.kind]++;
-		return;
+	struct box_fact *fact = &to->state->facts[to->state->count];
+
+	if (to->counts[kind] == FACTS_OF_A_KIND || strlen(name) >= sizeof(fact->name)) {
+		to->state->unlisted[kind]++;
+		return to->left_out;
 	}
-	to->counts[fact.kind]++;
-	to->state->facts[to->state->count++] = fact;
+	to->counts[kind]++;
+	to->state->count++;
+	fact->kind = kind;
+	fact->grant_kind = grant_kind;
+	text_copy(fact->name, sizeof(fact->name), name);
+	return fact;
 }
 
 static void add_questions(struct gathering *to)
 {
 	const struct questions *questions = &to->grants->traffic->questions;
 
-	for (size_t i = 0; i < questions->count; i++)
-		add(to,
-		    (struct box_fact){ .kind = FACT_QUESTION,
-				       .grant_kind = GRANT_HOST,
-				       .port = questions->waiting[i].port,
-				       .number = questions->waiting[i].id,
-				       .until_ms = questions->waiting[i].until_ms },
-		    questions->waiting[i].grant);
+	for (size_t i = 0; i < questions->count; i++) {
+		struct box_fact *fact = add(to, FACT_QUESTION, GRANT_HOST,
+					    questions->waiting[i].grant);
+
+		fact->port = questions->waiting[i].port;
+		fact->number = questions->waiting[i].id;
+		fact->until_ms = questions->waiting[i].until_ms;
+	}
 }
 
 /* A grant is offered only for a single valid host, since the box has chosen the name. */
 static void add_refusal(struct gathering *to, const struct refusal *refusal)
 {
 	const struct decision *decision = &refusal->decision;
-	struct box_fact fact = { .kind = FACT_REFUSAL,
-				 .grant_kind = GRANT_KINDS,
-				 .cause = decision->cause,
-				 .number = refusal->count };
+	enum grant_kind cure = GRANT_KINDS;
 	char endpoint[ENDPOINT_SIZE];
 	char host[HOST_SIZE];
 	bool is_valid = host_canonical(decision->host, host);
@@ -57,31 +64,33 @@ static void add_refusal(struct gathering *to, const struct refusal *refusal)
 	if (summary_is_cured(to->policy, decision))
 		return;
 	if (is_valid && (decision->cause == CAUSE_UNLISTED || decision->cause == CAUSE_REVOKED))
-		fact.grant_kind = GRANT_HOST;
+		cure = GRANT_HOST;
 	host_endpoint(is_valid ? host : decision->host, refusal_port(decision), endpoint);
-	text_format(fact.detail, sizeof(fact.detail), "%s: %s",
+
+	struct box_fact *fact = add(to, FACT_REFUSAL, cure, endpoint);
+
+	fact->cause = decision->cause;
+	fact->number = refusal->count;
+	text_format(fact->detail, sizeof(fact->detail), "%s: %s",
 		    decision_subject(to->arena, decision),
 		    decision_explain(to->arena, to->policy, decision));
-	add(to, fact, endpoint);
 }
 
 static void add_hidden(struct gathering *to)
 {
-	struct box_fact fact = { .kind = FACT_HIDDEN, .grant_kind = GRANT_READ, .number = 1 };
 	struct table tried = { 0 };
 
 	ARRAY_EACH(path, &to->grants->views->news.paths[NEWS_HIDDEN_READ]) {
 		if (!table_get(&tried, *path))
-			add(to, fact, *path);
+			add(to, FACT_HIDDEN, GRANT_READ, *path)->number = 1;
 		table_put(to->arena, &tried, *path, to);
 	}
-	fact.number = 0;
 	ARRAY_EACH(each, &to->grants->plan->survey.findings) {
 		const struct finding *found = *each;
 
 		if (found->list == GUARD_HIDE && found->covers && !table_get(&tried, found->path) &&
 		    path_within(found->path, to->policy->context.project))
-			add(to, fact, found->path);
+			add(to, FACT_HIDDEN, GRANT_READ, found->path);
 	}
 }
 
@@ -89,7 +98,7 @@ static void add_path(struct gathering *to, enum access access, const char *path)
 {
 	enum grant_kind kind = access == ACCESS_READ ? GRANT_READ : GRANT_WRITE;
 
-	add(to, (struct box_fact){ .kind = FACT_GRANT, .grant_kind = kind }, path);
+	add(to, FACT_GRANT, kind, path);
 }
 
 static void add_grants(struct gathering *to)
@@ -98,8 +107,7 @@ static void add_grants(struct gathering *to)
 
 	ARRAY_EACH(rule, hosts)
 		if (!rule->has_lapsed && rule_in_force(hosts, rule))
-			add(to, (struct box_fact){ .kind = FACT_GRANT, .grant_kind = GRANT_HOST },
-			    rule->text);
+			add(to, FACT_GRANT, GRANT_HOST, rule->text);
 	ARRAY_EACH(late, &to->grants->paths)
 		if (!late->has_lapsed && !late->rule.negated)
 			add_path(to, late->access, late->rule.path);
@@ -111,14 +119,15 @@ static void add_grants(struct gathering *to)
 static void add_ports(struct gathering *to, const struct rules *rules, enum fact_kind kind,
 		      enum grant_kind grant_kind)
 {
-	ARRAY_EACH(rule, rules)
-		if (!rule->has_lapsed && rule_in_force(rules, rule))
-			add(to,
-			    (struct box_fact){ .kind = kind,
-					       .grant_kind = grant_kind,
-					       .port = rule->box_port,
-					       .number = rule->host_port },
-			    rule->text);
+	ARRAY_EACH(rule, rules) {
+		if (rule->has_lapsed || !rule_in_force(rules, rule))
+			continue;
+
+		struct box_fact *fact = add(to, kind, grant_kind, rule->text);
+
+		fact->port = rule->box_port;
+		fact->number = rule->host_port;
+	}
 }
 
 int box_state_write(const struct watchers *watchers)
@@ -128,7 +137,8 @@ int box_state_write(const struct watchers *watchers)
 	const struct grants *grants = watchers->grants;
 	const struct refusals *refusals = &grants->traffic->refusals;
 	struct box_state *state = arena_alloc(&arena, sizeof(*state));
-	struct gathering to = { &arena, grants, grants->traffic->policy, state, { 0 } };
+	struct gathering to = { &arena, grants, grants->traffic->policy,
+				state,	{ 0 },	arena_alloc(&arena, sizeof(struct box_fact)) };
 
 	state->started_ms = watchers->started_ms;
 	state->deadline_ms = grants->lifetime->deadline_ms;

@@ -66,20 +66,12 @@ static bool start_browser(const struct plan *plan, const char *url)
 	const char *setting = getenv("BROWSER");
 	struct strings choices = text_split(&arena, setting ? setting : "", ":");
 	struct strings words = text_split(&arena, choices.count ? choices.items[0] : "", " ");
-	struct outside_command command;
-	struct worker worker;
-	struct error ignored;
 
 	if (words.count == 0)
 		strings_add(&arena, &words, "xdg-open");
 	words.count -= words.count > 1 && text_equal(words.items[words.count - 1], "%s");
 	strings_add(&arena, &words, url);
-	if (outside_prepare(&arena, plan, &words, &command, &ignored) < 0 ||
-	    !*command.words.items[0] ||
-	    outside_start(&command, ROLE_LASTING_PROGRAM, &worker, &ignored) < 0)
-		return false;
-	worker_let_go(&worker);
-	return true;
+	return outside_launch(&arena, plan, &words);
 }
 
 /* Browsers' launchers are shell scripts, not all of them careful. */

@@ -63,7 +63,7 @@ static int start_import(struct monitor *monitor, struct error *err)
 	if (!monitor->plan.home_name)
 		return 0;
 
-	AUTO_CLOSE int fd = io_open_exact(monitor->home.fd, "home", O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int fd = io_open_folder(monitor->home.fd, "home");
 
 	return fd < 0 ? fail_errno(err, "open the box's home") :
 			import_into(monitor, fd, monitor->home.fd, err);

@@ -123,13 +123,12 @@ static int take_sample(int proc_fd, struct sample *sample)
 		if (state == 'Z' && process.numbers[THREADS] > 1)
 			look_past_leader(proc_fd, &sample->arena, &process);
 		if (state)
-			*ARRAY_ADD(&sample->arena, sample) = process;
+			ARRAY_APPEND(&sample->arena, sample, &process);
 		for (int i = 0; i < STAT_NUMBERS; i++)
 			sample->totals[i] += i == STARTED || i < MINOR_FAULTS ? 0 :
 										process.numbers[i];
 	}
-	if (sample->count)
-		qsort(sample->items, sample->count, sizeof(*sample->items), compare_pids);
+	ARRAY_SORT(sample, compare_pids);
 	return 0;
 }
 

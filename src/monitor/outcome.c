@@ -75,7 +75,7 @@ static int open_folder(struct arena *arena, const char *project, const char *pat
 				    "have made it; name the folder %s itself",
 				    file->option, link->location, folder->real);
 
-	AUTO_CLOSE int fd = io_open_exact(AT_FDCWD, folder->real, O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int fd = io_open_folder(AT_FDCWD, folder->real);
 
 	if (fd < 0 || faccessat(fd, ".", W_OK, AT_EACCESS) < 0 ||
 	    (file->clears && unlinkat(fd, path_name(path), 0) < 0 && errno != ENOENT))

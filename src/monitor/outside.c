@@ -39,10 +39,9 @@ static struct strings trusted_variables(struct arena *arena, const struct plan *
 static struct strings trusted_folders(struct arena *arena, const struct plan *plan)
 {
 	const char *search_path = getenv("PATH");
-	struct strings all = text_split(arena, search_path ? search_path : "/usr/bin:/bin", ":");
 	struct strings trusted = { 0 };
 
-	ARRAY_EACH(folder, &all)
+	TEXT_EACH(folder, arena, search_path ? search_path : "/usr/bin:/bin", ":")
 		if (**folder == '/' && !plan_box_could_choose(arena, plan, *folder) &&
 		    !territory_has(plan->caller, *folder))
 			strings_add(arena, &trusted, *folder);
@@ -70,9 +69,8 @@ int outside_prepare(struct arena *arena, const struct plan *plan, const struct s
 	struct outside_command command = { .variables = trusted_variables(arena, plan),
 					   .stdio_fds = { -1, -1, -1 } };
 
-	strings_add(arena, &command.variables,
-		    arena_printf(arena, "PATH=%s",
-				 folders.count ? strings_join(arena, &folders, ":") : "/usr/bin"));
+	strings_printf(arena, &command.variables, "PATH=%s",
+		       folders.count ? strings_join(arena, &folders, ":") : "/usr/bin");
 	strings_add(arena, &command.variables, "PWD=/");
 	strings_add(arena, &command.variables, NULL);
 	ARRAY_EACH(written, words) {
@@ -120,6 +118,20 @@ int outside_start(struct outside_command *command, enum role role, struct worker
 {
 	return worker_start(&(struct worker_job){ role, become_program, command, NULL, 0 }, out,
 			    err);
+}
+
+bool outside_launch(struct arena *arena, const struct plan *plan, const struct strings *words)
+{
+	struct outside_command command;
+	struct worker worker;
+	struct error ignored;
+
+	if (outside_prepare(arena, plan, words, &command, &ignored) < 0 ||
+	    !*command.words.items[0] ||
+	    outside_start(&command, ROLE_LASTING_PROGRAM, &worker, &ignored) < 0)
+		return false;
+	worker_let_go(&worker);
+	return true;
 }
 
 int outside_note_grants(const struct store *store, const struct plan *plan, struct error *err)

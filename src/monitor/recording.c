@@ -112,7 +112,7 @@ static void keep_strays(struct recording *recording)
 				       .start = recording->start };
 
 	if (home->kind == MOUNT_HOME)
-		recording->home_fd = io_open_exact(AT_FDCWD, home->source, O_PATH | O_DIRECTORY);
+		recording->home_fd = io_open_folder(AT_FDCWD, home->source);
 	ARRAY_EACH(mount, &plan->mounts)
 		strings_add(arena, &search.ours, mount->target);
 	ARRAY_EACH(file, &plan->files)

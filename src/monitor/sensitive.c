@@ -70,9 +70,8 @@ static int open_parent(struct watch_job *job, const char *place)
 static int watch_place(struct watch_job *job, int owned_fd, const char *place, struct error *err)
 {
 	AUTO_CLOSE int parent_fd = owned_fd;
-	const struct tree_visitor visitor = { watch_entry, NULL, job };
 
-	if (parent_fd >= 0 && tree_walk(parent_fd, path_name(place), &visitor) == 0)
+	if (parent_fd >= 0 && tree_visit(parent_fd, path_name(place), watch_entry, job) == 0)
 		return 0;
 	error_set_errno(err, "watch all of %s", place);
 	if (errno == ENOSPC)

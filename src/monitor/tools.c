@@ -87,10 +87,9 @@ static void remove_leftover(const struct home_tidy *home, const char *line)
 
 	for (bool is_first = true; path[1]; is_first = false) {
 		const char *folder = path_parent(home->arena, path);
-		AUTO_CLOSE int fd = io_open_exact(home->fd, folder[1] ? folder + 1 : ".",
-						  O_PATH | O_DIRECTORY);
+		AUTO_CLOSE int fd = io_open_folder(home->fd, folder[1] ? folder + 1 : ".");
 
-		if (fd < 0 || fstatat(fd, path_name(path), &status, AT_SYMLINK_NOFOLLOW) < 0)
+		if (fd < 0 || io_status(fd, path_name(path), &status) < 0)
 			return;
 
 		bool is_file = is_first && (*line == 'l' ? S_ISLNK(status.st_mode) :
@@ -113,9 +112,7 @@ static int tidy(struct home_tidy *home, int around_fd)
 		return errno == ENOENT ? 0 : -1;
 	list_planned(home);
 
-	struct strings lines = text_split(home->arena, old.data, "\n");
-
-	ARRAY_EACH(line, &lines)
+	TEXT_EACH(line, home->arena, old.data, "\n")
 		if (!table_get(&home->planned, *line))
 			strings_add(home->arena, &stale, *line);
 
@@ -152,8 +149,8 @@ static void find_shadows(const struct home_tidy *home, size_t index, struct tool
 
 		if (table_get(&home->planned, arena_printf(arena, "l%s/%s", inside, name)) ||
 		    table_get(&home->planned, arena_printf(arena, "-%s/%s", inside, name)) ||
-		    fstatat(fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
-		    S_ISDIR(status.st_mode) || !(status.st_mode & 0111))
+		    io_status(fd, name, &status) < 0 || S_ISDIR(status.st_mode) ||
+		    !(status.st_mode & 0111))
 			continue;
 
 		const char *usual = tools_find(arena, tools, index, name);
@@ -187,9 +184,8 @@ const char *tools_describe(struct arena *arena, const struct tool_difference *di
 			flags = arena_printf(arena, "%s%.*s", flags, (int)strlen(flag) - 1, flag);
 	}
 	if (count > MAX_SHOWN)
-		strings_add(arena, &names,
-			    arena_printf(arena, "and %zu more that `agentbox check` lists",
-					 count - MAX_SHOWN));
+		strings_printf(arena, &names, "and %zu more that `agentbox check` lists",
+			       count - MAX_SHOWN);
 	return arena_printf(arena, "%s: %s%s%s", strings_join(arena, &names, ", "),
 			    differences->cause, *flags ? "; to allow that, add" : "", flags);
 }
@@ -225,9 +221,8 @@ static void tell(struct arena *arena, const struct store *store, const struct to
 		if (one->telling == TELL_ALWAYS ||
 		    (one->telling == TELL_ONCE &&
 		     remember(store, tools_mark(arena, one->cause, one->subject))))
-			*ARRAY_ADD(arena, &news) = *one;
-	if (news.count)
-		qsort(news.items, news.count, sizeof(*news.items), compare_causes);
+			ARRAY_APPEND(arena, &news, one);
+	ARRAY_SORT(&news, compare_causes);
 	for (size_t first = 0, end = 0; first < news.count; first = end) {
 		while (end < news.count &&
 		       text_equal(news.items[end].cause, news.items[first].cause))
@@ -240,8 +235,7 @@ static void tell(struct arena *arena, const struct store *store, const struct to
 int tools_prepare(struct arena *arena, struct plan *plan, const struct store *store, int home_fd,
 		  bool is_quiet, struct error *err)
 {
-	AUTO_CLOSE int fd = plan->home_name ? io_open_exact(home_fd, "home", O_PATH | O_DIRECTORY) :
-					      -1;
+	AUTO_CLOSE int fd = plan->home_name ? io_open_folder(home_fd, "home") : -1;
 	struct home_tidy home = { .arena = arena, .plan = plan, .fd = fd };
 
 	if (plan->home_name && (fd < 0 || tidy(&home, home_fd) < 0))

@@ -100,8 +100,7 @@ void view_news_take(struct heard_news *heard, const struct repos *repos,
 
 	if (news->kind >= NEWS_KINDS || heard->paths[news->kind].count >= MOST_KEPT)
 		return;
-	strings_add(heard->log->arena, &heard->paths[news->kind],
-		    arena_text(heard->log->arena, path));
+	strings_add_copy(heard->log->arena, &heard->paths[news->kind], path);
 	if (news->kind == NEWS_HIDDEN_NEW) {
 		view_news_ignore(heard, survey_ignore_line(&arena, repos, path));
 		return;
@@ -152,10 +151,8 @@ void view_news_sum_up(const struct heard_news *heard, const char *project, struc
 			option = arena_printf(arena, " %s", text_shell_words(arena, &option, 1));
 		}
 		if (paths->count > MOST_NAMED)
-			strings_add(arena, &named,
-				    arena_printf(arena, "and %zu more", paths->count - MOST_NAMED));
-		strings_add(arena, lines,
-			    arena_printf(arena, "%s: %s; %s%s", kinds[kind].what,
-					 as_list(arena, &named), kinds[kind].advice, option));
+			strings_printf(arena, &named, "and %zu more", paths->count - MOST_NAMED);
+		strings_printf(arena, lines, "%s: %s; %s%s", kinds[kind].what,
+			       as_list(arena, &named), kinds[kind].advice, option);
 	}
 }

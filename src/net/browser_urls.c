@@ -8,10 +8,9 @@
 /* OAuth names its callback in the query, under one key or another. */
 static uint16_t callback_port(struct arena *arena, const char *target)
 {
-	struct strings fields = text_split(arena, strchrnul(target, '?'), "?&");
 	struct url url;
 
-	ARRAY_EACH(field, &fields) {
+	TEXT_EACH(field, arena, strchrnul(target, '?'), "?&") {
 		const char *value = strchr(*field, '=');
 
 		if (value && url_parse(arena, url_decode(arena, value + 1, "").data, &url) &&
@@ -49,9 +48,7 @@ static void pass_on(struct gateway *gateway, const char *text)
 		request.may_open = true;
 		request.callback_port = callback_port(&arena, url.target);
 	}
-	if (message_send(gateway->request->channel_fd, GATEWAY_URL, &request, sizeof(request), -1) <
-	    0)
-		_exit(EXIT_AGENTBOX);
+	gateway_tell(gateway, GATEWAY_URL, &request, sizeof(request));
 }
 
 /* A write of up to PIPE_BUF bytes to the FIFO arrives whole, so lines need no reassembly. */
@@ -65,9 +62,7 @@ bool login_serve(struct gateway *gateway, struct served_socket *served)
 		return false;
 	text[length] = '\0';
 
-	struct strings lines = text_split(&arena, text, "\n");
-
-	ARRAY_EACH(line, &lines)
+	TEXT_EACH(line, &arena, text, "\n")
 		if (strlen(*line) < URL_MAX_BYTES)
 			pass_on(gateway, *line);
 	return true;

@@ -36,6 +36,16 @@ void buffer_add_text(struct buffer *buffer, const char *text)
 	buffer_add(buffer, text, strlen(text));
 }
 
+void buffer_append(struct buffer *buffer, const struct buffer *other)
+{
+	buffer_add(buffer, buffer_front(other), buffer_length(other));
+}
+
+char *buffer_text(struct arena *arena, const struct buffer *buffer)
+{
+	return arena_copy(arena, buffer_front(buffer), buffer_length(buffer));
+}
+
 void buffer_add_number(struct buffer *buffer, size_t number, size_t size)
 {
 	while (size-- > 0)

@@ -67,8 +67,8 @@ void connections_cut_unreachable(struct gateway *gateway)
 		    text_equal(connection->host, "localhost"))
 			continue;
 		connection->is_cut = true;
-		gateway_report(gateway, decision_make(CAUSE_REVOKED, reach.rule, connection->host,
-						      connection->port, ""));
+		gateway_decide(gateway, CAUSE_REVOKED, reach.rule, connection->host,
+			       connection->port, "");
 		if (*connection->event)
 			gateway->lib.event_active(*connection->event, EV_READ, 0);
 	}

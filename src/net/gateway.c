@@ -130,8 +130,7 @@ static void apply_change(struct gateway *gateway, const struct message *message)
 		close_port(gateway, change.list);
 	connections_cut_unreachable(gateway);
 	ask_review(gateway);
-	if (message_send(gateway->request->channel_fd, GATEWAY_APPLIED, NULL, 0, -1) < 0)
-		_exit(EXIT_AGENTBOX);
+	gateway_tell(gateway, GATEWAY_APPLIED, NULL, 0);
 }
 
 struct callback {
@@ -153,7 +152,7 @@ static void end_callback(int fd, short what, void *context)
 
 static void start_callback(struct gateway *gateway, int listener_fd)
 {
-	struct callback *callback = must_have(calloc(1, sizeof(*callback)));
+	struct callback *callback = must_alloc(sizeof(*callback));
 
 	if (!start_serving(gateway, &callback->served,
 			   (struct gateway_socket){ listener_fd, SOCKET_PUBLISHED, NULL }) ||
@@ -224,7 +223,7 @@ static int prepare_inspection(struct gateway *gateway, struct error *err)
 		return 0;
 	gateway->request_counts =
 		must_have(calloc(gateway->policy->allow.count + 1, sizeof(int64_t)));
-	gateway->tls = must_have(calloc(1, sizeof(*gateway->tls)));
+	gateway->tls = must_alloc(sizeof(*gateway->tls));
 	if (library_load(LIBRARY_ZLIB, names, &gateway->inflater, err) < 0)
 		return -1;
 	return tls_open(gateway->tls, keyring, err);
@@ -242,7 +241,7 @@ static size_t connection_limit(const struct gateway_request *request)
 static int run_gateway(int channel_fd, void *context, struct error *err)
 {
 	struct gateway_request *request = context;
-	struct gateway *gateway = must_have(calloc(1, sizeof(*gateway)));
+	struct gateway *gateway = must_alloc(sizeof(*gateway));
 
 	request->channel_fd = channel_fd;
 	gateway->request = request;

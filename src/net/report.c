@@ -41,6 +41,12 @@ const struct rule *gateway_quiet_rule(const struct gateway *gateway, const char 
 		       NULL;
 }
 
+void gateway_tell(const struct gateway *gateway, uint32_t type, const void *body, size_t size)
+{
+	if (message_send(gateway->request->channel_fd, type, body, size, -1) < 0)
+		_exit(EXIT_AGENTBOX);
+}
+
 void gateway_report(struct gateway *gateway, struct decision decision)
 {
 	const struct rule *quiet = decision.cause == CAUSE_UNLISTED ?
@@ -53,16 +59,18 @@ void gateway_report(struct gateway *gateway, struct decision decision)
 		decision.rule_order = (uint32_t)quiet->order;
 	}
 	/* Traffic that cannot be accounted for does not flow. */
-	if (message_send(gateway->request->channel_fd, GATEWAY_DECISION, &decision,
-			 sizeof(decision), -1) < 0)
-		_exit(EXIT_AGENTBOX);
+	gateway_tell(gateway, GATEWAY_DECISION, &decision, sizeof(decision));
 	if (decision_refuses(&decision))
 		list_refusal(gateway, &decision);
 }
 
+void gateway_decide(struct gateway *gateway, enum cause cause, const struct rule *rule,
+		    const char *host, uint16_t port, const char *detail)
+{
+	gateway_report(gateway, decision_make(cause, rule, host, port, detail));
+}
+
 void gateway_report_tokens(struct gateway *gateway, struct token_count count)
 {
-	if (message_send(gateway->request->channel_fd, GATEWAY_TOKENS, &count, sizeof(count), -1) <
-	    0)
-		_exit(EXIT_AGENTBOX);
+	gateway_tell(gateway, GATEWAY_TOKENS, &count, sizeof(count));
 }

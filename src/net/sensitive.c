@@ -84,8 +84,7 @@ bool sensitive_refuses(struct gateway *gateway, const char *host, uint16_t port)
 		sensitive_serve(gateway, served);
 		if (served->event)
 			continue;
-		gateway_report(gateway,
-			       decision_make(CAUSE_SENSITIVE, rule, host, port, rule->text));
+		gateway_decide(gateway, CAUSE_SENSITIVE, rule, host, port, rule->text);
 		return true;
 	}
 	return false;

@@ -104,6 +104,13 @@ const struct rule *gateway_quiet_rule(const struct gateway *gateway, const char 
 
 void gateway_report(struct gateway *gateway, struct decision decision);
 
+/* Makes a decision about a lookup or a connection, and reports it. */
+void gateway_decide(struct gateway *gateway, enum cause cause, const struct rule *rule,
+		    const char *host, uint16_t port, const char *detail);
+
+/* Sends the monitor a message, or ends the gateway. */
+void gateway_tell(const struct gateway *gateway, uint32_t type, const void *body, size_t size);
+
 void gateway_report_tokens(struct gateway *gateway, struct token_count count);
 
 /* Each handles one thing that waits on its socket, and returns false if there was none. */

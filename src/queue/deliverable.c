@@ -132,8 +132,7 @@ static int visit(const struct tree_entry *entry, void *context)
 		remark(copier, path, arena_printf(copier->arena, "kept as %s", to));
 	if (copy_one(copier, entry, to) == 0)
 		return TREE_GO_ON;
-	return errno == ENOSPC || errno == EDQUOT ? TREE_FAIL :
-						    remark(copier, path, strerror(errno));
+	return io_is_disk_full() ? TREE_FAIL : remark(copier, path, strerror(errno));
 }
 
 static int copy_out(void *context, struct error *err)
@@ -141,8 +140,7 @@ static int copy_out(void *context, struct error *err)
 	struct copier *copier = context;
 
 	umask(copier->umask);
-	if (tree_walk(copier->deliverable->attempt_fd, OUT,
-		      &(struct tree_visitor){ visit, NULL, copier }) < 0)
+	if (tree_visit(copier->deliverable->attempt_fd, OUT, visit, copier) < 0)
 		return fail_errno(err, "copy what the box left for %s", copier->deliverable->name);
 	return 0;
 }
@@ -166,8 +164,7 @@ int deliverable_take_out(struct arena *arena, const struct deliverable *delivera
 	if (files_call(&job, err) < 0)
 		return -1;
 	for (size_t i = 0; i < MAX_REMARKS && *copier.remarks[i]; i++)
-		strings_add(arena, remarks,
-			    arena_printf(arena, "%.*s", REMARK_SIZE, copier.remarks[i]));
+		strings_printf(arena, remarks, "%.*s", REMARK_SIZE, copier.remarks[i]);
 	return 0;
 }
 

@@ -171,8 +171,7 @@ static bool is_request(const struct inbox *inbox, const char *name, struct stat 
 	for (size_t i = 0; i < COUNT_OF(not_requests); i++)
 		if (pattern_match_name(not_requests[i], name))
 			return false;
-	return fstatat(inbox->requests_fd, name, status, AT_SYMLINK_NOFOLLOW) == 0 &&
-	       S_ISREG(status->st_mode);
+	return io_status(inbox->requests_fd, name, status) == 0 && S_ISREG(status->st_mode);
 }
 
 static bool is_ready(struct inbox *inbox, const char *name, const struct stat *status)

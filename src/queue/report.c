@@ -92,7 +92,7 @@ static void add_block(struct arena *arena, struct strings *parts, const char *ti
 	if (lines->count == 0)
 		return;
 	ARRAY_EACH(line, lines)
-		strings_add(arena, &shown, arena_printf(arena, "    %s", text_shown(arena, *line)));
+		strings_printf(arena, &shown, "    %s", text_shown(arena, *line));
 	strings_add(arena, parts, title);
 	strings_add(arena, parts, strings_join(arena, &shown, "\n"));
 }
@@ -100,23 +100,18 @@ static void add_block(struct arena *arena, struct strings *parts, const char *ti
 static void add_use(struct arena *arena, struct strings *parts, const struct outcome *outcome,
 		    const struct digest *digest)
 {
-	strings_add(arena, parts,
-		    arena_printf(arena,
-				 "It ran for %.1f seconds, and used %.1f seconds of processor "
-				 "time, %s of memory and %" PRIu64 " requests to inspected hosts.",
-				 (double)outcome->wall_ms / 1000, (double)outcome->cpu_ms / 1000,
-				 text_size(arena, (uint64_t)outcome->peak_memory_bytes),
-				 digest->requests));
+	strings_printf(arena, parts,
+		       "It ran for %.1f seconds, and used %.1f seconds of processor "
+		       "time, %s of memory and %" PRIu64 " requests to inspected hosts.",
+		       (double)outcome->wall_ms / 1000, (double)outcome->cpu_ms / 1000,
+		       text_size(arena, (uint64_t)outcome->peak_memory_bytes), digest->requests);
 	if (outcome->tokens)
-		strings_add(
-			arena, parts,
-			arena_printf(arena, "Models used %" PRId64 " tokens for it%s.",
-				     outcome->tokens,
-				     outcome->estimated_tokens ?
-					     arena_printf(arena,
-							  ", of which %" PRId64 " are an estimate",
-							  outcome->estimated_tokens) :
-					     ""));
+		strings_printf(arena, parts, "Models used %" PRId64 " tokens for it%s.",
+			       outcome->tokens,
+			       outcome->estimated_tokens ?
+				       arena_printf(arena, ", of which %" PRId64 " are an estimate",
+						    outcome->estimated_tokens) :
+				       "");
 	strings_add(
 		arena, parts,
 		outcome->held ?
@@ -141,7 +136,7 @@ const char *report_markdown(struct arena *arena, const struct report *report)
 	const struct digest digest = read_log(arena, report->log_fd);
 	struct strings parts = { 0 };
 
-	strings_add(arena, &parts, arena_printf(arena, "# I%s", report_ending(arena, report) + 1));
+	strings_printf(arena, &parts, "# I%s", report_ending(arena, report) + 1);
 	add_block(arena, &parts, "The request:", &request);
 	if (report->outcome->reason != END_SETUP)
 		add_use(arena, &parts, report->outcome, &digest);

@@ -70,31 +70,31 @@ static const char *describe_decision(struct arena *arena, const struct json_obje
 
 const char *describe_event(struct arena *arena, const struct json_object *line, const char *event)
 {
+	const char *action = text_or(line, "action", "");
+	const char *path = text_or(line, "path", "");
+	const char *rule = text_or(line, "rule", "");
+	const char *reason = text_or(line, "reason", "");
+	const char *colon = json_get(line, "reason") ? ": " : "";
+
 	if (text_equal(event, "start"))
 		return describe_command(arena, line);
 	if (text_equal(event, "device"))
-		return arena_printf(arena, "%s %s of \"%s\"%s%s", text_or(line, "action", ""),
-				    text_or(line, "path", ""), text_or(line, "rule", ""),
-				    json_get(line, "reason") ? ": " : "",
-				    text_or(line, "reason", ""));
+		return arena_printf(arena, "%s %s of \"%s\"%s%s", action, path, rule, colon,
+				    reason);
 	if (text_equal(event, "protect"))
-		return arena_printf(arena, "%s %s, by %s%s%s", text_or(line, "action", ""),
-				    text_or(line, "path", ""), text_or(line, "rule", ""),
+		return arena_printf(arena, "%s %s, by %s%s%s", action, path, rule,
 				    json_get(line, "kept_at") ? "; kept at " : "",
 				    text_or(line, "kept_at", ""));
 	if (text_equal(event, "sensitive"))
-		return arena_printf(arena, "%s: %s", text_or(line, "path", ""),
-				    text_or(line, "reason", ""));
+		return arena_printf(arena, "%s: %s", path, reason);
 	if (text_equal(event, "login"))
-		return arena_printf(arena, "%s %s: %s", text_or(line, "action", ""),
-				    text_or(line, "rule", ""), text_or(line, "reason", ""));
+		return arena_printf(arena, "%s %s: %s", action, rule, reason);
 	if (text_equal(event, "exec"))
 		return text_or(line, "command", "");
 	if (text_equal(event, "grant"))
-		return arena_printf(
-			arena, "%s --%s %s%s%s", text_or(line, "action", ""),
-			text_or(line, "rule", ""), text_or(line, "path", text_or(line, "host", "")),
-			json_get(line, "reason") ? ": " : "", text_or(line, "reason", ""));
+		return arena_printf(arena, "%s --%s %s%s%s", action, rule,
+				    text_or(line, "path", text_or(line, "host", "")), colon,
+				    reason);
 	if (text_equal(event, "sign"))
 		return arena_printf(arena, "%-5s %s", text_or(line, "verdict", ""),
 				    text_or(line, "reason", text_or(line, "digest", "")));

@@ -25,35 +25,43 @@ static const struct {
 	[EVENT_STOP] = { "stop", .is_past_cap = true },
 };
 
+/* In the order of the log, where they follow the action, the verdict and the rule. */
+static const struct {
+	char key[10];
+	uint8_t offset;
+} text_fields[] = {
+	{ "rule_from", offsetof(struct event, rule_from) },
+	{ "kind", offsetof(struct event, device_kind) },
+	{ "host", offsetof(struct event, host) },
+	{ "method", offsetof(struct event, method) },
+	{ "path", offsetof(struct event, path) },
+	{ "ref", offsetof(struct event, ref) },
+	{ "usb_port", offsetof(struct event, usb_port) },
+	{ "usb_id", offsetof(struct event, usb_id) },
+	{ "digest", offsetof(struct event, digest) },
+	{ "command", offsetof(struct event, command) },
+	{ "limit", offsetof(struct event, limit) },
+	{ "address", offsetof(struct event, address) },
+	{ "reason", offsetof(struct event, reason) },
+};
+
 static void add_fields(struct json_object *line, const struct event *event)
 {
-	static const char *const verdicts[] = { NULL, "allow", "deny" };
 	bool is_sensitive = event->kind == EVENT_SENSITIVE;
-	const struct {
-		const char *key, *text;
-		bool may_be_null;
-	} fields[] = {
-		{ "action", event->action, false },
-		{ "verdict", verdicts[event->verdict], false },
-		{ "rule", event->rule, event->verdict || is_sensitive },
-		{ "rule_from", event->rule_from, false },
-		{ "kind", event->device_kind, false },
-		{ "host", event->host, false },
-		{ "method", event->method, false },
-		{ "path", event->path, is_sensitive },
-		{ "ref", event->ref, false },
-		{ "usb_port", event->usb_port, false },
-		{ "usb_id", event->usb_id, false },
-		{ "digest", event->digest, false },
-		{ "command", event->command, false },
-		{ "limit", event->limit, false },
-		{ "address", event->address, false },
-		{ "reason", event->reason, false },
-	};
 
-	for (size_t i = 0; i < COUNT_OF(fields); i++)
-		if (fields[i].text || fields[i].may_be_null)
-			json_set_text(line, fields[i].key, fields[i].text);
+	if (event->action)
+		json_set_text(line, "action", event->action);
+	if (event->verdict)
+		json_set_text(line, "verdict", event->verdict == EVENT_ALLOWED ? "allow" : "deny");
+	if (event->rule || event->verdict || is_sensitive)
+		json_set_text(line, "rule", event->rule);
+	for (size_t i = 0; i < COUNT_OF(text_fields); i++) {
+		const char *const *text =
+			(const void *)((const char *)event + text_fields[i].offset);
+
+		if (*text || (is_sensitive && text == &event->path))
+			json_set_text(line, text_fields[i].key, *text);
+	}
 	if (event->port)
 		json_set_number(line, "port", event->port);
 	if (event->is_inbound)
@@ -90,7 +98,7 @@ void event_record_line(struct event_log *log, struct json_object *line)
 
 void event_notify(struct event_log *log, const char *text)
 {
-	strings_add(log->arena, &log->notices, arena_text(log->arena, text));
+	strings_add_copy(log->arena, &log->notices, text);
 }
 
 void event_notify_now(struct event_log *log, const char *text)

@@ -125,7 +125,7 @@ const char *home_project(struct arena *arena, const struct store *store, const c
 struct home_summary home_summarise(struct arena *arena, const struct store *store, const char *name)
 {
 	const char *folder = arena_printf(arena, "homes/%s", name);
-	AUTO_CLOSE int fd = io_open_exact(store->fd, folder, O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int fd = io_open_folder(store->fd, folder);
 	struct store_size size = store_measure(fd, "home");
 
 	return (struct home_summary){ home_project(arena, store, name), size.bytes,
@@ -144,7 +144,7 @@ int home_remove(struct arena *arena, const struct store *store, const char *name
 	if (!known)
 		return 1;
 
-	AUTO_CLOSE int homes_fd = io_open_exact(store->fd, "homes", O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int homes_fd = io_open_folder(store->fd, "homes");
 	AUTO_CLOSE int fd = io_open_exact(homes_fd, name, O_RDONLY | O_DIRECTORY);
 
 	if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 && tree_remove(homes_fd, name) == 0)

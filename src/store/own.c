@@ -94,12 +94,7 @@ int own_save(int own_fd, const struct own_version *version)
 	    renameat(own_fd, draft, own_fd, own_file_name(version->id, OWN_RECORD_SUFFIX, name)) ==
 		    0)
 		return 0;
-
-	int cause = errno;
-
-	(void)unlinkat(own_fd, draft, 0);
-	errno = cause;
-	return -1;
+	return io_abandon(own_fd, draft);
 }
 
 int own_remove(int own_fd, const char *id)

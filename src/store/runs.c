@@ -86,7 +86,7 @@ static int open_folder(struct arena *arena, const struct store *store, const cha
 		       const char *id, int *run_fd, struct error *err)
 {
 	const char *path = arena_printf(arena, "runs/%s/%s", key, id);
-	int fd = io_open_exact(store->fd, path, O_PATH | O_DIRECTORY);
+	int fd = io_open_folder(store->fd, path);
 
 	if (fd < 0 && (errno == ENOENT || errno == ENOTDIR || errno == ENAMETOOLONG))
 		return 1;

@@ -111,7 +111,7 @@ struct store_size store_measure(int dir_fd, const char *name)
 {
 	struct store_size size = { 0 };
 
-	if (tree_walk(dir_fd, name, &(struct tree_visitor){ add_size, NULL, &size }) < 0)
+	if (tree_visit(dir_fd, name, add_size, &size) < 0)
 		size.is_partial = true;
 	return size;
 }

@@ -10,7 +10,7 @@
 struct contents {
 	int fd; /* or else they are in `text` */
 	off_t offset, size;
-	char text[PATH_MAX];
+	char *text; /* a live link's; otherwise NULL */
 };
 
 void contents_close(struct contents *contents);

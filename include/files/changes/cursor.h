@@ -5,7 +5,7 @@
 
 struct cursor {
 	int fd;
-	char folder[PATH_MAX];
+	char *folder; /* with a final slash, while `fd` is open */
 };
 
 void cursor_close(struct cursor *cursor);

@@ -28,8 +28,14 @@ struct item {
 
 struct item item_of(const struct stat *status);
 
+/* What is at a path where nothing is. */
+extern const struct item item_nothing;
+
 /* A missing file gives an item with no mode. Returns 0, or -1 with errno. */
 int item_look(int dir_fd, const char *name, struct item *out);
+
+/* The same by a whole path, in which no link is followed. A missing folder is a failure. */
+int item_look_at(const char *path, struct item *out);
 
 static inline bool item_has_contents(const struct item *item)
 {

@@ -73,7 +73,7 @@ struct journal_step *journal_begin_move(struct journal_writer *writer,
 					const struct journal_file *file, const char *destination);
 
 /* Before the operation is answered, one of these two ends each step that was begun or resumed. */
-void journal_end(struct journal_step *step, struct item result, enum touch touch);
+void journal_end(struct journal_step *step, const struct item *found, enum touch touch);
 void journal_cancel(struct journal_writer *writer, struct journal_step *step);
 
 /* Someone else has written to the file, perhaps within the same tick of the clock as the box. */

@@ -58,7 +58,8 @@ struct changes {
 };
 
 /* Copies the path. */
-struct change *changes_add(struct arena *arena, struct changes *changes, struct change change);
+struct change *changes_add(struct arena *arena, struct changes *changes, const char *path,
+			   const struct item *before, const struct item *after);
 
 /* Of two changes to one path, the one that is not held apart is kept. */
 void changes_sort(struct changes *changes);
@@ -84,8 +85,13 @@ void held_set_apart(struct arena *arena, struct held *held);
 bool changes_is_counted(const struct changes *changes, const struct change *change);
 uint64_t changes_count(const struct changes *changes);
 
-/* Is the change at or below one of `paths`? If `paths` is empty, every change is. */
-bool change_is_within(const struct change *change, const struct strings *paths);
+/* Is the path at or below one of `paths`? If `paths` is empty, every path is. */
+bool path_is_named(const char *path, const struct strings *paths);
+
+static inline bool change_is_within(const struct change *change, const struct strings *paths)
+{
+	return path_is_named(change->path, paths);
+}
 
 /* The changes at or below `paths`, except those that are held apart. */
 struct changes changes_select(struct arena *arena, const struct changes *changes,
@@ -104,4 +110,10 @@ static inline void change_drop_set_id(struct change *change)
 /* For root: a box's file goes to the owner of the file that it replaces, or of its folder. */
 void change_take_owner(struct change *change);
 
-bool change_is_index(const struct change *change);
+/* Is it git's index, and a file both before and after? */
+bool path_stays_index(const char *path, const struct item *before, const struct item *after);
+
+static inline bool change_is_index(const struct change *change)
+{
+	return path_stays_index(change->path, &change->before, &change->after);
+}

@@ -136,6 +136,14 @@ static inline struct version_of version_stored(const struct item *item)
 	return (struct version_of){ *item, NULL, NULL };
 }
 
+void version_set(struct version_of *version, const struct item *stored);
+
+/* These two are version_read() and versions_equal() for a stored item. */
+bool version_read_stored(const struct replay *replay, struct arena *arena,
+			 const struct item *stored, struct bytes *out);
+bool version_is(const struct replay *replay, const struct version_of *version,
+		const struct item *stored);
+
 struct version_of version_of_text(struct replay *replay, const struct item *like,
 				  struct bytes text);
 int version_open(const struct replay *replay, const struct version_of *version,

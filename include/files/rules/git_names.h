@@ -65,3 +65,6 @@ bool git_name_is_piece(const char *name);
 
 /* Would git take the folder for a git directory if it also had the name `added` (or NULL)? */
 bool git_has_pieces(int dir_fd, const char *added);
+
+/* The same for the folder at a whole path, in which no link is followed. */
+bool git_has_pieces_at(const char *path);

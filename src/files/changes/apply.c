@@ -147,7 +147,7 @@ static int bring_in_no_room(struct cursor *cursor, const struct change *step, in
 
 	if (bring(cursor, step, packs_fd, draft) == 0)
 		return 0;
-	if (errno != ENOSPC && errno != EDQUOT)
+	if (!io_is_disk_full())
 		return -1;
 	if (give_pack_back(cursor, step, packs_fd) == 0)
 		return 0;

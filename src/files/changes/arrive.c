@@ -88,7 +88,7 @@ static void find_unsettled(struct arrival *arrival)
 	ARRAY_EACH(change, &arrival->held.ordinary)
 		if (change->marks & CHANGE_COPIED && !(change->marks & CHANGE_CONFIG) &&
 		    strstr(change->path, "/.git/"))
-			*ARRAY_ADD(arrival->arena, &in_git) = *change;
+			ARRAY_APPEND(arrival->arena, &in_git, change);
 	/* An error here will also stop the change itself later. */
 	(void)apply_dry_run(arrival->arena, &in_git, arrival->packs->fd, &dry_run, &ignored);
 	ARRAY_EACH(path, &dry_run.conflicts) {
@@ -114,9 +114,9 @@ static void try_to_arrive(struct arrival *arrival, const struct change *held)
 	if (result == STEP_REFUSED)
 		arrival->next_staying = held->path;
 	else
-		*ARRAY_ADD(arrival->arena, &arrival->settled) = change;
+		ARRAY_APPEND(arrival->arena, &arrival->settled, &change);
 	if (result == STEP_MADE)
-		*ARRAY_ADD(arrival->arena, &arrival->done) = change;
+		ARRAY_APPEND(arrival->arena, &arrival->done, &change);
 }
 
 static int record(struct arrival *arrival, int run_fd, struct error *err)
@@ -127,7 +127,7 @@ static int record(struct arrival *arrival, int run_fd, struct error *err)
 	if (changes_load(arrival->arena, run_fd, RUN_CHANGED, &changed, err) < 0)
 		return -1;
 	ARRAY_EACH(change, &arrival->done)
-		*ARRAY_ADD(arrival->arena, &changed) = *change;
+		ARRAY_APPEND(arrival->arena, &changed, change);
 	changes_sort(&changed);
 	if (changes_save(&changed, run_fd, RUN_CHANGED, err) < 0)
 		return -1;

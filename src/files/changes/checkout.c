@@ -43,12 +43,10 @@ static int put_skipped(const char *path, const struct item *item, int dir_fd)
 	int real_fd = cursor_folder_of(&real, path);
 
 	if ((!S_ISDIR(item->mode) ||
-	     tree_walk(real_fd, name,
-		       &(struct tree_visitor){ count_while_small, NULL, &(struct tally){ 0 } }) ==
-		     0) &&
+	     tree_visit(real_fd, name, count_while_small, &(struct tally){ 0 }) == 0) &&
 	    copy_tree(real_fd, name, dir_fd) == 0)
 		return 0;
-	if (errno == ENOSPC || errno == EDQUOT || tree_remove(dir_fd, name) < 0 ||
+	if (io_is_disk_full() || tree_remove(dir_fd, name) < 0 ||
 	    put_placeholder(item, dir_fd, name) < 0)
 		return -1;
 	return S_ISDIR(item->mode);
@@ -102,8 +100,7 @@ static int copy_one(struct copier *copier, const char *path, struct item *item)
 		int result = put_skipped(path, item, dir_fd);
 
 		if (result > 0)
-			strings_add(copier->arena, copier->uncopied,
-				    arena_text(copier->arena, path));
+			strings_add_copy(copier->arena, copier->uncopied, path);
 		return result;
 	}
 	if (stand_in && stand_in->is_left_out) {

@@ -225,7 +225,7 @@ static void take_back_try(const struct run_folder *run)
 static int empty_spent(int run_fd)
 {
 	AUTO_ARENA struct arena arena = { 0 };
-	AUTO_CLOSE int fd = io_open_exact(run_fd, RUN_SPENT, O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int fd = io_open_folder(run_fd, RUN_SPENT);
 	struct strings names = { 0 };
 
 	if (fd < 0 || io_list_dir(&arena, fd, ".", &names) < 0)

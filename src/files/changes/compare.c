@@ -45,10 +45,10 @@ static int add_side(struct patch_batch *batch, char folder, const struct patch_f
 	text_format(name, sizeof(name), "%c/%06zu.%s", folder, batch->count,
 		    file->is_binary ? "binary" : "text");
 	batch->bytes += contents->size;
-	if (text.data || contents->fd < 0)
-		return git_parcel_add(batch->parcel_fd, name,
-				      text.data ? text.data : contents->text,
-				      (size_t)contents->size);
+	if (!text.data && contents->fd < 0)
+		text.data = contents->text ? contents->text : "";
+	if (text.data)
+		return git_parcel_add(batch->parcel_fd, name, text.data, (size_t)contents->size);
 	return git_parcel_add_part(
 		batch->parcel_fd, name,
 		(struct git_index_part){ contents->fd, contents->offset, contents->size });
@@ -61,8 +61,7 @@ static int add_side(struct patch_batch *batch, char folder, const struct patch_f
 static int add_apart(struct patch_batch *batch, const char *name, const struct patch_side *before,
 		     const struct patch_side *after)
 {
-	static const struct item nothing;
-	struct patch_side none = { .item = &nothing };
+	struct patch_side none = { .item = &item_nothing };
 
 	none.contents.fd = -1;
 	return patch_batch_add(batch, name, before, &none) < 0 ?
@@ -94,7 +93,7 @@ int patch_batch_add(struct patch_batch *batch, const char *name, const struct pa
 	if (file.needs_git && (add_side(batch, 'a', &file, before, old) < 0 ||
 			       add_side(batch, 'b', &file, after, new) < 0))
 		return fail_errno(patch->err, "read %s for the patch", name);
-	*ARRAY_ADD(&batch->arena, batch) = file;
+	ARRAY_APPEND(&batch->arena, batch, &file);
 	return batch->count < MAX_FILES && batch->bytes < MAX_BYTES ? 0 : patch_batch_print(batch);
 }
 

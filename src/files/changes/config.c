@@ -36,11 +36,7 @@ int config_read_edit(struct arena *arena, int packs_fd, const struct change *cha
 
 static int read_live(struct arena *arena, const char *path, struct item *item, struct bytes *out)
 {
-	AUTO_CURSOR(cursor);
-
-	*item = (struct item){ 0 };
-	if (cursor_folder_of(&cursor, path) < 0 ? errno != ENOENT :
-						  item_look(cursor.fd, path_name(path), item) < 0)
+	if (item_look_at(path, item) < 0 && errno != ENOENT)
 		return -1;
 	item->flags |= item->mode ? ITEM_UNREAD : 0;
 	return config_read_side(arena, -1, path, item, out);

@@ -70,14 +70,13 @@ static int enter_root(enum role role, const struct files_job *job, struct error 
 
 	for (size_t i = 0; i < COUNT_OF(paths); i++)
 		if (job->dir_fds[i] > 0 &&
-		    readlink(arena_printf(&arena, "/proc/self/fd/%d", job->dir_fds[i]), paths[i],
-			     PATH_MAX - 1) < 0)
+		    readlink(FD_PATH(job->dir_fds[i]), paths[i], PATH_MAX - 1) < 0)
 			return fail_errno(err, "find the run's folders");
 	ARRAY_EACH(folder, &job->folders) {
 		AUTO_CLOSE int fd = io_open_exact(AT_FDCWD, folder->path, O_PATH | O_NOFOLLOW);
 
-		if (fd >= 0 || (errno != ENOENT && errno != ENOTDIR && errno != ELOOP))
-			*ARRAY_ADD(&arena, &present) = *folder;
+		if (fd >= 0 || !io_has_no_way())
+			ARRAY_APPEND(&arena, &present, folder);
 	}
 	if (worker_confine(role, &present, err) < 0)
 		return -1;

@@ -8,6 +8,7 @@
 #include "base/copy.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "files/changes/cursor.h"
 #include "files/git/ask.h"
 
 enum { CHUNK_BYTES = 64 << 10 };
@@ -15,6 +16,8 @@ enum { CHUNK_BYTES = 64 << 10 };
 void contents_close(struct contents *contents)
 {
 	close_fd(&contents->fd);
+	free(contents->text);
+	contents->text = NULL;
 }
 
 void contents_pack_name(uint64_t pack, char out[PACK_NAME_SIZE])
@@ -42,8 +45,8 @@ int contents_open_live(struct contents *contents, int dir_fd, const char *name,
 
 	contents->offset = 0;
 	if (S_ISLNK(item->mode)) {
-		contents->size = readlinkat(dir_fd, name, contents->text,
-					    sizeof(contents->text) - 1);
+		contents->text = contents->text ? contents->text : must_alloc(PATH_MAX);
+		contents->size = readlinkat(dir_fd, name, contents->text, PATH_MAX - 1);
 		errno = errno == EINVAL ? ESTALE : errno;
 		return contents->size < 0 ? -1 : 0;
 	}
@@ -63,9 +66,8 @@ int contents_open(struct contents *contents, int packs_fd, const char *path,
 	if (!(item->flags & ITEM_UNREAD))
 		return contents_open_stored(contents, packs_fd, item);
 
-	AUTO_ARENA struct arena arena = { 0 };
-	AUTO_CLOSE int dir_fd = io_open_exact(AT_FDCWD, path_parent(&arena, path),
-					      O_PATH | O_DIRECTORY);
+	AUTO_CURSOR(cursor);
+	int dir_fd = cursor_folder_of(&cursor, path);
 	struct item now;
 
 	if (dir_fd < 0 || item_look(dir_fd, path_name(path), &now) < 0)
@@ -78,7 +80,9 @@ int contents_open(struct contents *contents, int packs_fd, const char *path,
 
 int contents_read(const struct contents *contents, off_t at, void *out, size_t size)
 {
-	if (contents->fd < 0) {
+	if (size == 0)
+		return 0;
+	if (contents->fd < 0 && contents->text) {
 		memcpy(out, contents->text + at, size);
 		return 0;
 	}
@@ -173,15 +177,15 @@ static int put_file(const struct contents *contents, const struct item *item, in
 int contents_put(int packs_fd, const struct item *item, int dir_fd, const char *name)
 {
 	AUTO_CONTENTS(contents);
+	char target[PATH_MAX] = "";
 
 	if (contents_open_stored(&contents, packs_fd, item) < 0)
 		return -1;
 	if (S_ISREG(item->mode))
 		return put_file(&contents, item, dir_fd, name);
 	errno = ENAMETOOLONG;
-	if (item->size >= sizeof(contents.text) ||
-	    (item->size && contents_read(&contents, 0, contents.text, item->size) < 0) ||
-	    (S_ISLNK(item->mode) ? symlinkat(contents.text, dir_fd, name) :
+	if (item->size >= sizeof(target) || contents_read(&contents, 0, target, item->size) < 0 ||
+	    (S_ISLNK(item->mode) ? symlinkat(target, dir_fd, name) :
 				   mknodat(dir_fd, name, item->mode & (S_IFMT | 01777), 0)) < 0 ||
 	    put_time(item, dir_fd, name) < 0)
 		return -1;

@@ -9,6 +9,8 @@
 void cursor_close(struct cursor *cursor)
 {
 	close_fd(&cursor->fd);
+	free(cursor->folder);
+	cursor->folder = NULL;
 }
 
 int cursor_folder_of(struct cursor *cursor, const char *path)
@@ -18,9 +20,10 @@ int cursor_folder_of(struct cursor *cursor, const char *path)
 	if (cursor->fd >= 0 && strncmp(cursor->folder, path, length) == 0 &&
 	    !cursor->folder[length])
 		return cursor->fd;
-	close_fd(&cursor->fd);
+	cursor_close(cursor);
 	errno = ENAMETOOLONG;
-	if (!text_format(cursor->folder, sizeof(cursor->folder), "%.*s", (int)length, path))
+	if (length >= PATH_MAX)
 		return -1;
-	return cursor->fd = io_open_exact(AT_FDCWD, cursor->folder, O_PATH | O_DIRECTORY);
+	cursor->folder = must_have(strndup(path, length));
+	return cursor->fd = io_open_folder(AT_FDCWD, cursor->folder);
 }

@@ -42,7 +42,7 @@ static int drop_from_list(struct arena *arena, int run_fd, const struct holding 
 	held.apart = changes_without(arena, &held.apart, &dropped.apart);
 	/* A full disk has no room for a shorter list, so the list is changed where it lies. */
 	if (held_save(&held, run_fd, err) < 0 &&
-	    ((errno != ENOSPC && errno != EDQUOT) || mark_in_list(run_fd, &dropped) < 0))
+	    (!io_is_disk_full() || mark_in_list(run_fd, &dropped) < 0))
 		return -1;
 	/* What stays here is freed with the run. */
 	if (!held.ordinary.count && !held.apart.count)
@@ -74,8 +74,7 @@ static int drop_own(struct arena *arena, int own_fd, const struct holding *holdi
 		return -1;
 	ARRAY_EACH(held, holding)
 		table_put(arena, &dropped, held->own_id, held);
-	if (versions.count)
-		qsort(versions.items, versions.count, sizeof(*versions.items), compare_versions);
+	ARRAY_SORT(&versions, compare_versions);
 	for (size_t i = versions.count; i-- > 0;) {
 		const struct own_version *version = &versions.items[i];
 		const struct held_change *held = table_get(&dropped, version->id);
@@ -92,7 +91,7 @@ static int drop_from(const struct store *store, const struct holding *holding, s
 {
 	AUTO_ARENA struct arena arena = { 0 };
 	const struct held_change *first = holding->items;
-	AUTO_CLOSE int fd = io_open_exact(store->fd, first->folder, O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int fd = io_open_folder(store->fd, first->folder);
 
 	if (fd < 0 || (first->own_id && drop_own(&arena, fd, holding) < 0))
 		return fail_errno(err, "drop held changes from %s/%s", store->path, first->folder);
@@ -105,12 +104,9 @@ int holding_drop(const struct store *store, const struct holding *holding, struc
 	struct table by_folder = { 0 };
 
 	ARRAY_EACH(held, holding) {
-		struct holding *part = table_get(&by_folder, held->folder);
+		struct holding *part = table_entry(&arena, &by_folder, held->folder, sizeof(*part));
 
-		if (!part)
-			table_put(&arena, &by_folder, held->folder,
-				  part = arena_alloc(&arena, sizeof(*part)));
-		*ARRAY_ADD(&arena, part) = *held;
+		ARRAY_APPEND(&arena, part, held);
 	}
 	TABLE_EACH(slot, &by_folder)
 		if (drop_from(store, slot->value, err) < 0)

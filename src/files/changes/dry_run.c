@@ -43,18 +43,17 @@ static enum likeness compare(const struct checker *checker, const struct change 
 										    UNLIKE;
 }
 
-static void add_extra(struct checker *checker, const char *path, struct item found,
-		      struct item wanted)
+static void add_extra(struct checker *checker, const char *path, const struct item *found,
+		      const struct item *wanted)
 {
-	/* No rule has been asked about this path, so a file there may be a secret. */
-	uint64_t marks = S_ISREG(found.mode) ? CHANGE_SECRET : 0;
+	struct change *extra = changes_add(checker->arena, &checker->extras, path, found, wanted);
 
-	if (found.mode)
-		found.flags |= ITEM_UNREAD;
-	strings_add(checker->arena, &checker->out->conflicts,
-		    changes_add(checker->arena, &checker->extras,
-				(struct change){ path, found, wanted, marks })
-			    ->path);
+	/* No rule has been asked about this path, so a file there may be a secret. */
+	extra->marks = S_ISREG(found->mode) ? CHANGE_SECRET : 0;
+
+	if (found->mode)
+		extra->before.flags |= ITEM_UNREAD;
+	strings_add(checker->arena, &checker->out->conflicts, extra->path);
 }
 
 static int visit_unlisted(const struct tree_entry *entry, void *context)
@@ -67,7 +66,7 @@ static int visit_unlisted(const struct tree_entry *entry, void *context)
 	if (strlen(path) >= PATH_MAX)
 		return TREE_FAIL;
 	if (!changes_find(checker->changes, path))
-		add_extra(checker, path, item_of(&entry->status), (struct item){ 0 });
+		add_extra(checker, path, (struct item[]){ item_of(&entry->status) }, &item_nothing);
 	return TREE_GO_ON;
 }
 
@@ -75,8 +74,7 @@ static int visit_unlisted(const struct tree_entry *entry, void *context)
 static int find_unlisted(struct checker *checker, const char *path)
 {
 	checker->folder = path_parent(checker->arena, path);
-	return tree_walk(checker->cursor.fd, path_name(path),
-			 &(struct tree_visitor){ visit_unlisted, NULL, checker });
+	return tree_visit(checker->cursor.fd, path_name(path), visit_unlisted, checker);
 }
 
 /* A missing folder can be made again. What stands in a folder's place may be outside the grant. */
@@ -86,7 +84,7 @@ static int find_missing_folders(struct checker *checker, const char *path)
 
 	for (const char *folder = path; (folder = path_parent(&arena, folder))[1];) {
 		const struct change *listed = changes_find(checker->changes, folder);
-		AUTO_CLOSE int fd = io_open_exact(AT_FDCWD, folder, O_PATH | O_DIRECTORY);
+		AUTO_CLOSE int fd = io_open_folder(AT_FDCWD, folder);
 
 		if (fd >= 0 || (listed && S_ISDIR(listed->after.mode)))
 			return 0;
@@ -99,8 +97,8 @@ static int find_missing_folders(struct checker *checker, const char *path)
 		if (table_get(&checker->remade, folder))
 			return 0;
 		table_put(checker->arena, &checker->remade, folder, checker);
-		add_extra(checker, folder, (struct item){ 0 },
-			  (struct item){
+		add_extra(checker, folder, &item_nothing,
+			  &(struct item){
 				  .mode = S_IFDIR | 0755, .uid = geteuid(), .gid = getegid() });
 	}
 	return 0;
@@ -110,7 +108,7 @@ static int look(struct checker *checker, const struct change *change, struct ite
 {
 	*found = (struct item){ 0 };
 	if (cursor_folder_of(&checker->cursor, change->path) < 0) {
-		if (errno != ENOENT && errno != ENOTDIR && errno != ELOOP)
+		if (!io_has_no_way())
 			return fail_errno(checker->err, "look at %s", change->path);
 		return change->after.mode ? find_missing_folders(checker, change->path) : 0;
 	}
@@ -191,7 +189,7 @@ int apply_dry_run(struct arena *arena, const struct changes *changes, int packs_
 		result = dry_run_one(&checker, &changes->items[i]);
 	cursor_close(&checker.cursor);
 	ARRAY_EACH(extra, &checker.extras)
-		*ARRAY_ADD(arena, &out->steps) = *extra;
+		ARRAY_APPEND(arena, &out->steps, extra);
 	changes_sort(&out->steps);
 	return result;
 }

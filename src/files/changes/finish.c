@@ -68,7 +68,7 @@ static int sum_up(const struct collection *job, struct held_summary *out, struct
 	const struct guard *guard = job->guard;
 	struct holding own = { 0 };
 	struct holding apart = { 0 };
-	AUTO_CLOSE int packs_fd = io_open_exact(job->run.fd, RUN_PACKS, O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int packs_fd = io_open_folder(job->run.fd, RUN_PACKS);
 	struct history history;
 	struct held held;
 
@@ -80,7 +80,7 @@ static int sum_up(const struct collection *job, struct held_summary *out, struct
 	holding_add_list(&scratch, &held.apart, guard->run_folder, &apart);
 	ARRAY_EACH(version, &own)
 		if (text_equal(version->run_id, path_name(guard->run_folder)))
-			*ARRAY_ADD(&scratch, &apart) = *version;
+			ARRAY_APPEND(&scratch, &apart, version);
 	holding_sort(&apart);
 	held.apart = holding_changes(&scratch, &apart);
 	out->changed = history_count(&history, packs_fd, 0, HISTORY_END);

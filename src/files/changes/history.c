@@ -13,11 +13,6 @@ int history_load(struct arena *arena, int run_fd, int packs_fd, bool is_live, st
 	return 0;
 }
 
-static bool is_within(const char *path, const struct strings *paths)
-{
-	return change_is_within(&(struct change){ .path = path }, paths);
-}
-
 bool history_has_changes(const struct history *history, const struct strings *paths)
 {
 	ARRAY_EACH(change, &history->listed)
@@ -32,8 +27,8 @@ bool history_has_changes(const struct history *history, const struct strings *pa
 					item_is_untouched(&step->before, &step->after));
 
 			if (!is_void && !(step->marks & CHANGE_QUIET) &&
-			    (is_within(step->path, paths) ||
-			     is_within(journal_destination(step), paths)))
+			    (path_is_named(step->path, paths) ||
+			     path_is_named(journal_destination(step), paths)))
 				return true;
 		}
 	return history->journal.damaged.count;

@@ -24,35 +24,23 @@ static int compare_held(const void *left, const void *right)
 
 void holding_sort(struct holding *holding)
 {
-	if (holding->count)
-		qsort(holding->items, holding->count, sizeof(*holding->items), compare_held);
-}
-
-static int read_own_text(struct arena *arena, int own_fd, const char *name, struct bytes *out)
-{
-	AUTO_CLOSE int fd = io_open_exact(own_fd, name, O_RDONLY | O_NONBLOCK);
-
-	*out = (struct bytes){ arena_text(arena, ""), 0 };
-	if (fd < 0)
-		return errno == ENOENT ? 0 : -1;
-	return io_read_all(arena, fd, GIT_CONFIG_MAX_BYTES, out);
+	ARRAY_SORT(holding, compare_held);
 }
 
 int holding_read_edit(struct arena *arena, const struct store *store,
 		      const struct held_change *held, struct git_config_edit *out)
 {
-	AUTO_CLOSE int fd = io_open_exact(
+	AUTO_CLOSE int fd = io_open_folder(
 		store->fd,
-		held->own_id ? held->folder : arena_printf(arena, "%s/" RUN_PACKS, held->folder),
-		O_PATH | O_DIRECTORY);
+		held->own_id ? held->folder : arena_printf(arena, "%s/" RUN_PACKS, held->folder));
 	char base[OWN_NAME_SIZE];
 
 	if (fd < 0 || !held->own_id)
 		return fd < 0 ? -1 : config_read_edit(arena, fd, &held->change, out);
-	if (read_own_text(arena, fd, own_file_name(held->own_id, OWN_BASE_SUFFIX, base),
-			  &out->shown) < 0)
+	if (io_read_if_there(arena, fd, own_file_name(held->own_id, OWN_BASE_SUFFIX, base),
+			     GIT_CONFIG_MAX_BYTES, &out->shown) < 0)
 		return -1;
-	return read_own_text(arena, fd, held->own_id, &out->written);
+	return io_read_if_there(arena, fd, held->own_id, GIT_CONFIG_MAX_BYTES, &out->written);
 }
 
 /* A config that cannot be parsed counts as changed, so that the user hears of it. */
@@ -85,8 +73,7 @@ static struct stat look_at_real(struct cursor *cursor, const char *path)
 	struct stat status;
 
 	if (die_on_resource_error(cursor_folder_of(cursor, path)) < 0 ||
-	    die_on_resource_error(
-		    fstatat(cursor->fd, path_name(path), &status, AT_SYMLINK_NOFOLLOW)) < 0)
+	    die_on_resource_error(io_status(cursor->fd, path_name(path), &status)) < 0)
 		return (struct stat){ 0 };
 	return status;
 }
@@ -126,7 +113,7 @@ static bool read_own(const struct store *store, int own_fd, const struct own_rec
 int holding_add_own(struct arena *arena, const struct store *store, const char *folder,
 		    struct holding *holding, struct error *err)
 {
-	AUTO_CLOSE int own_fd = io_open_exact(store->fd, folder, O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int own_fd = io_open_folder(store->fd, folder);
 	struct own_versions versions;
 
 	if (own_fd < 0 && (errno == ENOENT || errno == ENOTDIR))
@@ -143,7 +130,7 @@ int holding_add_own(struct arena *arena, const struct store *store, const char *
 		if (!(version->record.marks & (OWN_SETTLED | OWN_NOISE | OWN_LOCK)) &&
 		    text_equal(path_join(arena, "/", version->path), version->path) &&
 		    read_own(store, own_fd, &version->record, &held))
-			*ARRAY_ADD(arena, holding) = held;
+			ARRAY_APPEND(arena, holding, &held);
 	}
 	return 0;
 }
@@ -174,7 +161,7 @@ static int add_run(struct arena *arena, const struct store *store, const char *f
 		   struct holding *holding, struct error *err)
 {
 	AUTO_ARENA struct arena scratch = { 0 };
-	AUTO_CLOSE int run_fd = io_open_exact(store->fd, folder, O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int run_fd = io_open_folder(store->fd, folder);
 	struct held held;
 	struct error ignored;
 
@@ -210,7 +197,7 @@ static int add_home(struct arena *arena, const struct store *store, const char *
 		    (owner ? text_equal(owner, claim->project) :
 			     path_within(held->change.path, claim->project) ||
 				     table_get(&claim->runs, held->run_id)))
-			*ARRAY_ADD(arena, holding) = *held;
+			ARRAY_APPEND(arena, holding, held);
 	return 0;
 }
 
@@ -264,7 +251,7 @@ static void remove_lock(const struct own_version *version)
 void holding_clear_locks(const struct store *store, const char *folder, const char *run_id)
 {
 	AUTO_ARENA struct arena arena = { 0 };
-	AUTO_CLOSE int own_fd = io_open_exact(store->fd, folder, O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int own_fd = io_open_folder(store->fd, folder);
 	struct own_versions versions;
 
 	if (own_fd < 0 || own_load_all(&arena, own_fd, &versions) < 0)

@@ -1,9 +1,14 @@
 /* What is at one path at one moment. */
 #include "files/changes/item.h"
+#include "base/io.h"
+#include "base/path.h"
+#include "files/changes/cursor.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <time.h>
+
+const struct item item_nothing;
 
 static uint64_t nanoseconds(struct timespec time)
 {
@@ -41,10 +46,19 @@ int item_look(int dir_fd, const char *name, struct item *out)
 	struct stat status;
 
 	*out = (struct item){ 0 };
-	if (fstatat(dir_fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+	if (io_status(dir_fd, name, &status) < 0)
 		return errno == ENOENT ? 0 : -1;
 	*out = item_of(&status);
 	return 0;
+}
+
+int item_look_at(const char *path, struct item *out)
+{
+	AUTO_CURSOR(cursor);
+
+	*out = item_nothing;
+	return cursor_folder_of(&cursor, path) < 0 ? -1 :
+						     item_look(cursor.fd, path_name(path), out);
 }
 
 bool item_is_untouched(const struct item *earlier, const struct item *now)

@@ -86,12 +86,9 @@ static bool is_whole(const struct journal_step *step, size_t room)
 /* The view was in the middle of this change. Whether it was made shows on the file alone. */
 static void look_for_result(struct journal_step *step)
 {
-	AUTO_CURSOR(cursor);
-	const char *path = journal_destination(step);
-	struct item found = { 0 };
+	struct item found;
 
-	if (cursor_folder_of(&cursor, path) >= 0)
-		(void)item_look(cursor.fd, path_name(path), &found);
+	(void)item_look_at(journal_destination(step), &found);
 	if (step->kind == STEP_MOVE) {
 		if (!found.mode || found.inode != step->before.inode)
 			step->kind = STEP_VOID;
@@ -175,8 +172,7 @@ static void number_checkpoints(struct journal *journal, bool is_live)
 	bool has_later_steps = false;
 	uint64_t taken_ns = 0;
 
-	if (journal->count)
-		qsort(journal->items, journal->count, sizeof(struct segment), compare_segments);
+	ARRAY_SORT(journal, compare_segments);
 	ARRAY_EACH(segment, journal) {
 		uint64_t latest_ns = 0;
 		bool has_steps = false;
@@ -230,7 +226,7 @@ int journal_load(struct arena *arena, int packs_fd, bool is_live, struct journal
 		/* A segment's name has the time at which it was opened. */
 		if (!segment.time_ns)
 			segment.time_ns = strtoull(*name + strlen(JOURNAL_PREFIX), NULL, 16);
-		*ARRAY_ADD(arena, out) = segment;
+		ARRAY_APPEND(arena, out, &segment);
 	}
 	number_checkpoints(out, is_live);
 	return 0;
@@ -278,10 +274,5 @@ int journal_save_segment(int packs_fd, const struct segment *segment, bool syncs
 	if (write_segment(fd, segment, syncs) == 0 &&
 	    renameat(packs_fd, draft, packs_fd, segment->name) == 0)
 		return syncs ? fsync(folder_fd) : 0;
-
-	int cause = errno;
-
-	(void)unlinkat(packs_fd, draft, 0);
-	errno = cause;
-	return -1;
+	return io_abandon(packs_fd, draft);
 }

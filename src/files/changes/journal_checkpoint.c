@@ -25,7 +25,7 @@ static bool changes_nothing(const struct journal_writer *writer, const struct jo
 	    contents_open_stored(&after, writer->packs.fd, &step->after) < 0)
 		return false;
 	return contents_equal(&before, &after) ||
-	       (change_is_index(&(struct change){ step->path, step->before, step->after, 0 }) &&
+	       (path_stays_index(step->path, &step->before, &step->after) &&
 		git_indexes_agree(writer->git_fd,
 				  (struct git_index_part){ before.fd, before.offset, before.size },
 				  (struct git_index_part){ after.fd, after.offset, after.size }));

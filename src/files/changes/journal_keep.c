@@ -77,9 +77,8 @@ static bool keep_by_link(struct journal_writer *writer, const char *path, struct
 		return false;
 	kept.flags = 0;
 	contents_pack_name(kept.pack, name);
-	if (fstatat(writer->packs.fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
-	    status.st_ino != item->inode || (uint64_t)status.st_size != item->size ||
-	    status.st_nlink != 2) {
+	if (io_status(writer->packs.fd, name, &status) < 0 || status.st_ino != item->inode ||
+	    (uint64_t)status.st_size != item->size || status.st_nlink != 2) {
 		journal_drop(writer, &kept);
 		return false;
 	}
@@ -91,8 +90,6 @@ static bool keep_by_link(struct journal_writer *writer, const char *path, struct
 static int open_contents(struct contents *out, int dir_fd, const char *name,
 			 const struct item *item)
 {
-	char path[32];
-
 	if (*name && contents_open_live(out, dir_fd, name, item) == 0)
 		return 0;
 	if (*name && (errno != EACCES || item->mode & S_IRUSR))
@@ -100,9 +97,9 @@ static int open_contents(struct contents *out, int dir_fd, const char *name,
 
 	AUTO_CLOSE int fd = *name ? io_open_exact(dir_fd, name, O_PATH) : -1;
 	bool is_locked = !(item->mode & S_IRUSR);
+	const char *path = FD_PATH(*name ? fd : dir_fd);
 	struct stat status;
 
-	text_format(path, sizeof(path), "/proc/self/fd/%d", *name ? fd : dir_fd);
 	if (stat(path, &status) < 0 || status.st_mode != item->mode ||
 	    (is_locked && chmod(path, (item->mode & 07777) | S_IRUSR) < 0)) {
 		errno = EACCES;
@@ -181,7 +178,7 @@ int journal_keep_old(struct journal_writer *writer, const struct journal_file *f
 
 static bool is_index(const struct journal_step *step)
 {
-	return change_is_index(&(struct change){ step->path, step->before, step->after, 0 });
+	return path_stays_index(step->path, &step->before, &step->after);
 }
 
 static bool lacks_result(const struct journal_step *step)
@@ -253,11 +250,8 @@ static bool takes_from_top(struct journal_writer *writer, struct table *tops,
 	char folder[PATH_MAX];
 
 	text_format(folder, sizeof(folder), "%.*s", step->top_length, step->path);
-	if (!table_get(tops, folder))
-		table_put(&writer->arena, tops, folder,
-			  arena_alloc(&writer->arena, sizeof(struct top)));
 
-	struct top *top = table_get(tops, folder);
+	struct top *top = table_entry(&writer->arena, tops, folder, sizeof(*top));
 	uint64_t size = step->after.size;
 
 	if (top->files == TOP_BUDGET_FILES || top->bytes + size > TOP_BUDGET_BYTES ||

@@ -127,11 +127,12 @@ static size_t length_for(const char *path, const char *destination)
 
 /* The caller has made room for the step. */
 static struct journal_step *add_step(struct journal_writer *writer, const struct journal_file *file,
-				     const char *destination, struct journal_step fields)
+				     const char *destination, enum step_kind kind,
+				     const struct item *before)
 {
 	struct journal_step *step = (void *)(writer->map + writer->used);
 
-	*step = fields;
+	*step = (struct journal_step){ .kind = (__typeof__(step->kind))kind, .before = *before };
 	step->length = (uint16_t)length_for(file->path, destination);
 	step->marks = file->marks;
 	step->top_length = file->top_length;
@@ -191,7 +192,8 @@ struct journal_step *journal_begin(struct journal_writer *writer, const struct j
 				   enum touch touch)
 {
 	struct journal_step *step = table_get(&writer->latest, file->path);
-	struct journal_step fields = { .kind = STEP_CHANGE, .before = file->item };
+	enum step_kind kind = STEP_CHANGE;
+	struct item before = file->item;
 
 	/* A rename comes to one path twice: for the file that goes, and for the one that comes. */
 	if (step && ((!step->after_check && step->kind == STEP_CHANGE) ||
@@ -202,21 +204,21 @@ struct journal_step *journal_begin(struct journal_writer *writer, const struct j
 	}
 	if (make_room(writer, length_for(file->path, "")) < 0)
 		return NULL;
-	fields.before.flags = ITEM_UNREAD;
+	before.flags = ITEM_UNREAD;
 	if (item_has_contents(&file->item) && touch == TOUCH_ATTRIBUTES)
-		fields.kind = STEP_ATTRIBUTES;
+		kind = STEP_ATTRIBUTES;
 	else if (item_has_contents(&file->item) &&
-		 journal_keep_old(writer, file, touch, &fields.before) < 0)
+		 journal_keep_old(writer, file, touch, &before) < 0)
 		return NULL;
 	if (step)
 		step->is_closed = true;
-	return add_step(writer, file, "", fields);
+	return add_step(writer, file, "", kind, &before);
 }
 
 struct journal_step *journal_begin_move(struct journal_writer *writer,
 					const struct journal_file *file, const char *destination)
 {
-	struct journal_step fields = { .kind = STEP_MOVE, .before = file->item };
+	struct item before = file->item;
 	const char *const ends[] = { file->path, destination };
 
 	if (make_room(writer, length_for(file->path, destination)) < 0)
@@ -227,12 +229,13 @@ struct journal_step *journal_begin_move(struct journal_writer *writer,
 		if (earlier)
 			earlier->is_closed = true;
 	}
-	fields.before.flags = ITEM_UNREAD;
-	return add_step(writer, file, destination, fields);
+	before.flags = ITEM_UNREAD;
+	return add_step(writer, file, destination, STEP_MOVE, &before);
 }
 
-void journal_end(struct journal_step *step, struct item result, enum touch touch)
+void journal_end(struct journal_step *step, const struct item *found, enum touch touch)
 {
+	struct item result = *found;
 	bool keeps_contents = touch == TOUCH_ATTRIBUTES && result.size == step->after.size;
 
 	result.flags = keeps_contents ? step->after.flags : ITEM_UNREAD;

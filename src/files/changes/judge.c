@@ -21,11 +21,7 @@ struct path_class judge_class(struct judge *judge, const char *path, mode_t type
 /* The copy had a stand-in, so the change is really one to the file that is there now. */
 static enum verdict judge_secret(struct change *change)
 {
-	AUTO_CURSOR(cursor);
-
-	if (cursor_folder_of(&cursor, change->path) < 0 ||
-	    item_look(cursor.fd, path_name(change->path), &change->before) < 0)
-		change->before = (struct item){ 0 };
+	(void)item_look_at(change->path, &change->before);
 	if (change->before.mode)
 		change->before.flags |= ITEM_UNREAD;
 	change->marks |= CHANGE_SECRET;

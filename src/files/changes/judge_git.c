@@ -29,7 +29,7 @@ static const char *grant_of(const struct judge *judge, const char *path)
 static bool is_plain_folder(const struct judge *judge, const char *path)
 {
 	const struct change *listed = changes_find(&judge->held->ordinary, path);
-	AUTO_CLOSE int fd = io_open_exact(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int fd = io_open_folder(AT_FDCWD, path);
 
 	return fd >= 0 || (errno == ENOENT && listed && S_ISDIR(listed->after.mode));
 }
@@ -203,7 +203,7 @@ static enum verdict judge_config(struct judge *judge, struct change *change)
 	rest.before = change->after;
 	rest.marks |= CHANGE_APART | CHANGE_PROTECTED;
 	if (!git_config_edit_is_empty(&(struct git_config_edit){ harmless, edit.written }))
-		*ARRAY_ADD(judge->arena, &judge->held->apart) = rest;
+		ARRAY_APPEND(judge->arena, &judge->held->apart, &rest);
 	return git_config_edit_is_empty(&(struct git_config_edit){ edit.shown, harmless }) ?
 		       VERDICT_DROP :
 		       VERDICT_PASS;

@@ -5,12 +5,12 @@
 #include "base/path.h"
 #include "base/text.h"
 
-struct change *changes_add(struct arena *arena, struct changes *changes, struct change change)
+struct change *changes_add(struct arena *arena, struct changes *changes, const char *path,
+			   const struct item *before, const struct item *after)
 {
 	struct change *added = ARRAY_ADD(arena, changes);
 
-	*added = change;
-	added->path = arena_text(arena, change.path);
+	*added = (struct change){ arena_text(arena, path), *before, *after, 0 };
 	return added;
 }
 
@@ -66,7 +66,8 @@ int changes_load(struct arena *arena, int run_fd, const char *name, struct chang
 		got = fseeko(records.file, sizeof(records.header), SEEK_SET);
 	while (got >= 0 && (got = records_read(&records, &change.before, CHANGE_BODY_SIZE)) > 0)
 		if (!(change.marks & CHANGE_DROPPED))
-			changes_add(arena, out, change);
+			changes_add(arena, out, change.path, &change.before, &change.after)->marks =
+				change.marks;
 	return got < 0 ? fail_errno(err, "read the run's list \"%s\"", name) : 0;
 }
 
@@ -94,7 +95,7 @@ void held_set_apart(struct arena *arena, struct held *held)
 
 	ARRAY_EACH(change, &held->ordinary)
 		if (change->marks & CHANGE_APART)
-			*ARRAY_ADD(arena, &held->apart) = *change;
+			ARRAY_APPEND(arena, &held->apart, change);
 		else
 			held->ordinary.items[kept++] = *change;
 	held->ordinary.count = kept;
@@ -118,7 +119,7 @@ int held_save(const struct held *held, int run_fd, struct error *err)
 	/* Marked as full, so that adding to it copies the array and leaves the original alone. */
 	all.capacity = all.count;
 	ARRAY_EACH(change, &held->apart)
-		*ARRAY_ADD(&arena, &all) = *change;
+		ARRAY_APPEND(&arena, &all, change);
 	return changes_save(&all, run_fd, RUN_HELD, err);
 }
 
@@ -141,10 +142,10 @@ uint64_t changes_count(const struct changes *changes)
 	return count;
 }
 
-bool change_is_within(const struct change *change, const struct strings *paths)
+bool path_is_named(const char *path, const struct strings *paths)
 {
-	ARRAY_EACH(path, paths)
-		if (path_within(change->path, *path))
+	ARRAY_EACH(named, paths)
+		if (path_within(path, *named))
 			return true;
 	return !paths->count;
 }
@@ -183,7 +184,7 @@ struct changes changes_without(struct arena *arena, const struct changes *change
 
 	ARRAY_EACH(change, changes)
 		if (!changes_find(taken, change->path))
-			*ARRAY_ADD(arena, &left) = *change;
+			ARRAY_APPEND(arena, &left, change);
 	return left;
 }
 
@@ -199,8 +200,8 @@ void change_take_owner(struct change *change)
 	change->after.gid = status.st_gid;
 }
 
-bool change_is_index(const struct change *change)
+bool path_stays_index(const char *path, const struct item *before, const struct item *after)
 {
-	return text_ends_with(change->path, "/index") && strstr(change->path, ".git/") &&
-	       S_ISREG(change->before.mode) && S_ISREG(change->after.mode);
+	return text_ends_with(path, "/index") && strstr(path, ".git/") && S_ISREG(before->mode) &&
+	       S_ISREG(after->mode);
 }

@@ -7,6 +7,7 @@
 #include "base/cleanup.h"
 #include "base/copy.h"
 #include "base/text.h"
+#include "files/git/ask.h"
 
 enum {
 	BLOCK_BYTES = 4096,
@@ -49,15 +50,13 @@ static int add_large(struct packs *packs, const struct contents *contents, bool 
 		     struct item *item)
 {
 	struct pack *pack = name_new(packs);
-	char handle[32];
 
 	if (!pack)
 		return -1;
 	pack->used = pack->size = item->size;
 	item->pack = pack->id;
-	text_format(handle, sizeof(handle), "/proc/self/fd/%d", contents->fd);
 	if (can_link && item->mode & S_IRUSR &&
-	    linkat(AT_FDCWD, handle, packs->fd, pack->name, AT_SYMLINK_FOLLOW) == 0)
+	    linkat(AT_FDCWD, FD_PATH(contents->fd), packs->fd, pack->name, AT_SYMLINK_FOLLOW) == 0)
 		return 0;
 
 	AUTO_CLOSE int fd = create(packs, pack);
@@ -65,12 +64,8 @@ static int add_large(struct packs *packs, const struct contents *contents, bool 
 	if (fd >= 0 && copy_contents(contents->fd, 0, fd, 0, contents->size) == 0)
 		return 0;
 
-	int cause = errno;
-
 	/* Half a copy would keep the disk full. */
-	(void)unlinkat(packs->fd, pack->name, 0);
-	errno = cause;
-	return -1;
+	return io_abandon(packs->fd, pack->name);
 }
 
 int packs_flush(struct packs *packs)
@@ -136,9 +131,9 @@ int packs_add_bytes(struct packs *packs, struct bytes bytes, struct item *item)
 {
 	AUTO_CONTENTS(contents);
 
-	contents.fd = memfd_create("contents", MFD_CLOEXEC);
+	contents.fd = git_memory_file(bytes.data, bytes.length);
 	contents.size = (off_t)bytes.length;
-	if (contents.fd < 0 || io_write_all(contents.fd, bytes.data, bytes.length) < 0)
+	if (contents.fd < 0)
 		return -1;
 	return packs_add(packs, &contents, false, item);
 }
@@ -156,7 +151,7 @@ static struct pack *take_up(struct packs *packs, int from_fd, uint64_t id)
 		return pack;
 	pack = remember(packs, id);
 	if ((linkat(from_fd, name, packs->fd, name, 0) == 0 || errno == EEXIST) &&
-	    fstatat(packs->fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+	    io_status(packs->fd, name, &status) == 0)
 		pack->size = (uint64_t)status.st_size;
 	return pack;
 }

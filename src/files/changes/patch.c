@@ -199,19 +199,20 @@ static int print_pair(struct patch_batch *batch, const char *path, const struct 
 
 static int print_change(struct patch_batch *batch, const struct change *change)
 {
-	static const struct item nothing;
-	const struct item *before = item_has_contents(&change->before) ? &change->before : &nothing;
-	const struct item *after = item_has_contents(&change->after) ? &change->after : &nothing;
+	const struct item *before = item_has_contents(&change->before) ? &change->before :
+									 &item_nothing;
+	const struct item *after = item_has_contents(&change->after) ? &change->after :
+								       &item_nothing;
 
 	if (change->marks & CHANGE_SECRET)
-		before = &nothing;
+		before = &item_nothing;
 	if ((!before->mode && !after->mode) || why_left_out(batch->patch, change))
 		return 0;
 	if (!before->mode || !after->mode || !((before->mode ^ after->mode) & S_IFMT))
 		return print_pair(batch, change->path, before, after);
-	return print_pair(batch, change->path, before, &nothing) < 0 ?
+	return print_pair(batch, change->path, before, &item_nothing) < 0 ?
 		       -1 :
-		       print_pair(batch, change->path, &nothing, after);
+		       print_pair(batch, change->path, &item_nothing, after);
 }
 
 /* A box can have git ignore any path, but must not hide these from the user that way. */
@@ -233,7 +234,7 @@ int patch_print(struct patch *patch, const struct changes *changes)
 	ARRAY_EACH(change, changes) {
 		struct changes *list = is_summed_up(change) ? &ignored : &shown;
 
-		*ARRAY_ADD(&arena, list) = *change;
+		ARRAY_APPEND(&arena, list, change);
 	}
 	if (shown.count)
 		sum_up(patch, &shown);

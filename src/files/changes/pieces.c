@@ -28,12 +28,7 @@ struct folder {
 
 static struct folder *folder_at(struct pieces *pieces, const char *path)
 {
-	struct folder *folder = table_get(&pieces->folders, path);
-
-	if (!folder)
-		table_put(pieces->arena, &pieces->folders, path,
-			  folder = arena_alloc(pieces->arena, sizeof(*folder)));
-	return folder;
+	return table_entry(pieces->arena, &pieces->folders, path, sizeof(struct folder));
 }
 
 struct pieces pieces_of(struct arena *arena, const struct changes *changes)
@@ -58,12 +53,6 @@ static bool has(const struct folder *folder, int real_fd, const char *piece)
 		       faccessat(real_fd, piece, F_OK, AT_SYMLINK_NOFOLLOW | AT_EACCESS)) == 0;
 }
 
-static int stop_at_file(const struct tree_entry *entry, void *context)
-{
-	(void)context;
-	return S_ISDIR(entry->status.st_mode) ? TREE_GO_ON : TREE_FAIL;
-}
-
 static const struct folder *look_at(struct pieces *pieces, const char *path)
 {
 	struct folder *folder = folder_at(pieces, path);
@@ -71,16 +60,14 @@ static const struct folder *look_at(struct pieces *pieces, const char *path)
 	if (folder->is_known)
 		return folder;
 
-	AUTO_CLOSE int fd =
-		die_on_resource_error(io_open_exact(AT_FDCWD, path, O_PATH | O_DIRECTORY));
+	AUTO_CLOSE int fd = die_on_resource_error(io_open_folder(AT_FDCWD, path));
 
 	folder->is_known = true;
 	folder->is_git_dir = has(folder, fd, "HEAD") &&
 			     (has(folder, fd, "commondir") ||
 			      (has(folder, fd, "objects") && has(folder, fd, "refs")));
 	folder->adopts_files = folder->is_git_dir && fd >= 0 && !git_has_pieces(fd, NULL) &&
-			       tree_walk(fd, ".",
-					 &(struct tree_visitor){ stop_at_file, NULL, NULL }) < 0;
+			       tree_has_file(fd, ".");
 	return folder;
 }
 

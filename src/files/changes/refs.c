@@ -25,12 +25,9 @@ static void find_repositories(struct arena *arena, const struct changes *changes
 			    text_equal(path_name(path_parent(&scratch, folder)), "worktrees"))
 				continue;
 
-			AUTO_CLOSE int fd = io_open_exact(AT_FDCWD, folder, O_PATH | O_DIRECTORY);
-
-			strings_add(arena,
-				    fd >= 0 && git_has_pieces(fd, NULL) ? &watch->existing :
-									  &watch->made,
-				    arena_text(arena, folder));
+			strings_add_copy(
+				arena, git_has_pieces_at(folder) ? &watch->existing : &watch->made,
+				folder);
 		}
 	}
 }

@@ -127,9 +127,7 @@ static void mark_ignored(struct replay *replay)
 
 static bool is_at(const struct replay *replay, const struct replayed *file, const struct item *item)
 {
-	const struct version_of version = version_stored(item);
-
-	return versions_equal(replay, &file->state, &version);
+	return version_is(replay, &file->state, item);
 }
 
 /* Makes the item the file's state. If the item has no stored contents, the old source is kept. */
@@ -137,7 +135,7 @@ static void take_result(struct replayed *file, const struct item *item)
 {
 	if (!(item->flags & ITEM_UNREAD) || !item_looks_same(&file->state.item, item) ||
 	    item->flags & ITEM_OPAQUE)
-		file->state = version_stored(item);
+		version_set(&file->state, item);
 }
 
 /* A diff starts from what the box has left. */
@@ -157,12 +155,11 @@ static void begin(const struct replay *replay, struct replayed *file, const stru
 /* Whatever has become of the file at its new path goes back with it. */
 static void move(struct replay *replay, const struct replay_step *step)
 {
-	static const struct item nothing;
 	struct replayed *file = replay_file(replay, step->path);
 	struct replayed *source = replay_file(replay, step->source);
 
 	begin(replay, source, step->from, step->is_silent);
-	begin(replay, file, &nothing, step->is_silent);
+	begin(replay, file, &item_nothing, step->is_silent);
 	if (source->is_back || !item_has_contents(&source->state.item))
 		return;
 	if (!file->is_back) {
@@ -175,7 +172,7 @@ static void move(struct replay *replay, const struct replay_step *step)
 		return;
 	}
 	source->has_met_others |= !item_looks_same(&source->state.item, step->from);
-	source->state = version_stored(&nothing);
+	version_set(&source->state, &item_nothing);
 	source->origin = NULL;
 	source->is_moved_away = true;
 }
@@ -235,7 +232,7 @@ static const struct item *end_of_run(const struct replay *replay, struct replaye
 		if (steps->items[next].kind == STEP_ATTRIBUTES)
 			set_attributes(&picture, &steps->items[next]);
 		else
-			picture.state = version_stored(steps->items[next].to);
+			version_set(&picture.state, steps->items[next].to);
 	file->resume_step = index + 1;
 
 	struct item *end = arena_alloc(replay->arena, sizeof(*end));
@@ -273,9 +270,9 @@ static void meet_others(struct replay *replay, struct replayed *file,
 		return;
 
 	const struct item *to = end_of_run(replay, file, steps, index);
-	const struct version_of ends[] = { version_stored(step->from), version_stored(to) };
+	const struct version_of start = version_stored(step->from);
 
-	if (versions_equal(replay, &ends[0], &ends[1]) || is_at(replay, file, to) ||
+	if (version_is(replay, &start, to) || is_at(replay, file, to) ||
 	    (S_ISDIR(file->state.item.mode) && S_ISDIR(to->mode)) ||
 	    (may_merge(replay, file) && versions_merge(replay, file, step->from, to)))
 		return;
@@ -287,7 +284,7 @@ static void meet_others(struct replay *replay, struct replayed *file,
 		return;
 	}
 	file->conflicts = true;
-	file->state = ends[1];
+	version_set(&file->state, to);
 }
 
 static void change(struct replay *replay, const struct replay_steps *steps, size_t index)
@@ -328,9 +325,7 @@ static int compare_files(const void *left, const void *right)
 
 void replay_sort(struct replay *replay)
 {
-	if (replay->files.count)
-		qsort(replay->files.items, replay->files.count, sizeof(struct replayed *),
-		      compare_files);
+	ARRAY_SORT(&replay->files, compare_files);
 }
 
 void replay_play(struct replay *replay, struct replay_steps *steps)

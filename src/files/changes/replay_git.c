@@ -26,14 +26,8 @@ const char *replay_git_dir_end(const char *path)
 
 		if (*end && *end != '/')
 			continue;
-		if (at[-1] == '/')
-			return end;
-
-		AUTO_CLOSE int fd = io_open_exact(AT_FDCWD,
-						  arena_copy(&arena, path, (size_t)(end - path)),
-						  O_PATH | O_DIRECTORY);
-
-		if (fd >= 0 && git_has_pieces(fd, NULL))
+		if (at[-1] == '/' ||
+		    git_has_pieces_at(arena_copy(&arena, path, (size_t)(end - path))))
 			return end;
 	}
 	return NULL;
@@ -165,7 +159,7 @@ static void settle_head(struct replay *replay, const char *git_dir)
 	/* No branch can be added to a reftable from here, and the box's commits need one. */
 	if (replay->purpose == REPLAY_APPLY && tables->stays && tables->target) {
 		tables->conflicts = true;
-		tables->state = version_stored(tables->target);
+		version_set(&tables->state, tables->target);
 	}
 	if (!head->found.item.mode || !(is_untouched || has_been_used(replay, git_dir)))
 		return;
@@ -190,7 +184,7 @@ static void settle_head(struct replay *replay, const char *git_dir)
 static void settle_heads(struct replay *replay, const char *git_dir)
 {
 	const char *folder = path_join(replay->arena, git_dir, "worktrees");
-	AUTO_CLOSE int fd = io_open_exact(AT_FDCWD, folder, O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int fd = io_open_folder(AT_FDCWD, folder);
 	struct strings names = { 0 };
 
 	settle_head(replay, git_dir);

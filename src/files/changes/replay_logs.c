@@ -122,11 +122,9 @@ void replay_log_move(struct replay *replay, struct replayed *log, const char *id
 
 	if (!tip || !id || text_equal(tip, id) || !read_log(replay, &arena, &log->state, &now))
 		return;
-	strings_add(&arena, &now.lines,
-		    arena_printf(&arena, "%s %s agentbox <> %jd +0000\tagentbox %s %s", tip, id,
-				 (intmax_t)time(NULL),
-				 replay->purpose == REPLAY_UNDO ? "undo" : "apply",
-				 replay->run_id));
+	strings_printf(&arena, &now.lines, "%s %s agentbox <> %jd +0000\tagentbox %s %s", tip, id,
+		       (intmax_t)time(NULL), replay->purpose == REPLAY_UNDO ? "undo" : "apply",
+		       replay->run_id);
 	set_lines(replay, log, &log->state.item, &now.lines);
 	log->is_wanted = true;
 }

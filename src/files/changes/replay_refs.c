@@ -28,6 +28,13 @@ const char *replay_first_line(struct replay *replay, const struct version_of *ve
 	return text.data;
 }
 
+static const char *stored_first_line(struct replay *replay, const struct item *item)
+{
+	const struct version_of version = version_stored(item);
+
+	return replay_first_line(replay, &version);
+}
+
 /* packed-refs has a line "ID NAME" for each ref. NULL if it has none for this one. */
 static const char *packed_id(struct replay *replay, const struct version_of *packed,
 			     const char *name)
@@ -64,15 +71,13 @@ const char *replay_ref_id(struct replay *replay, const struct replayed *ref, enu
 
 bool replay_git_is_packed(struct replay *replay, struct replayed *file, const struct item *expected)
 {
-	const struct version_of version = version_stored(expected);
-
 	if (file->role != ROLE_REF || file->state.item.mode || file->found.item.mode ||
 	    !S_ISREG(expected->mode))
 		return false;
 
 	const char *id = replay_ref_id(replay, file, NOW);
 
-	if (!*id || !text_equal(id, replay_first_line(replay, &version)))
+	if (!*id || !text_equal(id, stored_first_line(replay, expected)))
 		return false;
 	file->is_packed = true;
 	return true;
@@ -176,9 +181,7 @@ static bool would_hide_packed(struct replay *replay, const struct replayed *ref)
 		return packed->expected &&
 		       packed_id(replay, (struct version_of[]){ version_stored(packed->expected) },
 				 replay_git_name(ref));
-	return !log->target ||
-	       !version_read(replay, &arena, (struct version_of[]){ version_stored(log->target) },
-			     &history) ||
+	return !log->target || !version_read_stored(replay, &arena, log->target, &history) ||
 	       !strstr(history.data, id);
 }
 
@@ -235,10 +238,8 @@ static bool is_in_neither(const char *git_dir, const char *id, const char *one, 
 /* The box has taken commits of the user's off a branch that cannot go back. */
 static void rescue_commits(struct replay *replay, const struct replayed *ref, const char *branch)
 {
-	const struct version_of ends[] = { version_stored(ref->expected),
-					   version_stored(ref->target) };
-	const char *left = replay_first_line(replay, &ends[0]);
-	const char *old = ref->target->mode ? replay_first_line(replay, &ends[1]) :
+	const char *left = stored_first_line(replay, ref->expected);
+	const char *old = ref->target->mode ? stored_first_line(replay, ref->target) :
 					      replay_log_start(replay, log_of(replay, ref));
 
 	if (git_is_id(left) && old && git_is_id(old) &&

@@ -39,9 +39,7 @@ static bool is_going_git_dir(const struct replayed *file)
 	    !file->is_wanted)
 		return false;
 
-	AUTO_CLOSE int fd = io_open_exact(AT_FDCWD, file->path, O_PATH | O_DIRECTORY);
-
-	return !*end || (fd >= 0 && git_has_pieces(fd, NULL));
+	return !*end || git_has_pieces_at(file->path);
 }
 
 /* Returns the index of the repository's last file. */
@@ -49,11 +47,9 @@ static size_t remove_whole(struct replay *replay, size_t first)
 {
 	AUTO_CURSOR(cursor);
 	struct replayed *top = replay->files.items[first];
-	bool is_unused =
-		cursor_folder_of(&cursor, top->path) >= 0 &&
-		tree_walk(cursor.fd, path_name(top->path),
-			  &(struct tree_visitor){ stop_at_others_work, NULL,
-						  &(struct search){ replay, cursor.folder } }) == 0;
+	bool is_unused = cursor_folder_of(&cursor, top->path) >= 0 &&
+			 tree_visit(cursor.fd, path_name(top->path), stop_at_others_work,
+				    &(struct search){ replay, cursor.folder }) == 0;
 	bool is_moved = false;
 	size_t last = first;
 
@@ -67,12 +63,12 @@ static size_t remove_whole(struct replay *replay, size_t first)
 		if (!is_unused)
 			replay_keep(file);
 		else if (i > first)
-			file->state = version_stored(&(struct item){ 0 });
+			version_set(&file->state, &item_nothing);
 	}
 	/* The repository would otherwise be split between its old path and its new one. */
 	if (!is_unused && is_moved) {
 		top->conflicts = true;
-		top->state = version_stored(&(struct item){ 0 });
+		version_set(&top->state, &item_nothing);
 	} else if (!is_unused) {
 		replay_note(replay, "%s stays, since it holds others' work", top->path);
 	}

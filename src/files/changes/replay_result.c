@@ -20,11 +20,6 @@ void replay_keep(struct replayed *file)
 	file->conflicts = false;
 }
 
-static bool is_named(const struct replay *replay, const char *path)
-{
-	return change_is_within(&(struct change){ .path = path }, replay->paths);
-}
-
 static struct replayed *parent_of(const struct replay *replay, const struct replayed *file)
 {
 	char path[PATH_MAX];
@@ -40,7 +35,8 @@ static void choose_wanted(struct replay *replay)
 	bool has_grown = replay->paths->count && replay->purpose < REPLAY_DIFF;
 
 	ARRAY_EACH(file, &replay->files)
-		(*file)->is_wanted = (*file)->has_begun && is_named(replay, (*file)->path);
+		(*file)->is_wanted = (*file)->has_begun &&
+				     path_is_named((*file)->path, replay->paths);
 	while (has_grown) {
 		has_grown = false;
 		ARRAY_EACH(each, &replay->files) {

@@ -69,7 +69,7 @@ static void settle_database(struct replay *replay, const char *path)
 		}
 		/* With --force, no log is left to be played over the wrong file. */
 		if (i > 0 && !part->is_wanted)
-			part->state = version_stored(&(struct item){ 0 });
+			version_set(&part->state, &item_nothing);
 		part->is_wanted = part->conflicts = true;
 	}
 }

@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "files/changes/cursor.h"
 #include "files/changes/replay.h"
+#include "files/git/ask.h"
 #include "files/git/merge.h"
 #include "files/git/question.h"
 
@@ -36,9 +37,8 @@ int version_open(const struct replay *replay, const struct version_of *version,
 	if (!version->text)
 		return contents_open_stored(out, replay->packs_fd, &version->item);
 	out->size = (off_t)version->text->length;
-	return (out->fd = memfd_create("text", MFD_CLOEXEC)) < 0 ?
-		       -1 :
-		       io_write_all(out->fd, version->text->data, version->text->length);
+	out->fd = git_memory_file(version->text->data, version->text->length);
+	return out->fd < 0 ? -1 : 0;
 }
 
 bool version_read(const struct replay *replay, struct arena *arena,
@@ -145,4 +145,25 @@ bool versions_found_has(struct replay *replay, const struct replayed *file, cons
 	       S_ISREG(file->state.item.mode) &&
 	       merge_contents(replay, &trial, &base, &file->state) > 0 &&
 	       versions_equal(replay, &file->found, &trial.state);
+}
+
+void version_set(struct version_of *version, const struct item *stored)
+{
+	*version = version_stored(stored);
+}
+
+bool version_read_stored(const struct replay *replay, struct arena *arena,
+			 const struct item *stored, struct bytes *out)
+{
+	const struct version_of version = version_stored(stored);
+
+	return version_read(replay, arena, &version, out);
+}
+
+bool version_is(const struct replay *replay, const struct version_of *version,
+		const struct item *stored)
+{
+	const struct version_of other = version_stored(stored);
+
+	return versions_equal(replay, version, &other);
 }

@@ -75,7 +75,7 @@ static int put_into_tree(void *context, struct error *err)
 
 	ARRAY_EACH(change, &resumption->held)
 		if (tree_of(job->trees, change->path) == job->tree)
-			*ARRAY_ADD(&arena, &own) = *change;
+			ARRAY_APPEND(&arena, &own, change);
 	if (apply_dry_run(&arena, &own, resumption->packs_fd, &dry_run, err) < 0)
 		return -1;
 	return apply_steps(&arena, &dry_run.steps, resumption->packs_fd, &(struct strings){ 0 },

@@ -45,8 +45,7 @@ static void note_change(const struct scanner *scanner, const char *path, const s
 			const struct item *after)
 {
 	if (scanner->scan->changes && !(before->flags & ITEM_OPAQUE))
-		changes_add(scanner->scan->arena, scanner->scan->changes,
-			    (struct change){ path, *before, *after, 0 });
+		changes_add(scanner->scan->arena, scanner->scan->changes, path, before, after);
 }
 
 /* Reads the base up to `path`, or for NULL to its end, and notes what it passes as deleted. */
@@ -61,8 +60,7 @@ static int find_in_base(struct scanner *scanner, const char *path, struct item *
 		if (order == 0)
 			*out = scanner->next;
 		else
-			note_change(scanner, scanner->base.path, &scanner->next,
-				    &(struct item){ 0 });
+			note_change(scanner, scanner->base.path, &scanner->next, &item_nothing);
 		if (read_base(scanner) < 0)
 			return -1;
 	}
@@ -247,11 +245,11 @@ static int leave(const struct tree_entry *entry, void *context)
 static int walk(struct scanner *scanner)
 {
 	const struct scan *scan = scanner->scan;
-	AUTO_CLOSE int parent_fd = io_open_exact(
-		AT_FDCWD, path_parent(&scanner->arena, scan->place), O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int parent_fd = io_open_folder(AT_FDCWD,
+						  path_parent(&scanner->arena, scan->place));
 	struct item unused;
 
-	if (parent_fd < 0 && errno != ENOENT && errno != ENOTDIR && errno != ELOOP)
+	if (parent_fd < 0 && !io_has_no_way())
 		return -1;
 	if (scan->base_fd >= 0 &&
 	    (records_open(&scanner->base, scan->base_fd, MANIFEST) == 0 ? read_base(scanner) < 0 :

@@ -56,7 +56,7 @@ void stage_close(struct stage *stage)
 	if (stage->fd < 0)
 		return;
 
-	AUTO_CLOSE int stages_fd = io_open_exact(stage->store->fd, STAGES, O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int stages_fd = io_open_folder(stage->store->fd, STAGES);
 
 	/* If it stays, the next stage removes it. */
 	(void)tree_remove(stages_fd, stage->folder);
@@ -81,10 +81,9 @@ static int add_whole(struct stager *stager, const struct held_change *held)
 	if (held->folder != stager->folder) {
 		close_fd(&stager->from_fd);
 		stager->folder = held->folder;
-		stager->from_fd = io_open_exact(stager->stage->store->fd,
-						arena_printf(stager->arena, "%s/%s", held->folder,
-							     held->own_id ? "." : RUN_PACKS),
-						O_PATH | O_DIRECTORY);
+		stager->from_fd = io_open_folder(stager->stage->store->fd,
+						 arena_printf(stager->arena, "%s/%s", held->folder,
+							      held->own_id ? "." : RUN_PACKS));
 	}
 	if (held->own_id) {
 		if (copy_own(stager, held->own_id, &change.after) < 0)
@@ -98,7 +97,7 @@ static int add_whole(struct stager *stager, const struct held_change *held)
 		change_drop_set_id(&change);
 	if (change.after.mode && (held->own_id || change.marks & CHANGE_COPIED))
 		change_take_owner(&change);
-	*ARRAY_ADD(stager->arena, &stager->stage->changes) = change;
+	ARRAY_APPEND(stager->arena, &stager->stage->changes, &change);
 	return 0;
 }
 
@@ -121,7 +120,7 @@ static int add_config(struct stager *stager, const struct held_change *first,
 		stager->packs, &change);
 
 	if (differs > 0)
-		*ARRAY_ADD(stager->arena, &stager->stage->changes) = change;
+		ARRAY_APPEND(stager->arena, &stager->stage->changes, &change);
 	return differs < 0 ? -1 : 0;
 }
 
@@ -195,9 +194,8 @@ static void add_missing_folders(struct arena *arena, struct changes *changes)
 		       faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) < 0 &&
 		       errno == ENOENT) {
 			table_put(arena, &added, path, changes);
-			change_take_owner(changes_add(
-				arena, changes,
-				(struct change){ .path = path, .after.mode = S_IFDIR | 0755 }));
+			change_take_owner(changes_add(arena, changes, path, &item_nothing,
+						      &(struct item){ .mode = S_IFDIR | 0755 }));
 		}
 	}
 	changes_sort(changes);

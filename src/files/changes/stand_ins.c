@@ -64,8 +64,8 @@ static int read_snapshot(struct finder *finder, int snapshot_fd)
 		else if (text_in_words(path_name(records.path), "config config.worktree"))
 			note_config(finder, snapshot_fd, records.path, &item);
 		else if (item.ctime_ns + DRAFT_NS > records.header.time_ns)
-			changes_add(finder->arena, &finder->young,
-				    (struct change){ .path = records.path, .after = item });
+			changes_add(finder->arena, &finder->young, records.path, &item_nothing,
+				    &item);
 	}
 	return got;
 }

@@ -88,10 +88,10 @@ static int compare_places(const void *left, const void *right)
 	return (one->size > other->size) - (one->size < other->size);
 }
 
-static void add_use(struct arena *arena, struct uses *uses, struct use use)
+static void add_use(struct arena *arena, struct uses *uses, struct item *item, bool *is_dirty)
 {
-	if (stored_has_contents(use.item))
-		*ARRAY_ADD(arena, uses) = use;
+	if (stored_has_contents(item))
+		*ARRAY_ADD(arena, uses) = (struct use){ .item = item, .is_dirty = is_dirty };
 }
 
 static struct uses list_uses(struct arena *arena, const struct stored *stored)
@@ -99,17 +99,14 @@ static struct uses list_uses(struct arena *arena, const struct stored *stored)
 	struct uses uses = { 0 };
 
 	ARRAY_EACH(change, &stored->changes) {
-		add_use(arena, &uses,
-			(struct use){ .item = change->before, .is_dirty = change->is_dirty });
-		add_use(arena, &uses,
-			(struct use){ .item = change->after, .is_dirty = change->is_dirty });
+		add_use(arena, &uses, change->before, change->is_dirty);
+		add_use(arena, &uses, change->after, change->is_dirty);
 	}
 	ARRAY_EACH(change, &stored->held) {
-		add_use(arena, &uses, (struct use){ .item = &change->before });
-		add_use(arena, &uses, (struct use){ .item = &change->after });
+		add_use(arena, &uses, &change->before, NULL);
+		add_use(arena, &uses, &change->after, NULL);
 	}
-	if (uses.count)
-		qsort(uses.items, uses.count, sizeof(*uses.items), compare_places);
+	ARRAY_SORT(&uses, compare_places);
 	return uses;
 }
 
@@ -166,8 +163,7 @@ static bool is_mostly_unused(int packs_fd, const struct use *first, const struct
 			used += use->item->size;
 	}
 	contents_pack_name(first->item->pack, name);
-	return fstatat(packs_fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-	       used < (uint64_t)status.st_size / 2;
+	return io_status(packs_fd, name, &status) == 0 && used < (uint64_t)status.st_size / 2;
 }
 
 static int copy_uses(struct packs *packs, struct use *first, const struct use *end)
@@ -256,7 +252,7 @@ static uint64_t blocks_of_own(int dir_fd, const char *name)
 {
 	struct stat status;
 
-	return fstatat(dir_fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && status.st_nlink == 1 ?
+	return io_status(dir_fd, name, &status) == 0 && status.st_nlink == 1 ?
 		       (uint64_t)status.st_blocks :
 		       0;
 }
@@ -279,7 +275,7 @@ static bool can_make_room(const struct stored *stored)
 int stored_shrink(struct stored *stored, struct error *err)
 {
 	if (save(stored, err) < 0) {
-		if ((errno != ENOSPC && errno != EDQUOT) || !can_make_room(stored))
+		if (!io_is_disk_full() || !can_make_room(stored))
 			return -1;
 		/* After a SIGKILL here, `undo` calls these contents missing instead of freed. */
 		remove_unused(stored);

@@ -46,8 +46,7 @@ static bool is_new_work(const struct stray_search *search, int dir_fd, const cha
 	struct strings names = { 0 };
 	struct stat status;
 
-	if (fstatat(dir_fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
-	    status.st_ctim.tv_sec < start->tv_sec ||
+	if (io_status(dir_fd, name, &status) < 0 || status.st_ctim.tv_sec < start->tv_sec ||
 	    (status.st_ctim.tv_sec == start->tv_sec && status.st_ctim.tv_nsec < start->tv_nsec))
 		return false;
 	if (S_ISDIR(status.st_mode))
@@ -61,8 +60,7 @@ static void find_in(struct strays *strays, const char *folder)
 	struct arena *arena = strays->arena;
 	const struct stray_search *search = strays->search;
 	const char *inside = path_below(folder, search->home);
-	AUTO_CLOSE int fd = io_open_exact(search->home_fd, *inside ? inside : ".",
-					  O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int fd = io_open_folder(search->home_fd, *inside ? inside : ".");
 	struct strings names = { 0 };
 
 	if (fd < 0 || io_list_dir(arena, fd, ".", &names) < 0)
@@ -104,16 +102,13 @@ static int copy_strays(void *context, struct error *err)
 		const char *copy = path_join(arena, strays->kept_in, *path);
 		const char *folder = path_parent(arena, copy);
 		const char *inside = path_below(folder, strays->kept_in);
-		AUTO_CLOSE int from_fd = io_open_exact(
-			strays->search->home_fd, *inside ? inside : ".", O_PATH | O_DIRECTORY);
-		AUTO_CLOSE int to_fd = io_make_dirs(folder) < 0 ?
-					       -1 :
-					       io_open_exact(AT_FDCWD, folder,
-							     O_PATH | O_DIRECTORY);
+		AUTO_CLOSE int from_fd = io_open_folder(strays->search->home_fd,
+							*inside ? inside : ".");
+		AUTO_CLOSE int to_fd = io_make_dirs(folder) < 0 ? -1 :
+								  io_open_folder(AT_FDCWD, folder);
 
 		if (from_fd < 0 || to_fd < 0 ||
-		    tree_walk(from_fd, path_name(copy),
-			      &(struct tree_visitor){ count_linked, NULL, &linked_bytes }) < 0 ||
+		    tree_visit(from_fd, path_name(copy), count_linked, &linked_bytes) < 0 ||
 		    copy_tree(from_fd, path_name(copy), to_fd) < 0)
 			result = fail_errno(err, "keep all of ~/%s", *path);
 	}
@@ -125,12 +120,10 @@ static const char *some_of(const struct strays *strays)
 	struct strings named = { 0 };
 
 	for (size_t i = 0; i < strays->paths.count && i < MAX_NAMED; i++)
-		strings_add(strays->arena, &named,
-			    arena_printf(strays->arena, "~/%.100s", strays->paths.items[i]));
+		strings_printf(strays->arena, &named, "~/%.100s", strays->paths.items[i]);
 	if (strays->paths.count > MAX_NAMED)
-		strings_add(strays->arena, &named,
-			    arena_printf(strays->arena, "and %zu more",
-					 strays->paths.count - MAX_NAMED));
+		strings_printf(strays->arena, &named, "and %zu more",
+			       strays->paths.count - MAX_NAMED);
 	return strings_join(strays->arena, &named, ", ");
 }
 
@@ -149,11 +142,10 @@ void strays_keep(struct arena *arena, const struct stray_search *search, struct 
 
 	strays.kept_in = home_path(arena, search->store->path, name);
 	job.source_fd = search->home_fd;
-	strings_add(arena, news,
-		    arena_printf(arena,
-				 "the box has left work outside the project, in its own home: %s; "
-				 "you find that in %s",
-				 some_of(&strays), text_shell_words(arena, &strays.kept_in, 1)));
+	strings_printf(arena, news,
+		       "the box has left work outside the project, in its own home: %s; "
+		       "you find that in %s",
+		       some_of(&strays), text_shell_words(arena, &strays.kept_in, 1));
 	if (!search->home_name && files_call(&job, &err) < 0)
-		strings_add(arena, news, arena_text(arena, err.text));
+		strings_add_copy(arena, news, err.text);
 }

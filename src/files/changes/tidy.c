@@ -123,8 +123,8 @@ static void add_run(struct room *room, struct project *project, const char *id)
 static bool has_changes(const struct room *room, const char *folder)
 {
 	AUTO_ARENA struct arena arena = { 0 };
-	AUTO_CLOSE int run_fd = io_open_exact(room->store->fd, folder, O_PATH | O_DIRECTORY);
-	AUTO_CLOSE int packs_fd = io_open_exact(run_fd, RUN_PACKS, O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int run_fd = io_open_folder(room->store->fd, folder);
+	AUTO_CLOSE int packs_fd = io_open_folder(run_fd, RUN_PACKS);
 	struct strings lists = { 0 };
 	struct history history;
 	struct error ignored;
@@ -193,10 +193,9 @@ static int tidy_run(struct room *room, const struct ended_run *ended, bool is_on
 		return tidy_free_changes(room->store, run->folder, tidying, err);
 	}
 	if (ended->is_spared || (ended->holds && !has_changes(room, run->folder)))
-		strings_add(room->arena, &room->spared,
-			    arena_printf(room->arena, "%s/" RUN_PACKS, run->folder));
+		strings_printf(room->arena, &room->spared, "%s/" RUN_PACKS, run->folder);
 	else
-		*ARRAY_ADD(room->arena, &room->runs) = *run;
+		ARRAY_APPEND(room->arena, &room->runs, run);
 	return 0;
 }
 

@@ -92,7 +92,7 @@ void tidy_now_and_then(const struct store *store, const char *project, const cha
 				 .changes_seconds = TIDY_CHANGES_SECONDS },
 			       NULL };
 	const char *folder = run_folder_of(&arena, store, project, run_id);
-	AUTO_CLOSE int run_fd = io_open_exact(store->fd, folder, O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int run_fd = io_open_folder(store->fd, folder);
 	uint64_t stored_bytes = run_bytes(run_fd, RUN_PACKS);
 	struct stat stamp;
 	struct error err;

@@ -28,14 +28,14 @@ static uint64_t unshared_bytes(int dir_fd, const char *name)
 	uint64_t bytes = 0;
 
 	/* What cannot be counted is freed all the same. */
-	(void)tree_walk(dir_fd, name, &(struct tree_visitor){ count_unshared, NULL, &bytes });
+	(void)tree_visit(dir_fd, name, count_unshared, &bytes);
 	return bytes;
 }
 
 int tidy_free_tree(const struct store *store, const char *folder, const char *name,
 		   struct tidying *tidying, struct error *err)
 {
-	AUTO_CLOSE int fd = io_open_exact(store->fd, folder, O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int fd = io_open_folder(store->fd, folder);
 
 	if (fd >= 0)
 		tidying->freed_bytes += unshared_bytes(fd, name);
@@ -53,7 +53,7 @@ void tidy_list_changes(struct arena *arena, int run_fd, struct strings *names)
 	(void)io_list_dir(arena, run_fd, RUN_PACKS, &packs);
 	ARRAY_EACH(name, &packs)
 		if (text_after(*name, JOURNAL_PREFIX))
-			strings_add(arena, names, arena_printf(arena, RUN_PACKS "/%s", *name));
+			strings_printf(arena, names, RUN_PACKS "/%s", *name);
 }
 
 /*
@@ -88,7 +88,7 @@ static int remove_changes(int run_fd)
 int tidy_free_changes(const struct store *store, const char *run_folder, struct tidying *tidying,
 		      struct error *err)
 {
-	AUTO_CLOSE int run_fd = io_open_exact(store->fd, run_folder, O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int run_fd = io_open_folder(store->fd, run_folder);
 
 	/* Another command may have just removed the run. */
 	if (run_fd < 0 && errno == ENOENT)

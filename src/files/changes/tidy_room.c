@@ -56,7 +56,7 @@ uint64_t room_missing(const struct store *store)
 static void count_packs(struct tally *tally, const char *folder, struct account *account)
 {
 	AUTO_ARENA struct arena scratch = { 0 };
-	AUTO_CLOSE int fd = io_open_exact(tally->room->store->fd, folder, O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int fd = io_open_folder(tally->room->store->fd, folder);
 	struct arena *arena = tally->room->arena;
 	struct strings names = { 0 };
 	struct stat status;
@@ -70,7 +70,7 @@ static void count_packs(struct tally *tally, const char *folder, struct account 
 		struct pack_count *pack = is_shared ? table_get(&tally->packs, *name) : NULL;
 
 		if (!pack) {
-			if (fstatat(fd, *name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+			if (io_status(fd, *name, &status) < 0)
 				continue;
 			pack = arena_alloc(arena, sizeof(*pack));
 			pack->bytes = (uint64_t)status.st_blocks * 512;

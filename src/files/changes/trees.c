@@ -26,14 +26,14 @@ struct preparation {
 
 int trees_make_folder(const struct tree *tree, const char *name)
 {
-	AUTO_CLOSE int fd = io_open_exact(AT_FDCWD, tree->folder, O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int fd = io_open_folder(AT_FDCWD, tree->folder);
 
 	return fd < 0 || tree_remove(fd, name) < 0 ? -1 : io_open_or_make_dir(fd, name);
 }
 
 int trees_remove(const struct tree *tree, const char *name)
 {
-	AUTO_CLOSE int fd = io_open_exact(AT_FDCWD, tree->folder, O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int fd = io_open_folder(AT_FDCWD, tree->folder);
 
 	return fd < 0 ? -1 : tree_remove(fd, name);
 }
@@ -42,8 +42,7 @@ int trees_remove(const struct tree *tree, const char *name)
 int trees_drop(const struct tree *tree)
 {
 	AUTO_ARENA struct arena arena = { 0 };
-	AUTO_CLOSE int work_fd = io_open_exact(AT_FDCWD, path_parent(&arena, tree->folder),
-					       O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int work_fd = io_open_folder(AT_FDCWD, path_parent(&arena, tree->folder));
 
 	return work_fd < 0 || trees_remove(tree, TREE_FILE) < 0 ?
 		       -1 :
@@ -68,7 +67,7 @@ static int take_snapshot(const struct preparation *job, struct packs *packs, str
 	const struct tree_keeper *keeper = job->keeper;
 	const char *latest = arena_printf(job->arena, LATEST_SNAPSHOTS "/%s",
 					  store_project_key(job->arena, tree->root));
-	AUTO_CLOSE int latest_fd = io_open_exact(keeper->store->fd, latest, O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int latest_fd = io_open_folder(keeper->store->fd, latest);
 
 	if (packs->fd < 0)
 		return fail_errno(err, "make a folder in %s", tree->folder);
@@ -192,7 +191,7 @@ static int load(struct arena *arena, struct tree *tree, struct error *err)
 	tree->keeping = (enum keeping)keeping;
 	tree->started_ns = records.header.time_ns;
 	while (got > 0 && (got = records_read(&records, &keeping, sizeof(keeping))) > 0)
-		strings_add(arena, &tree->uncopied, arena_text(arena, records.path));
+		strings_add_copy(arena, &tree->uncopied, records.path);
 	return got < 0 || !tree->root || keeping > KEEP_COPY ?
 		       fail_errno(err, "read %s/" TREE_FILE, tree->folder) :
 		       1;
@@ -247,7 +246,7 @@ int trees_load(struct arena *arena, const struct run_folder *run, struct trees *
 		if (found < 0)
 			return -1;
 		if (found)
-			*ARRAY_ADD(arena, out) = tree;
+			ARRAY_APPEND(arena, out, &tree);
 	}
 	return 0;
 }

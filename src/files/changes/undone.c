@@ -42,7 +42,7 @@ static void load_one(struct arena *arena, int run_fd, const char *name, struct u
 		if (!undone_covers(&redone, change->path, 1, 0))
 			table_put(arena, &undone.paths, change->path, out);
 	if (undone.paths.count)
-		*ARRAY_ADD(arena, out) = undone;
+		ARRAY_APPEND(arena, out, &undone);
 }
 
 struct undones undone_load(struct arena *arena, int run_fd)

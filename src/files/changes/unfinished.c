@@ -34,7 +34,7 @@ bool unfinished_has_copy(const struct run_folder *run)
 bool run_is_unfinished(const struct store *store, const char *folder)
 {
 	AUTO_ARENA struct arena arena = { 0 };
-	AUTO_CLOSE int fd = io_open_exact(store->fd, folder, O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int fd = io_open_folder(store->fd, folder);
 	AUTO_CLOSE int log_fd = io_open_exact(fd, RUN_AUDIT_LOG, O_RDONLY);
 	const char *notes = arena_printf(&arena, NOTES_FOLDER "/%s", path_name(folder));
 
@@ -102,8 +102,7 @@ static int drop_if_new(const struct tree_entry *entry, void *context)
 		return TREE_GO_ON;
 	if (errno != ENOENT)
 		return TREE_SKIP;
-	if (tree_walk(entry->dir_fd, entry->name,
-		      &(struct tree_visitor){ count_file, NULL, &dropper->count }) < 0 ||
+	if (tree_visit(entry->dir_fd, entry->name, count_file, &dropper->count) < 0 ||
 	    tree_remove(entry->dir_fd, entry->name) < 0)
 		return TREE_FAIL;
 	return TREE_SKIP;
@@ -113,7 +112,7 @@ static int drop_from_tree(const struct tree *tree, const char *path, uint64_t *c
 {
 	AUTO_ARENA struct arena arena = { 0 };
 	const char *layer = path_join(&arena, tree->folder, TREE_LAYER);
-	AUTO_CLOSE int root_fd = io_open_exact(AT_FDCWD, tree->root, O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int root_fd = io_open_folder(AT_FDCWD, tree->root);
 	const char *rest = path_within(tree->root, path) ? "" : path_below(path, tree->root);
 	struct strings names = { 0 };
 
@@ -121,18 +120,17 @@ static int drop_from_tree(const struct tree *tree, const char *path, uint64_t *c
 		return 0;
 
 	struct dropper dropper = { *rest ? path_parent(&arena, path) : tree->root, 0 };
-	AUTO_CLOSE int fd =
-		io_open_exact(AT_FDCWD, path_moved(&arena, dropper.real_folder, tree->root, layer),
-			      O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int fd = io_open_folder(
+		AT_FDCWD, path_moved(&arena, dropper.real_folder, tree->root, layer));
 
 	if (fd < 0)
-		return errno == ENOENT || errno == ENOTDIR || errno == ELOOP ? 0 : -1;
+		return io_has_no_way() ? 0 : -1;
 	if (*rest)
 		strings_add(&arena, &names, path_name(path));
 	else if (io_list_dir(&arena, fd, ".", &names) < 0)
 		return -1;
 	ARRAY_EACH(name, &names)
-		if (tree_walk(fd, *name, &(struct tree_visitor){ drop_if_new, NULL, &dropper }) < 0)
+		if (tree_visit(fd, *name, drop_if_new, &dropper) < 0)
 			return -1;
 	*count += dropper.count;
 	return 0;

@@ -21,13 +21,6 @@ struct search {
 	struct strings found;
 };
 
-static bool has_pieces(const char *folder)
-{
-	AUTO_CLOSE int fd = io_open_exact(AT_FDCWD, folder, O_PATH | O_DIRECTORY);
-
-	return fd >= 0 && git_has_pieces(fd, NULL);
-}
-
 /* In a git directory, 0.1.0 pinned only what a rule names; the user's git writes the rest. */
 static bool was_guarded(const struct search *search, const char *path, mode_t type)
 {
@@ -39,7 +32,7 @@ static bool was_guarded(const struct search *search, const char *path, mode_t ty
 		return false;
 	if (spot_rule(search->guard, &spot, GUARD_PROTECT))
 		return true;
-	return S_ISDIR(type) ? class.git == GIT_NONE && has_pieces(path) :
+	return S_ISDIR(type) ? class.git == GIT_NONE && git_has_pieces_at(path) :
 			       class.is_protected && (S_ISLNK(type) || class.git == GIT_DOT_GIT);
 }
 
@@ -54,7 +47,7 @@ static int visit(const struct tree_entry *entry, void *context)
 		return TREE_SKIP;
 	if (was_guarded(search, path, entry->status.st_mode & S_IFMT)) {
 		table_put(search->arena, &search->known, path, search);
-		strings_add(search->arena, &search->found, arena_text(search->arena, path));
+		strings_add_copy(search->arena, &search->found, path);
 		return TREE_SKIP;
 	}
 	return faccessat(entry->dir_fd, entry->name, R_OK | X_OK, AT_EACCESS) < 0 ? TREE_SKIP :
@@ -79,8 +72,7 @@ struct strings unswept_find(struct arena *arena, int notes_fd)
 			continue;
 		search.folder = path_parent(arena, note->path);
 		/* What has been found so far is still worth telling. */
-		(void)tree_walk(cursor.fd, path_name(note->path),
-				&(struct tree_visitor){ visit, NULL, &search });
+		(void)tree_visit(cursor.fd, path_name(note->path), visit, &search);
 	}
 	return search.found;
 }

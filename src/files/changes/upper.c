@@ -34,7 +34,7 @@ static void add(const struct reader *reader, const char *path, struct item befor
 		marks |= CHANGE_STALE;
 	if (!before.mode && !reader->held_length)
 		marks |= CHANGE_ARRIVING;
-	changes_add(upper->arena, upper->changes, (struct change){ path, before, *after, marks });
+	changes_add(upper->arena, upper->changes, path, &before, after)->marks = marks;
 }
 
 static int visit_deleted(const struct tree_entry *entry, void *context)
@@ -47,7 +47,7 @@ static int visit_deleted(const struct tree_entry *entry, void *context)
 	    (strlen(path) > ITEM_MAX_FOLDER_PATH ||
 	     faccessat(entry->dir_fd, entry->name, R_OK | X_OK, AT_EACCESS) < 0))
 		return TREE_SKIP;
-	add(reader, path, item_of(&entry->status), &(struct item){ 0 });
+	add(reader, path, item_of(&entry->status), &item_nothing);
 	return TREE_GO_ON;
 }
 
@@ -55,7 +55,7 @@ static int visit_deleted(const struct tree_entry *entry, void *context)
 static int delete_contents(struct reader *reader, int upper_fd)
 {
 	AUTO_ARENA struct arena arena = { 0 };
-	AUTO_CLOSE int fd = io_open_exact(AT_FDCWD, reader->path, O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int fd = io_open_folder(AT_FDCWD, reader->path);
 	struct strings names = { 0 };
 
 	if (fd < 0 || io_list_dir(&arena, fd, ".", &names) < 0)
@@ -64,7 +64,7 @@ static int delete_contents(struct reader *reader, int upper_fd)
 	ARRAY_EACH(name, &names)
 		if ((upper_fd < 0 ||
 		     faccessat(upper_fd, *name, F_OK, AT_SYMLINK_NOFOLLOW | AT_EACCESS) < 0) &&
-		    tree_walk(fd, *name, &(struct tree_visitor){ visit_deleted, NULL, reader }) < 0)
+		    tree_visit(fd, *name, visit_deleted, reader) < 0)
 			return -1;
 	return 0;
 }
@@ -118,7 +118,7 @@ static int visit(const struct tree_entry *entry, void *context)
 	if (S_ISDIR(item.mode) && strlen(reader->path) > ITEM_MAX_FOLDER_PATH)
 		return TREE_SKIP;
 	if (cursor_folder_of(&reader->real, reader->path) < 0 ?
-		    errno != ENOENT && errno != ENOTDIR && errno != ELOOP :
+		    !io_has_no_way() :
 		    item_look(reader->real.fd, path_name(reader->path), &real) < 0)
 		return TREE_FAIL;
 	if (item_has_contents(&item) && (differs = keep_contents(reader, entry, &real, &item)) < 0)

@@ -164,7 +164,7 @@ static void read_file(struct reading *reading, const char *path, int depth)
 
 	ARRAY_EACH(setting, &own.settings) {
 		setting->file = path;
-		*ARRAY_ADD(arena, &reading->config->settings) = *setting;
+		ARRAY_APPEND(arena, &reading->config->settings, setting);
 		if (reading->file_count > MAX_FILES || !is_include(reading->reader, setting, path))
 			continue;
 		if (setting->value)

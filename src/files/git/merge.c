@@ -187,9 +187,8 @@ static void take_theirs(const struct index_merge *merge, const struct index_path
 
 	/* An entry at stage 0 replaces all that its path had. */
 	if (!theirs->stages[0] || is_intent)
-		strings_add(
-			merge->arena, &edits->entries,
-			arena_printf(merge->arena, "0 %0*d\t%s", merge->id_length, 0, path->path));
+		strings_printf(merge->arena, &edits->entries, "0 %0*d\t%s", merge->id_length, 0,
+			       path->path);
 	for (size_t i = 0; i < STAGES && !is_intent; i++)
 		if (theirs->stages[i])
 			strings_add(merge->arena, &edits->entries, theirs->stages[i]);

@@ -51,7 +51,7 @@ static enum git_finding get(struct git_objects *objects, const char *name, const
 	if (!slot) {
 		slot = arena_alloc(&objects->arena, sizeof(*slot));
 		table_put(&objects->arena, &objects->by_name, name, slot);
-		strings_add(&objects->arena, &objects->wanted, arena_text(&objects->arena, name));
+		strings_add_copy(&objects->arena, &objects->wanted, name);
 	}
 	*out = &slot->object;
 	if (!slot->is_fetched)

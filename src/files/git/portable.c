@@ -51,9 +51,7 @@ static bool has_run(const char *text, const char *characters, size_t least)
 /* Nearly every token is a long run of letters and digits mixed, or a UUID. So are some paths. */
 static bool has_token(struct arena *arena, const char *text)
 {
-	struct strings words = text_split(arena, text ? text : "", " \t\n'\"!");
-
-	ARRAY_EACH(word, &words)
+	TEXT_EACH(word, arena, text ? text : "", " \t\n'\"!")
 		if ((has_run(*word, TEXT_LETTERS TEXT_DIGITS, TOKEN_MIN_LENGTH) ||
 		     has_run(*word, TEXT_DIGITS "abcdefABCDEF-", UUID_LENGTH)) &&
 		    !text_after(*word, "~/") && !(**word == '/' && access(*word, F_OK) == 0))

@@ -50,8 +50,8 @@ static void become_git(const struct git_job *job, int output_fd)
 				fcntl(open("/dev/null", O_WRONLY | O_CLOEXEC), F_DUPFD, 3) };
 	struct error err;
 
-	strings_add(&arena, &variables, arena_printf(&arena, "GIT_DIR=%s", job->git_dir));
-	strings_add(&arena, &variables, arena_printf(&arena, "GIT_WORK_TREE=%s", job->top));
+	strings_printf(&arena, &variables, "GIT_DIR=%s", job->git_dir);
+	strings_printf(&arena, &variables, "GIT_WORK_TREE=%s", job->top);
 
 	const char *const *environment = terminated(&arena, variables);
 

@@ -97,9 +97,8 @@ static bool is_author_variable(const struct line *line)
 static bool has_apply_options(const struct line *line)
 {
 	AUTO_ARENA struct arena arena = { 0 };
-	struct strings options = text_split(&arena, line->text, " ");
 
-	ARRAY_EACH(option, &options)
+	TEXT_EACH(option, &arena, line->text, " ")
 		if (!is_word_among(line, *option,
 				   "'-p0' '-p1' '-p2' '-C0' '-C1' '-C2' '-C3' '-q' '--reject' "
 				   "'--ignore-whitespace' '--ignore-space-change' "

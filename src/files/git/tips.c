@@ -46,8 +46,7 @@ static int write_marker(const struct tips *tips, struct tips_log *log, const str
 	struct strings lines = { 0 };
 
 	TABLE_EACH(slot, survey)
-		strings_add(&log->arena, &lines,
-			    arena_printf(&log->arena, "%s %s\n", (char *)slot->value, slot->name));
+		strings_printf(&log->arena, &lines, "%s %s\n", (char *)slot->value, slot->name);
 	return io_replace_file(log->folder_fd, own_marker(tips, log),
 			       strings_join(&log->arena, &lines, ""), 0600);
 }

@@ -67,7 +67,7 @@ static void read_record(struct tips_log *log, char *line)
 /* A log is found by inode and birth time, since a box can rename a repository's folder. */
 static int open_folder(struct arena *arena, const struct tips *tips, const char *common_dir)
 {
-	AUTO_CLOSE int fd = io_open_exact(AT_FDCWD, common_dir, O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int fd = io_open_folder(AT_FDCWD, common_dir);
 	struct statx status;
 
 	if (fd < 0 || statx(fd, "", AT_EMPTY_PATH, STATX_INO | STATX_BTIME, &status) < 0)
@@ -111,9 +111,8 @@ int tips_log_save(struct tips_log *log)
 		counts[record->kind]++;
 	ARRAY_EACH(record, log)
 		if (counts[record->kind]-- <= kinds[record->kind].most)
-			strings_add(&arena, &lines,
-				    arena_printf(&arena, "%s %s %s\n", kinds[record->kind].word,
-						 record->id, record->name));
+			strings_printf(&arena, &lines, "%s %s %s\n", kinds[record->kind].word,
+				       record->id, record->name);
 	if (io_replace_file(log->folder_fd, LOG_FILE, strings_join(&arena, &lines, ""), 0600) < 0)
 		return -1;
 	log->is_changed = false;

@@ -30,16 +30,15 @@ struct git_layout tips_bare_layout(struct arena *arena, const char *common_dir, 
 
 int tips_list_git_dirs(struct arena *arena, const char *common_dir, struct strings *out)
 {
-	AUTO_CLOSE int fd = io_open_exact(AT_FDCWD, path_join(arena, common_dir, "worktrees"),
-					  O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int fd = io_open_folder(AT_FDCWD, path_join(arena, common_dir, "worktrees"));
 	struct strings names = { 0 };
 
-	if (fd < 0 ? errno != ENOENT && errno != ENOTDIR && errno != ELOOP :
+	if (fd < 0 ? !io_has_no_way() :
 		     io_list_dir(arena, fd, ".", &names) < 0 || names.count > MAX_WORK_TREES)
 		return -1;
 	strings_add(arena, out, ".");
 	ARRAY_EACH(name, &names)
-		strings_add(arena, out, arena_printf(arena, "worktrees/%s", *name));
+		strings_printf(arena, out, "worktrees/%s", *name);
 	return 0;
 }
 
@@ -152,7 +151,7 @@ static int list_commits(struct arena *arena, int git_fd, const struct git_layout
 		return 0;
 	TABLE_EACH(slot, surveys[0])
 		if (!of_branches || is_branch_or_head(slot->name))
-			strings_add(arena, &lines, arena_printf(arena, "^%s", (char *)slot->value));
+			strings_printf(arena, &lines, "^%s", (char *)slot->value);
 	return git_ask_lines(arena, git_fd, layout, ASK_COMMITS, &lines, out);
 }
 

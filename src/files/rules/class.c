@@ -81,12 +81,11 @@ struct path_class class_at(const struct guard *guard, const char *path, mode_t t
 {
 	AUTO_ARENA struct arena arena = { 0 };
 	uint64_t *sets = arena_alloc(&arena, 2 * guard->set_words * sizeof(*sets));
-	struct strings names = text_split(&arena, path, "/");
 	struct spot spot = spot_of_root(guard, sets);
 	struct spot folder = spot;
 	const char *reached = "/";
 
-	ARRAY_EACH(name, &names) {
+	TEXT_EACH(name, &arena, path, "/") {
 		if (finder && spot_is_seen(&spot) && finder->is_git_dir(reached, finder->context))
 			spot_make_git_dir(guard, &spot);
 		folder = spot;

@@ -52,9 +52,7 @@ static int hide_remembered(struct guard *guard, const char *top, const char *sta
 	if (io_read_file(&arena, AT_FDCWD, path, LIST_MAX_BYTES, &list) < 0)
 		return errno == ENOENT ? 0 : fail_errno(err, "read %s", path);
 
-	struct strings lines = text_split(&arena, list.data, "\n");
-
-	ARRAY_EACH(line, &lines)
+	TEXT_EACH(line, &arena, list.data, "\n")
 		hide(*line, 0, NULL, &(struct hiding){ guard, top });
 	return 0;
 }

@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/io.h"
 #include "base/text.h"
 
 #define HEX "[0-9a-f]"
@@ -190,8 +191,7 @@ static bool has_piece(int dir_fd, int piece, const char *added)
 	struct stat status;
 
 	return (added && strcasecmp(added, pieces[piece]) == 0) ||
-	       die_on_resource_error(
-		       fstatat(dir_fd, pieces[piece], &status, AT_SYMLINK_NOFOLLOW)) == 0;
+	       die_on_resource_error(io_status(dir_fd, pieces[piece], &status)) == 0;
 }
 
 bool git_has_pieces(int dir_fd, const char *added)
@@ -199,4 +199,11 @@ bool git_has_pieces(int dir_fd, const char *added)
 	return has_piece(dir_fd, PIECE_HEAD, added) &&
 	       (has_piece(dir_fd, PIECE_COMMONDIR, added) ||
 		(has_piece(dir_fd, PIECE_OBJECTS, added) && has_piece(dir_fd, PIECE_REFS, added)));
+}
+
+bool git_has_pieces_at(const char *path)
+{
+	AUTO_CLOSE int fd = io_open_folder(AT_FDCWD, path);
+
+	return fd >= 0 && git_has_pieces(fd, NULL);
 }

@@ -11,13 +11,12 @@ static char fixed_character(char character, const char *special)
 
 static bool add_rule(struct guard *guard, const struct note *note)
 {
-	struct strings parts = text_split(guard->arena, note->path, "/");
 	int32_t index = (int32_t)guard->rules.count;
 	uint32_t first_step = (uint32_t)guard->steps.count;
 
 	if (guard->set_words || note->first >= GUARD_LISTS)
 		return false;
-	ARRAY_EACH(part, &parts)
+	TEXT_EACH(part, guard->arena, note->path, "/")
 		*ARRAY_ADD(guard->arena, &guard->steps) = (struct guard_step){
 			.text = *part,
 			.rule = index,
@@ -210,5 +209,5 @@ void guard_lift(struct guard *guard, const char *path, unsigned int lists)
 		if (lists & 1U << list)
 			steps_add(anchor->starts, step);
 	}
-	strings_add(guard->arena, &guard->unwalked, arena_text(guard->arena, path));
+	strings_add_copy(guard->arena, &guard->unwalked, path);
 }

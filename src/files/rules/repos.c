@@ -58,8 +58,7 @@ struct strings repos_named_paths(struct arena *arena, struct repos *repos,
 	git_config_read(arena, &reader, shared, &local);
 	git_config_read(arena, &reader, per_tree, &local);
 	if (local.fault && repos->troubles.count < MAX_TROUBLES)
-		strings_add(repos->guard->arena, &repos->troubles,
-			    arena_text(repos->guard->arena, local.fault));
+		strings_add_copy(repos->guard->arena, &repos->troubles, local.fault);
 
 	const struct git_config *configs[] = { &repos->global, &local };
 	const char *top = real_top(arena, layout, &local);
@@ -85,8 +84,7 @@ struct strings repos_named_paths(struct arena *arena, struct repos *repos,
  */
 static void cover_git_dir(struct arena *arena, struct guard *guard, const char *path)
 {
-	AUTO_CLOSE int fd =
-		die_on_resource_error(io_open_exact(AT_FDCWD, path, O_PATH | O_DIRECTORY));
+	AUTO_CLOSE int fd = die_on_resource_error(io_open_folder(AT_FDCWD, path));
 	struct spot spot = spot_at(arena, guard, path);
 
 	if (spot.area < AREA_READ)

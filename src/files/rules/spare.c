@@ -23,7 +23,7 @@ static bool has_only_public_blocks(int fd)
 		return false;
 
 	size_t size = (size_t)status.st_size;
-	AUTO_FREE char *text = must_have(calloc(1, size + 2));
+	AUTO_FREE char *text = must_alloc(size + 2);
 
 	return pread(fd, text, size + 1, 0) == status.st_size && strlen(text) == size &&
 	       strstr(text, "-----END ") && !strcasestr(text, "PRIVATE") &&
@@ -39,7 +39,7 @@ bool spare_open_file(const struct guard_rule *hiding, int made_fd, int fd, const
 
 static bool is_python_environment(const struct walk_entry *entry)
 {
-	AUTO_CLOSE int fd = io_open_exact(entry->dir_fd, entry->name, O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int fd = io_open_folder(entry->dir_fd, entry->name);
 
 	return fd >= 0 && faccessat(fd, "pyvenv.cfg", F_OK, AT_SYMLINK_NOFOLLOW) == 0;
 }
@@ -71,19 +71,16 @@ struct spot spot_on_disk(struct arena *arena, const struct guard *guard, int mad
 			 const char *path)
 {
 	uint64_t *sets = arena_alloc(arena, 2 * guard->set_words * sizeof(*sets));
-	struct strings names = text_split(arena, path, "/");
 	struct spot spot = spot_of_root(guard, sets);
 	AUTO_CLOSE int fd = die_on_resource_error(open("/", O_PATH | O_CLOEXEC));
 
-	ARRAY_EACH(name, &names) {
+	TEXT_EACH(name, arena, path, "/") {
 		const struct spot folder = spot;
 		AUTO_CLOSE int dir_fd = take_fd(&fd);
 
 		spot = spot_step(guard, &folder, *name,
 				 folder.live == sets ? sets + guard->set_words : sets);
-		if (dir_fd < 0 ||
-		    (fd = die_on_resource_error(
-			     io_open_exact(dir_fd, *name, O_PATH | O_DIRECTORY))) < 0 ||
+		if (dir_fd < 0 || (fd = die_on_resource_error(io_open_folder(dir_fd, *name))) < 0 ||
 		    !spot_is_seen(&spot))
 			continue;
 		if (spare_entry(guard, made_fd,

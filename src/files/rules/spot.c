@@ -266,10 +266,9 @@ struct spot spot_step(const struct guard *guard, const struct spot *folder, cons
 struct spot spot_at(struct arena *arena, const struct guard *guard, const char *path)
 {
 	uint64_t *sets = arena_alloc(arena, 2 * guard->set_words * sizeof(*sets));
-	struct strings names = text_split(arena, path, "/");
 	struct spot spot = spot_of_root(guard, sets);
 
-	ARRAY_EACH(name, &names)
+	TEXT_EACH(name, arena, path, "/")
 		spot = spot_step(guard, &spot, *name,
 				 spot.live == sets ? sets + guard->set_words : sets);
 	return spot;

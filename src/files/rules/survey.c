@@ -122,7 +122,7 @@ static int visit(const struct walk_entry *entry, void *context)
 	if (visit_git_file(survey, entry))
 		return WALK_SKIP;
 	if (!is_protected && S_ISSOCK(entry->type) && is_listened_on(entry))
-		strings_add(guard->arena, &survey->sockets, arena_text(guard->arena, entry->path));
+		strings_add_copy(guard->arena, &survey->sockets, entry->path);
 	return WALK_GO_ON;
 }
 
@@ -141,8 +141,7 @@ int survey_catch_up(struct survey *survey, struct error *err)
 							     .context = survey,
 							     .err = err }) < 0)
 		return -1;
-	if (findings->count)
-		qsort(findings->items, findings->count, sizeof(struct finding *), compare_findings);
+	ARRAY_SORT(findings, compare_findings);
 	return 0;
 }
 

@@ -5,6 +5,7 @@
 #include "files/rules/walk.h"
 
 #include "base/cleanup.h"
+#include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
 
@@ -37,8 +38,7 @@ static int take_entry(struct walk *walk, const struct folder *folder, const char
 
 static bool has_vanished(void)
 {
-	return errno == ENOENT || errno == ENOTDIR || errno == ELOOP || errno == ESTALE ||
-	       errno == ENAMETOOLONG;
+	return io_has_no_way() || errno == ESTALE || errno == ENAMETOOLONG;
 }
 
 static bool is_covered(const struct guard *guard, const struct spot *spot)
@@ -131,8 +131,7 @@ static bool is_within_reach(const struct walk_entry *entry)
 	struct stat status;
 
 	if (!spot_is_seen(entry->spot) ||
-	    die_on_resource_error(
-		    fstatat(entry->dir_fd, entry->name, &status, AT_SYMLINK_NOFOLLOW)) < 0)
+	    die_on_resource_error(io_status(entry->dir_fd, entry->name, &status)) < 0)
 		return false;
 	return (status.st_uid == geteuid() && entry->spot->area == AREA_WRITE) ||
 	       die_on_resource_error(faccessat(entry->dir_fd, entry->name, X_OK, AT_EACCESS)) == 0;
@@ -176,7 +175,7 @@ static int take_entry(struct walk *walk, const struct folder *folder, const char
 	const struct guard *guard = walker->guard;
 	struct stat status = { .st_mode = type };
 
-	if (!type && fstatat(folder->fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+	if (!type && io_status(folder->fd, name, &status) < 0)
 		return has_vanished() || errno == EACCES ?
 			       0 :
 			       fail_errno(walker->err, "examine %s", name);

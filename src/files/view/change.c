@@ -187,11 +187,7 @@ int change_replace_real(struct server *server, struct place *place, const struct
 		events_expect(server, place->folder, place->name, IN_MOVED_TO);
 		return 0;
 	}
-
-	int cause = errno;
-
-	(void)unlinkat(place->dir_fd, draft, 0);
-	return refuse(cause);
+	return io_abandon(place->dir_fd, draft);
 }
 
 #define PACKAGE_FOLDERS "node_modules site-packages"
@@ -220,8 +216,7 @@ bool change_would_expose_store(const struct place *from, const struct place *to)
 		(is_folder && text_in_words(from->name, PACKAGE_FOLDERS))) &&
 	       !change_is_in_packages(to->folder) &&
 	       !(is_folder && text_in_words(to->name, PACKAGE_FOLDERS)) &&
-	       tree_walk(from->dir_fd, from->name,
-			 &(struct tree_visitor){ .visit = stop_at_hard_link }) < 0;
+	       tree_visit(from->dir_fd, from->name, stop_at_hard_link, NULL) < 0;
 }
 
 int change_unlink_from_store(struct server *server, struct node *node, struct place *place)
@@ -293,10 +288,10 @@ static int remove_real(struct server *server, struct place *place)
 
 static void drop_all_below(struct server *server, const struct place *place)
 {
-	char path[PATH_MAX];
+	AUTO_FREE char *path = NULL;
 
 	if (S_ISDIR(place->status.st_mode) && versions_in_folder(server, place->folder) &&
-	    node_path(place->folder, place->name, path) == 0)
+	    (path = node_new_path(place->folder, place->name)))
 		for (struct version_range below; (below = versions_below(server, path)).count;)
 			versions_drop(server, *below.items);
 }

@@ -113,9 +113,9 @@ void news_tell(struct server *server, enum news_kind kind, const char *path, con
 
 void news_tell_of(struct server *server, enum news_kind kind, const struct place *place)
 {
-	char path[PATH_MAX];
+	AUTO_FREE char *path = NULL;
 
-	if (node_path(place->folder, place->name, path) == 0)
+	if ((path = node_new_path(place->folder, place->name)))
 		news_tell(server, kind, path, place->class.cause);
 }
 

@@ -136,9 +136,9 @@ void events_rules_changed(struct server *server, const struct node *folder)
 void events_mode_changed(struct server *server, struct node *folder, mode_t mode)
 {
 	bool is_open = (mode & (S_IRUSR | S_IXUSR)) == (S_IRUSR | S_IXUSR);
-	char path[PATH_MAX];
+	AUTO_FREE char *path = NULL;
 
-	if (is_open && node_path(folder, NULL, path) == 0 &&
+	if (is_open && (path = node_new_path(folder, NULL)) &&
 	    survey_retry(&server->plan->survey, path))
 		server->repos_are_stale = server->events->index_has_changed = true;
 	if (is_open && folder->folder->watch >= 0 && folder->folder->is_probed)
@@ -152,11 +152,11 @@ void events_note_guarded(struct server *server, struct place *place)
 {
 	const struct path_class *class = &place->class;
 	bool is_link = S_ISLNK(place->real.st_mode);
-	char path[PATH_MAX];
+	AUTO_FREE char *path = NULL;
 
 	if (!place->real.st_mode || class->is_absent ||
 	    !(class->is_hidden || (is_link && class->is_protected)) ||
-	    node_path(place->folder, place->name, path) < 0)
+	    !(path = node_new_path(place->folder, place->name)))
 		return;
 	if (class->is_hidden && place->face != FACE_NONE &&
 	    !table_get(&server->plan->survey.found[GUARD_HIDE], path))
@@ -205,12 +205,12 @@ static void note_git_change(struct server *server, const struct place *place)
 {
 	struct repos *repos = &server->plan->survey.repos;
 	const struct spot *folder = spot_above(place);
-	char top[PATH_MAX];
+	AUTO_FREE char *top = NULL;
 
 	if (git_place_is_top(folder->git) && text_equal(place->name, "index"))
 		server->events->index_has_changed = true;
 	if (place->spot.is_dot_git && place->real.st_mode && repos->list.count < MAX_WORK_TREES &&
-	    node_path(place->folder, NULL, top) == 0)
+	    (top = node_new_path(place->folder, NULL)))
 		repos_add(repos, top);
 	else if (!place->spot.is_for_git && !class_has_credentials(folder, place->name))
 		return;

@@ -27,7 +27,7 @@ struct folders {
 struct folder *folder_new(const struct server *server, struct node *node)
 {
 	struct folder *folder =
-		must_have(calloc(1, sizeof(*folder) + server->guard->set_words * sizeof(uint64_t)));
+		must_alloc(sizeof(*folder) + server->guard->set_words * sizeof(uint64_t));
 
 	folder->node = node;
 	folder->fd = folder->watch = -1;

@@ -188,11 +188,11 @@ bool gate_admits_work_tree(struct server *server, const struct git_layout *layou
 
 static bool admits_dot_git(struct server *server, const struct place *place)
 {
-	char top[PATH_MAX];
-	char git_dir[PATH_MAX];
+	AUTO_FREE char *top = NULL;
+	AUTO_FREE char *git_dir = NULL;
 
-	return node_path(place->folder, NULL, top) == 0 &&
-	       node_path(place->folder, place->name, git_dir) == 0 &&
+	return (top = node_new_path(place->folder, NULL)) &&
+	       (git_dir = node_new_path(place->folder, place->name)) &&
 	       gate_admits_work_tree(server, &(struct git_layout){ top, git_dir, git_dir, { 0 } });
 }
 
@@ -216,12 +216,12 @@ static int remember_begun(struct server *server, struct node *git_dir)
 
 static int begin(struct server *server, const struct node *folder, const char *name, bool is_new)
 {
-	char path[PATH_MAX];
+	AUTO_FREE char *path = NULL;
 
-	if (node_path(folder, name, path) < 0)
+	if (!(path = node_new_path(folder, name)))
 		return -1;
 	if ((is_new ? tips_begin_made : tips_begin)(&server->tips, path) < 0)
-		return refuse(errno == ENOSPC || errno == EDQUOT ? errno : EIO);
+		return refuse(io_is_disk_full() ? errno : EIO);
 	return 0;
 }
 
@@ -346,7 +346,7 @@ bool gate_lets_make_unreadable(struct server *server, const struct place *place)
 bool gate_lets_move(struct server *server, struct place *from, struct place *to)
 {
 	const struct guard *guard = server->guard;
-	AUTO_CLOSE int fd = io_open_exact(from->dir_fd, from->name, O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int fd = io_open_folder(from->dir_fd, from->name);
 	bool is_spared = made_by_box(server->made_fd, from->dir_fd, from->name);
 
 	place_class_for(server, to, S_IFDIR);

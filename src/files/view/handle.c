@@ -53,7 +53,7 @@ static uint64_t hash_of(const struct server *server, const char *path, nlink_t l
 
 static void copy_from_place(struct server *server, struct handle *handle, const struct place *place)
 {
-	char path[PATH_MAX];
+	AUTO_FREE char *path = NULL;
 
 	handle->face = place->face;
 	handle->spared_from = place->spared_from;
@@ -64,7 +64,7 @@ static void copy_from_place(struct server *server, struct handle *handle, const 
 	handle->may_write = change_is_real(place) && place->class.git != GIT_OBJECT;
 	handle->checked = 0;
 	if (!handle->stable_ctime_ns && place->face == FACE_REAL &&
-	    node_path(place->folder, place->name, path) == 0)
+	    (path = node_new_path(place->folder, place->name)))
 		handle->checked = hash_of(server, path, place->real.st_nlink, handle->may_write);
 }
 

@@ -36,17 +36,14 @@ static int note_guarded(const struct walk_entry *entry, void *context)
 	if (entry->obstacle && faccessat(entry->dir_fd, entry->name, R_OK | X_OK, 0) == 0)
 		links->has_failed = true;
 	if (!S_ISREG(entry->type) || (!class.is_hidden && !class.is_protected) ||
-	    fstatat(entry->dir_fd, entry->name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
-	    status.st_nlink < 2)
+	    io_status(entry->dir_fd, entry->name, &status) < 0 || status.st_nlink < 2)
 		return WALK_GO_ON;
 	if (class.is_hidden && spare_entry(server->guard, server->made_fd, entry))
 		class.is_hidden = false;
 
-	struct path_class *kept = table_get(&links->guarded, key_of(&status, key));
+	struct path_class *kept = table_entry(&links->arena, &links->guarded, key_of(&status, key),
+					      sizeof(*kept));
 
-	if (!kept)
-		table_put(&links->arena, &links->guarded, key,
-			  kept = arena_alloc(&links->arena, sizeof(*kept)));
 	kept->is_hidden |= class.is_hidden || class.git == GIT_CONFIG;
 	kept->is_protected |= class.is_protected;
 	kept->cause = class.cause;
@@ -102,10 +99,10 @@ bool hard_links_lie_in(struct server *server, const struct place *folder)
 {
 	struct hard_links *links = PART_OF(server, hard_links);
 	size_t before = links->found_count;
-	char path[PATH_MAX];
+	AUTO_FREE char *path = NULL;
 	struct error ignored;
 
-	return node_path(folder->folder, folder->name, path) == 0 &&
+	return (path = node_new_path(folder->folder, folder->name)) &&
 	       (walk_path(&(struct walker){ server->guard, note_guarded, server, &ignored }, path) <
 			0 ||
 		links->found_count != before);

@@ -74,7 +74,7 @@ static struct locked *lock_real(struct server *server, struct handle *handle)
 	if (ranges_fd < 0 || fcntl(real_fd, F_OFD_SETLK, &whole) < 0)
 		return NULL;
 
-	struct locked *locked = must_have(calloc(1, sizeof(*locked)));
+	struct locked *locked = must_alloc(sizeof(*locked));
 
 	*locked = (struct locked){ .node = handle->node,
 				   .real_fd = take_fd(&real_fd),
@@ -147,7 +147,7 @@ static int lock_range(struct server *server, struct locked *locked, struct fuse_
 
 		if (fd < 0)
 			return refuse(ENOLCK);
-		owner = must_have(calloc(1, sizeof(*owner)));
+		owner = must_alloc(sizeof(*owner));
 		*owner = (struct owner){ .id = info->lock_owner, .fd = fd };
 		LIST_INSERT_HEAD(&locked->owners, owner, link);
 		server->lent_fds++;
@@ -167,7 +167,7 @@ void op_setlk(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info, st
 	struct node *node = node_of(server, id);
 	struct locked *locked = find(server, node);
 	bool unlocks = lock->l_type == F_UNLCK;
-	char path[PATH_MAX];
+	AUTO_FREE char *path = NULL;
 
 	if (unlocks && (!locked || !find_owner(locked, info->lock_owner))) {
 		reply_result(request, 0);
@@ -179,7 +179,7 @@ void op_setlk(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info, st
 	int result = locked ? lock_range(server, locked, info, *lock) : -1;
 	int cause = errno;
 
-	if (!locked && cause == EAGAIN && !waits && node_path(node, NULL, path) == 0)
+	if (!locked && cause == EAGAIN && !waits && (path = node_new_path(node, NULL)))
 		news_tell(server, NEWS_LOCKED, path, "");
 	if (locked && (unlocks || cause == ENOLCK || result == 0))
 		unlock_real_if_unused(server, locked);

@@ -295,6 +295,13 @@ int node_path(const struct node *node, const char *name, char out[PATH_MAX])
 	return write_path(node, name, true, out);
 }
 
+char *node_new_path(const struct node *node, const char *name)
+{
+	char path[PATH_MAX];
+
+	return node_path(node, name, path) < 0 ? NULL : must_have(strdup(path));
+}
+
 int node_served_path(const struct node *node, char out[PATH_MAX])
 {
 	return write_path(node, NULL, false, out);

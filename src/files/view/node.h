@@ -55,6 +55,9 @@ void nodes_trim(struct server *server);
 /* The host's path of `name` in a folder; or, for NULL, of the node itself. */
 int node_path(const struct node *node, const char *name, char out[PATH_MAX]);
 
+/* The same as a text for free(); or NULL, with errno. */
+char *node_new_path(const struct node *node, const char *name);
+
 /* A node's path relative to the root of the FUSE filesystem. */
 int node_served_path(const struct node *node, char out[PATH_MAX]);
 

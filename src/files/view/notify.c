@@ -80,7 +80,7 @@ static void list(int dir_fd)
 
 static void replay_change(const struct runner *runner, const struct task *task)
 {
-	AUTO_CLOSE int dir_fd = io_open_exact(runner->wanted_fd, task->path, O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int dir_fd = io_open_folder(runner->wanted_fd, task->path);
 
 	if (dir_fd < 0)
 		return;

@@ -21,14 +21,14 @@ struct renaming {
 static int move_versions(const struct renaming *renaming)
 {
 	struct server *server = renaming->server;
-	char from[PATH_MAX];
-	char to[PATH_MAX];
+	AUTO_FREE char *from = NULL;
+	AUTO_FREE char *to = NULL;
 
 	if (!versions_in_folder(server, renaming->from.folder) &&
 	    !versions_in_folder(server, renaming->to.folder))
 		return 0;
-	if (node_path(renaming->from.folder, renaming->from.name, from) < 0 ||
-	    node_path(renaming->to.folder, renaming->to.name, to) < 0)
+	if (!(from = node_new_path(renaming->from.folder, renaming->from.name)) ||
+	    !(to = node_new_path(renaming->to.folder, renaming->to.name)))
 		return 0;
 	return versions_move(server, from, to);
 }
@@ -134,11 +134,11 @@ static int copy_file(struct renaming *renaming, int route)
 static bool passes_as_listing(struct server *server, struct place *from, struct place *to)
 {
 	const struct node *node = node_find(server, from->folder, from->name);
-	char git_dir[PATH_MAX];
+	AUTO_FREE char *git_dir = NULL;
 
 	if (to->class.git != GIT_LISTING || !class_is_shared(&to->class) ||
 	    from->folder != to->folder || !keeps_inode(from, to) ||
-	    node_path(to->folder, NULL, git_dir) < 0)
+	    !(git_dir = node_new_path(to->folder, NULL)))
 		return false;
 
 	AUTO_CLOSE int fd = place_open(server, from, O_RDONLY);
@@ -151,22 +151,15 @@ static bool passes_as_listing(struct server *server, struct place *from, struct 
 	return true;
 }
 
-static int stop_at_file(const struct tree_entry *entry, void *context)
-{
-	(void)context;
-	return S_ISDIR(entry->status.st_mode) ? TREE_GO_ON : TREE_FAIL;
-}
-
 /* Git deletes the loose refs that it has packed. Were packed-refs held, the user would have none.
  */
 static bool would_lose_refs(struct server *server, struct place *from, struct place *to)
 {
-	char git_dir[PATH_MAX];
+	AUTO_FREE char *git_dir = NULL;
 
 	if (to->class.git != GIT_LISTING || !text_equal(to->name, "packed-refs") ||
 	    to->dir_fd < 0 || !S_ISREG(from->status.st_mode) ||
-	    node_path(to->folder, NULL, git_dir) < 0 ||
-	    tree_walk(to->dir_fd, "refs", &(struct tree_visitor){ .visit = stop_at_file }) == 0)
+	    !(git_dir = node_new_path(to->folder, NULL)) || !tree_has_file(to->dir_fd, "refs"))
 		return false;
 
 	AUTO_CLOSE int fd = place_snapshot(server, from);
@@ -209,7 +202,7 @@ static int move_file(struct renaming *renaming, int route)
 static bool may_take_place_of(struct server *server, struct place *one, struct place *other)
 {
 	AUTO_PLACE struct place target = { 0 };
-	char path[PATH_MAX];
+	AUTO_FREE char *path = NULL;
 
 	if (!keeps_inode(one, other) ||
 	    place_examine(server, other->folder, other->name, &target) < 0 ||
@@ -217,7 +210,7 @@ static bool may_take_place_of(struct server *server, struct place *one, struct p
 	    change_route(server, &target, one->status.st_mode & S_IFMT) != ROUTE_REAL)
 		return false;
 	return !S_ISDIR(one->status.st_mode) || (gate_lets_move(server, one, &target) &&
-						 node_path(one->folder, one->name, path) == 0 &&
+						 (path = node_new_path(one->folder, one->name)) &&
 						 !versions_below(server, path).count);
 }
 
@@ -334,11 +327,11 @@ static int rename_places(struct renaming *renaming)
 static bool ends_partial_checkout(fuse_req_t request, const struct place *to)
 {
 	struct server *server = server_of(request);
-	char git_dir[PATH_MAX];
+	AUTO_FREE char *git_dir = NULL;
 
 	if (!server->refused_pid || server->refused_pid != fuse_req_ctx(request)->pid ||
 	    !git_place_is_top(spot_above(to)->git) || !text_equal(to->name, "index") ||
-	    node_path(to->folder, NULL, git_dir) < 0)
+	    !(git_dir = node_new_path(to->folder, NULL)))
 		return false;
 	news_tell(server, NEWS_PARTIAL_CHECKOUT, git_dir, "");
 	return true;

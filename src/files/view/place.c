@@ -81,8 +81,7 @@ static bool version_is_valid(struct server *server, struct place *place)
 	if (!own_stamp_matches(&record->real, &place->real) && record->marks & OWN_CONFIG &&
 	    !is_gone && S_ISREG(place->real.st_mode))
 		settle_config_rebase(server, place);
-	if (!is_gone && fstatat(server->own_fd, place->version->stored.id, &place->status,
-				AT_SYMLINK_NOFOLLOW) < 0)
+	if (!is_gone && io_status(server->own_fd, place->version->stored.id, &place->status) < 0)
 		return errno != ENOENT;
 	if (S_ISDIR(place->status.st_mode) && S_ISDIR(place->real.st_mode))
 		return place->class.is_hidden;
@@ -91,10 +90,10 @@ static bool version_is_valid(struct server *server, struct place *place)
 
 static void find_version(struct server *server, struct place *place)
 {
-	char path[PATH_MAX];
+	AUTO_FREE char *path = NULL;
 
 	if (place->class.is_absent || !versions_in_folder(server, place->folder) ||
-	    node_path(place->folder, place->name, path) < 0 ||
+	    !(path = node_new_path(place->folder, place->name)) ||
 	    !(place->version = versions_find(server, path)) || version_is_valid(server, place))
 		return;
 	versions_drop_at(server, place);
@@ -129,7 +128,7 @@ int place_examine(struct server *server, struct node *folder, const char *name, 
 	if (folder_refresh(server, folder) < 0)
 		return -1;
 	if (((out->dir_fd = folder_fd(server, folder)) < 0 ||
-	     fstatat(out->dir_fd, name, &out->real, AT_SYMLINK_NOFOLLOW) < 0) &&
+	     io_status(out->dir_fd, name, &out->real) < 0) &&
 	    errno != ENOENT)
 		return -1;
 	if (out->real.st_mode)
@@ -282,7 +281,7 @@ struct node *place_node(struct server *server, struct place *place)
 	if (S_ISDIR(type) && place->face == FACE_REAL && node->folder->watch < 0) {
 		events_watch(server, node->folder, place->dir_fd, place->name);
 		/* Stat again: a change from before the watch began would never be reported. */
-		if (fstatat(place->dir_fd, place->name, &place->real, AT_SYMLINK_NOFOLLOW) == 0 &&
+		if (io_status(place->dir_fd, place->name, &place->real) == 0 &&
 		    S_ISDIR(place->real.st_mode)) {
 			place->status = place->real;
 			status_for_box(server, &place->status);
@@ -411,7 +410,7 @@ static int list_real(struct arena *arena, int fd, struct strings *names)
 int place_list(struct server *server, struct arena *arena, struct node *folder,
 	       struct strings *names)
 {
-	char path[PATH_MAX];
+	AUTO_FREE char *path = NULL;
 
 	if (folder_refresh(server, folder) < 0)
 		return -1;
@@ -427,15 +426,14 @@ int place_list(struct server *server, struct arena *arena, struct node *folder,
 		return -1;
 	if (folder->folder->spot.git == PLACE_WORKTREE)
 		strings_add(arena, names, "locked");
-	if (!versions_in_folder(server, folder) || node_path(folder, NULL, path) < 0)
+	if (!versions_in_folder(server, folder) || !(path = node_new_path(folder, NULL)))
 		return 0;
 
 	struct version_range below = versions_below(server, path);
 
 	ARRAY_EACH(version, &below)
 		if (!strchr((*version)->path + strlen(path) + 1, '/'))
-			strings_add(arena, names,
-				    arena_text(arena, (*version)->path + strlen(path) + 1));
+			strings_add_copy(arena, names, (*version)->path + strlen(path) + 1);
 	return 0;
 }
 

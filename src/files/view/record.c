@@ -67,14 +67,14 @@ static void end_operation(struct recorder *recorder)
 }
 
 int record_add(struct server *server, const char *path, struct journal_step *step,
-	       struct item result)
+	       const struct item *result)
 {
 	struct recorder *recorder = server->recorder;
 	int cause = errno;
 
 	if (step) {
 		*ARRAY_ADD(&recorder->arena, &recorder->pending) = (struct pending_step){ step,
-											  result };
+											  *result };
 		return 0;
 	}
 	ARRAY_EACH(pending, &recorder->pending)
@@ -92,7 +92,7 @@ static int begin(struct server *server, const struct journal_file *file, nlink_t
 	recorder->touch = touch;
 	recorder->dir_fd = file->dir_fd;
 	if (record_add(server, file->path, journal_begin(&recorder->writer, file, touch),
-		       (struct item){ 0 }) < 0)
+		       &item_nothing) < 0)
 		return -1;
 	return links > 1 && !S_ISDIR(file->item.mode) ?
 		       record_other_names(server, file, links, touch) :
@@ -127,8 +127,7 @@ int record_change(struct server *server, const struct place *place, enum touch t
 
 	if (!record_path_of(server, place, path))
 		return 0;
-	if (fstatat(place->dir_fd, place->name, &status, AT_SYMLINK_NOFOLLOW) < 0 &&
-	    errno != ENOENT)
+	if (io_status(place->dir_fd, place->name, &status) < 0 && errno != ENOENT)
 		return -1;
 
 	const struct node *node = node_find(server, place->folder, place->name);
@@ -146,17 +145,13 @@ int record_change(struct server *server, const struct place *place, enum touch t
 static int begin_elsewhere(struct server *server, struct handle *handle, const struct stat *status,
 			   enum touch touch)
 {
-	AUTO_CURSOR(cursor);
 	char path[PATH_MAX] = "";
 	struct journal_file file = { path, handle->fd, item_of(status), 0, 1, "" };
 	struct item named;
 
 	if (readlink(FD_PATH(handle->fd), path, RECORD_MAX_PATH + 1) > 0 && *path == '/' &&
 	    strlen(path) <= RECORD_MAX_PATH &&
-	    (cursor_folder_of(&cursor, path) < 0 ||
-			     item_look(cursor.fd, path_name(path), &named) < 0 ?
-		     errno == EACCES :
-		     named.inode == status->st_ino))
+	    (item_look_at(path, &named) < 0 ? errno == EACCES : named.inode == status->st_ino))
 		return begin(server, &file, status->st_nlink, touch);
 	return record_other_names(server, &file, status->st_nlink, touch);
 }
@@ -195,7 +190,7 @@ int record_open_change(struct server *server, struct handle *handle, enum touch 
 
 	if (step && status.st_nlink == 1 && journal_continues(step, &now, touch)) {
 		journal_resume(step);
-		(void)record_add(server, step->path, step, now);
+		(void)record_add(server, step->path, step, &now);
 	} else if (begin_by_name(server, handle, &status, touch) < 0) {
 		return -1;
 	}
@@ -222,15 +217,16 @@ int record_done(struct server *server, int result)
 	if (is_done && recorder->dir_fd >= 0)
 		(void)fstatat(recorder->dir_fd, recorder->name, &status,
 			      AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH);
+
+	const struct item found = status.st_mode ? item_of(&status) : item_nothing;
+
 	ARRAY_EACH(pending, &recorder->pending)
 		if (!is_done)
 			journal_cancel(&recorder->writer, pending->step);
 		else if (recorder->dir_fd < 0)
-			journal_end(pending->step, pending->result, TOUCH_REMOVE);
+			journal_end(pending->step, &pending->result, TOUCH_REMOVE);
 		else
-			journal_end(pending->step,
-				    status.st_mode ? item_of(&status) : (struct item){ 0 },
-				    recorder->touch);
+			journal_end(pending->step, &found, recorder->touch);
 	/* A file that arrives whole, as by a rename, gets no flush, so keep its result now. */
 	if (is_done && (recorder->dir_fd < 0 || (*recorder->name && status.st_size)))
 		ARRAY_EACH(pending, &recorder->pending)
@@ -279,11 +275,11 @@ void record_flush(struct server *server, struct handle *handle)
 
 void record_host_write(struct server *server, struct node *folder, const char *name)
 {
-	char path[PATH_MAX];
+	AUTO_FREE char *path = NULL;
 	struct item now;
 
 	if (server->recorder && server->recorder->writer.map &&
-	    node_path(folder, name, path) == 0 &&
+	    (path = node_new_path(folder, name)) &&
 	    table_get(&server->recorder->writer.latest, path) &&
 	    item_look(folder_fd(server, folder), name, &now) == 0)
 		journal_note_write(&server->recorder->writer, path, &now);

@@ -77,7 +77,7 @@ void record_classify(const struct server *server, const struct path_class *class
 
 /* Adds journal_begin()'s result to the operation. NULL cancels and refuses the operation. */
 int record_add(struct server *server, const char *path, struct journal_step *step,
-	       struct item result);
+	       const struct item *result);
 
 /* Begins a step for each other name of a file that is about to change in place. */
 int record_other_names(struct server *server, const struct journal_file *file, nlink_t links,

@@ -40,9 +40,8 @@ static int note_linked(const struct tree_entry *entry, void *context)
 
 	const char *key = key_of(&scratch, entry->status.st_ino);
 
-	if (!table_get(linked, key))
-		table_put(arena, linked, key, arena_alloc(arena, sizeof(struct strings)));
-	strings_add(arena, table_get(linked, key), path_join(arena, search->root, entry->path));
+	strings_add(arena, table_entry(arena, linked, key, sizeof(struct strings)),
+		    path_join(arena, search->root, entry->path));
 	return TREE_GO_ON;
 }
 
@@ -55,8 +54,8 @@ static void search_grants(struct server *server)
 		if (!mount->is_served || mount->access != ACCESS_WRITE || mount->layer)
 			continue;
 		search.root = mount->source;
-		(void)tree_walk(server->roots[mount->served_as]->folder->fd, ".",
-				&(struct tree_visitor){ note_linked, NULL, &search });
+		(void)tree_visit(server->roots[mount->served_as]->folder->fd, ".", note_linked,
+				 &search);
 	}
 }
 
@@ -86,7 +85,7 @@ static int add_name(struct server *server, const struct journal_file *file, cons
 	other.path = path;
 	other.top_length = file->top_length != 0;
 	return record_add(server, path, journal_begin(&recorder->writer, &other, touch),
-			  other.item);
+			  &other.item);
 }
 
 int record_other_names(struct server *server, const struct journal_file *file, nlink_t links,

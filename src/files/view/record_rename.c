@@ -73,7 +73,7 @@ static void unlock(struct walk *walk, const struct tree_entry *entry)
 	if (!S_ISDIR(entry->status.st_mode) || (mode & needed) == needed)
 		return;
 
-	AUTO_CLOSE int fd = io_open_exact(entry->dir_fd, entry->name, O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int fd = io_open_folder(entry->dir_fd, entry->name);
 
 	if (fd >= 0 && chmod(FD_PATH(fd), mode | needed) == 0)
 		*ARRAY_ADD(walk->classifiers[0].arena, &walk->unlocked) =
@@ -123,7 +123,7 @@ static int visit(const struct tree_entry *entry, void *context)
 		old.marks = (old.marks | new.marks) & (uint16_t)(new.marks | ~CHANGE_IGNORED) &
 			    (uint16_t)(old.marks | ~CHANGE_IGNORED);
 		return record_add(server, old_path, journal_begin_move(writer, &old, new_path),
-				  old.item);
+				  &old.item);
 	}
 	/* The box wrote these contents, so they are no secret from it. */
 	if (current) {
@@ -131,9 +131,9 @@ static int visit(const struct tree_entry *entry, void *context)
 		new.marks &= (uint16_t)~CHANGE_SECRET;
 	}
 	if ((leaves && record_add(server, old_path, journal_begin(writer, &old, TOUCH_REWRITE),
-				  (struct item){ 0 }) < 0) ||
-	    (arrives &&
-	     record_add(server, new_path, journal_begin(writer, &new, TOUCH_REMOVE), old.item) < 0))
+				  &item_nothing) < 0) ||
+	    (arrives && record_add(server, new_path, journal_begin(writer, &new, TOUCH_REMOVE),
+				   &old.item) < 0))
 		return TREE_FAIL;
 	if (!fits(old_path) && !fits(new_path))
 		return TREE_SKIP;
@@ -165,7 +165,7 @@ static int record_tree(struct server *server, const struct place *from, const st
 	lock_again(&walk, 0);
 	/* The tree has another user's folder, whose files `undo` could not move back. */
 	if (result < 0 && errno == EACCES)
-		return record_add(server, from_path, NULL, (struct item){ 0 });
+		return record_add(server, from_path, NULL, &item_nothing);
 	return result;
 }
 

@@ -221,7 +221,7 @@ static inline void reply_result(fuse_req_t request, int result)
 }
 
 /* One file's private state, which is allocated and zeroed at its first use. */
-#define PART_OF(server, part)     \
-	((server)->part ?         \
-		 (server)->part : \
-		 ((server)->part = arena_alloc(&(server)->arena, sizeof(*(server)->part))))
+#define PART_OF(server, part)                                                     \
+	((__typeof__((server)->part))server_part(server, (void *)&(server)->part, \
+						 sizeof(*(server)->part)))
+void *server_part(struct server *server, void *slot, size_t size) __attribute__((returns_nonnull));

@@ -68,8 +68,7 @@ static int note_real(struct server *server, struct place *place, uint64_t marks)
 	struct own_record *record = &place->version->stored.record;
 
 	place->real = (struct stat){ 0 };
-	if (fstatat(place->dir_fd, place->name, &place->real, AT_SYMLINK_NOFOLLOW) < 0 &&
-	    errno != ENOENT)
+	if (io_status(place->dir_fd, place->name, &place->real) < 0 && errno != ENOENT)
 		return -1;
 	record->real = own_stamp_of(&place->real);
 	record->marks = (record->marks & ~(uint64_t)OWN_SETTLED) | marks;
@@ -92,7 +91,7 @@ static void remove_emptied(struct server *server, struct node *folder)
 						    .spot = folder->folder->spot },
 				   true) == 0) {
 			versions_drop(server, version);
-		} else if (fstatat(dir_fd, folder->name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
+		} else if (io_status(dir_fd, folder->name, &status) == 0) {
 			version->stored.record.real = own_stamp_of(&status);
 			(void)versions_save(server, version);
 		}
@@ -181,9 +180,9 @@ static bool leads_to_git_dir(struct server *server, const struct place *place, i
 {
 	AUTO_ARENA struct arena arena = { 0 };
 	const char *text = line_of(&arena, copy_fd, "gitdir: ");
-	char top[PATH_MAX];
+	AUTO_FREE char *top = NULL;
 
-	if (!text || node_path(place->folder, NULL, top) < 0 || node_is_root(place->folder) ||
+	if (!text || !(top = node_new_path(place->folder, NULL)) || node_is_root(place->folder) ||
 	    spot_rule(server->guard, spot_above(place), GUARD_SKIP))
 		return false;
 
@@ -207,9 +206,9 @@ static bool leads_to_work_tree(struct server *server, const struct place *place,
 {
 	AUTO_ARENA struct arena arena = { 0 };
 	const char *text = line_of(&arena, copy_fd, "");
-	char folder[PATH_MAX];
+	AUTO_FREE char *folder = NULL;
 
-	if (!text || node_path(place->folder, NULL, folder) < 0)
+	if (!text || !(folder = node_new_path(place->folder, NULL)))
 		return false;
 
 	const char *target = plain_target(&arena, folder, text);
@@ -268,9 +267,9 @@ bool settle_listing_is_harmless(const char *git_dir, const char *name, int fd)
 static void settle_listing(struct server *server, struct place *place)
 {
 	AUTO_CLOSE int fd = settle_copy(server, place);
-	char git_dir[PATH_MAX];
+	AUTO_FREE char *git_dir = NULL;
 
-	if (node_path(place->folder, NULL, git_dir) == 0 &&
+	if ((git_dir = node_new_path(place->folder, NULL)) &&
 	    settle_listing_is_harmless(git_dir, place->name, fd) &&
 	    gate_begin_repository(server, place) == 0)
 		(void)settle_pass(server, place, fd);

@@ -45,15 +45,10 @@ static bool allows_work_tree(const char *value, void *context)
 
 static int read_config(struct arena *arena, int dir_fd, const char *name, struct bytes *out)
 {
+	if (dir_fd >= 0)
+		return io_read_if_there(arena, dir_fd, name, GIT_CONFIG_MAX_BYTES, out);
 	*out = (struct bytes){ arena_text(arena, ""), 0 };
-	if (dir_fd < 0)
-		return 0;
-
-	AUTO_CLOSE int fd = io_open_exact(dir_fd, name, O_RDONLY | O_NONBLOCK);
-
-	if (fd < 0)
-		return errno == ENOENT ? 0 : -1;
-	return io_read_all(arena, fd, GIT_CONFIG_MAX_BYTES, out);
+	return 0;
 }
 
 static int read_edit(struct server *server, struct arena *arena, const struct place *place,
@@ -94,7 +89,7 @@ static bool rebase(struct server *server, struct place *place, const struct git_
 	struct git_config_edit anew;
 	struct bytes real;
 
-	if (fstatat(place->dir_fd, place->name, &place->real, AT_SYMLINK_NOFOLLOW) < 0 ||
+	if (io_status(place->dir_fd, place->name, &place->real) < 0 ||
 	    read_config(&arena, place->dir_fd, place->name, &real) < 0)
 		return true;
 	anew.shown = git_config_without_credentials(&arena, real);

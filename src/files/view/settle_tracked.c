@@ -145,7 +145,7 @@ void settle_tracked(struct server *server, bool is_last_time)
 				     version->tries_left > 0))
 			continue;
 		version->tries_left--;
-		strings_add(&batch.arena, &paths, arena_text(&batch.arena, version->path));
+		strings_add_copy(&batch.arena, &paths, version->path);
 	}
 	ARRAY_EACH(path, &paths)
 		consider(server, &batch, *path);

@@ -15,10 +15,10 @@ static const char lock_text[] = "this work tree is outside the sandbox\n";
 static bool needs_lock(struct server *server, const struct place *place)
 {
 	AUTO_ARENA struct arena arena = { 0 };
-	char folder[PATH_MAX];
+	AUTO_FREE char *folder = NULL;
 
 	if (spot_above(place)->git != PLACE_WORKTREE || place->dir_fd < 0 ||
-	    !text_equal(place->name, "locked") || node_path(place->folder, NULL, folder) < 0)
+	    !text_equal(place->name, "locked") || !(folder = node_new_path(place->folder, NULL)))
 		return false;
 
 	const char *link = git_read_pointer(&arena, place->dir_fd, "gitdir");
@@ -29,13 +29,13 @@ static bool needs_lock(struct server *server, const struct place *place)
 /* In a hidden folder, even a name is a secret, unless git has it or a "!" entry may lie below. */
 static bool is_listed(struct server *server, const struct place *place)
 {
-	char path[PATH_MAX];
+	AUTO_FREE char *path = NULL;
 
 	if (!spot_rule(server->guard, spot_above(place), GUARD_HIDE))
 		return spot_above(place)->git != PLACE_KEYS;
 	if (S_ISDIR(place->real.st_mode) && spot_may_have_holes(server->guard, &place->spot))
 		return true;
-	return node_path(place->folder, place->name, path) == 0 && tracked_has(server, path);
+	return (path = node_new_path(place->folder, place->name)) && tracked_has(server, path);
 }
 
 enum face stand_in_choose_face(struct server *server, struct place *place)
@@ -71,10 +71,9 @@ static bool read_real(struct arena *arena, const struct place *place, size_t lim
 /* Keeps the settings of a ".npmrc" that show no sign of a credential: installing needs them. */
 static struct bytes npm_settings_of(struct arena *arena, struct bytes text)
 {
-	struct strings lines = text_split(arena, text.data, "\r\n");
 	struct strings kept = { 0 };
 
-	ARRAY_EACH(line, &lines) {
+	TEXT_EACH(line, arena, text.data, "\r\n") {
 		const char *lower = text_lower(arena, *line);
 		const char *value = strchr(lower, '=');
 		const char *key = text_trimmed(arena, lower, value ? (size_t)(value - lower) : 0,
@@ -97,7 +96,7 @@ bool stand_in_text(struct server *server, struct arena *arena, const struct plac
 		   struct bytes *out)
 {
 	const struct guard_rule *hiding = spot_rule(server->guard, &place->spot, GUARD_HIDE);
-	char path[PATH_MAX];
+	AUTO_FREE char *path = NULL;
 	struct bytes real;
 
 	*out = (struct bytes){ arena_text(arena, ""), 0 };
@@ -113,7 +112,7 @@ bool stand_in_text(struct server *server, struct arena *arena, const struct plac
 		*out = git_config_without_credentials(arena, real);
 		return bytes_equal(*out, real);
 	}
-	if (node_path(place->folder, place->name, path) == 0 && tracked_blob(server, path, out))
+	if ((path = node_new_path(place->folder, place->name)) && tracked_blob(server, path, out))
 		return read_real(arena, place, out->length, &real) && bytes_equal(*out, real);
 	if (!hiding || !(hiding->marks & MARK_DEFAULT) || !text_equal(place->name, ".npmrc") ||
 	    !read_real(arena, place, GIT_CONFIG_MAX_BYTES, &real))

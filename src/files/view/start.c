@@ -181,7 +181,7 @@ static int add_root(struct server *server, const struct plan_mount *mount, struc
 	struct stat status;
 
 	if (fd < 0 && errno == EACCES)
-		fd = io_open_exact(AT_FDCWD, mount->source, O_PATH | O_DIRECTORY);
+		fd = io_open_folder(AT_FDCWD, mount->source);
 	if (fd < 0 || fstat(fd, &status) < 0)
 		return fail_errno(err, "open %s", mount->source);
 	if (!server->device || text_equal(mount->source, server->plan->caller->project))
@@ -248,18 +248,18 @@ static int serve(int channel_fd, void *context, struct error *err)
 {
 	static const struct message_shape go = { VIEW_SERVE, sizeof(struct view_terms), true };
 	struct view_job *job = context;
-	struct server *server = must_have(calloc(1, sizeof(*server)));
+	struct server *server = must_alloc(sizeof(*server));
 	struct message message;
 
-	*server = (struct server){ .plan = job->plan,
-				   .guard = job->plan->survey.repos.guard,
-				   .channel_fd = channel_fd,
-				   .tips.run_id = job->run_id,
-				   .uid = geteuid(),
-				   .gid = getegid(),
-				   .top = { .inode = FUSE_ROOT_ID },
-				   .epoch = 1,
-				   .max_fds = process_raise_fd_limit() };
+	server->plan = job->plan;
+	server->guard = job->plan->survey.repos.guard;
+	server->channel_fd = channel_fd;
+	server->tips.run_id = job->run_id;
+	server->uid = geteuid();
+	server->gid = getegid();
+	server->top.inode = FUSE_ROOT_ID;
+	server->epoch = 1;
+	server->max_fds = process_raise_fd_limit();
 	if (!server->max_fds)
 		return fail_errno(err, "find the limit on open files");
 	if (worker_enter_namespaces(ROLE_VIEW, err) < 0)
@@ -310,4 +310,16 @@ int view_start(struct view_job *job, struct worker *out, struct error *err)
 {
 	return worker_start(
 		&(struct worker_job){ ROLE_VIEW, serve, job, &job->mount_channel_fd, 1 }, out, err);
+}
+
+void *server_part(struct server *server, void *slot, size_t size)
+{
+	void *part;
+
+	memcpy((void *)&part, slot, sizeof(part));
+	if (!part) {
+		part = arena_alloc(&server->arena, size);
+		memcpy(slot, (void *)&part, sizeof(part));
+	}
+	return part;
 }

@@ -56,12 +56,12 @@ struct version_range versions_below(struct server *server, const char *folder)
 bool versions_in_folder(struct server *server, struct node *folder)
 {
 	uint64_t now = server->versions->epoch + server->epoch;
-	char path[PATH_MAX];
+	AUTO_FREE char *path = NULL;
 
 	if (!server->versions->count)
 		return false;
 	if (folder->folder->versions_epoch != now)
-		folder->folder->has_versions = node_path(folder, NULL, path) == 0 &&
+		folder->folder->has_versions = (path = node_new_path(folder, NULL)) &&
 					       versions_below(server, path).count;
 	folder->folder->versions_epoch = now;
 	return folder->folder->has_versions;
@@ -96,7 +96,7 @@ void versions_drop_at(struct server *server, struct place *place)
 static struct version *remember(struct server *server, const struct own_version *stored)
 {
 	struct versions *versions = server->versions;
-	struct version *version = must_have(calloc(1, sizeof(*version) + strlen(stored->path) + 1));
+	struct version *version = must_alloc(sizeof(*version) + strlen(stored->path) + 1);
 	struct version *earlier = versions_find(server, stored->path);
 
 	version->stored = *stored;
@@ -146,8 +146,7 @@ int versions_load(struct server *server)
 	versions->count = 0;
 	if (own_load_all(&arena, server->own_fd, &all) < 0)
 		return -1;
-	if (all.count)
-		qsort(all.items, all.count, sizeof(*all.items), compare_stored);
+	ARRAY_SORT(&all, compare_stored);
 	ARRAY_EACH(stored, &all)
 		if (is_litter(server, stored))
 			(void)own_remove(server->own_fd, stored->id);
@@ -190,11 +189,7 @@ int new_file_make(const struct new_file *file, int dir_fd, const char *name, int
 	    copy_contents(file->source_fd, 0, fd, 0, source.st_size) == 0 &&
 	    futimens(fd, (struct timespec[]){ source.st_atim, source.st_mtim }) == 0)
 		return take_fd(&fd);
-
-	int cause = errno;
-
-	(void)unlinkat(dir_fd, name, 0);
-	return refuse(cause);
+	return io_abandon(dir_fd, name);
 }
 
 static uint64_t marks_for(struct server *server, struct place *place, mode_t type)

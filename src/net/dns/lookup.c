@@ -22,8 +22,7 @@ struct lookup {
 static void copy_records(const struct lookup *lookup, const struct lookup_waiter *waiter)
 {
 	if (waiter->records)
-		buffer_add(waiter->records, buffer_front(&lookup->records),
-			   buffer_length(&lookup->records));
+		buffer_append(waiter->records, &lookup->records);
 }
 
 /* Works on copies, since a waiter may start another lookup, which can free `lookup`. */
@@ -84,7 +83,7 @@ static struct lookup *find(struct gateway *gateway, const char *host, uint32_t t
 static struct lookup *request_lookup(struct gateway *gateway, const char *host, uint32_t type,
 				     bool is_needed)
 {
-	struct lookup *lookup = must_have(calloc(1, sizeof(*lookup)));
+	struct lookup *lookup = must_alloc(sizeof(*lookup));
 	struct lookup_request request = { .type = type };
 
 	text_copy(request.host, sizeof(request.host), host);
@@ -97,9 +96,7 @@ static struct lookup *request_lookup(struct gateway *gateway, const char *host, 
 		on_timeout, lookup));
 	lookup->next = gateway->lookups;
 	gateway->lookups = lookup;
-	if (message_send(gateway->request->channel_fd, GATEWAY_LOOKUP, &request, sizeof(request),
-			 -1) < 0)
-		_exit(EXIT_AGENTBOX);
+	gateway_tell(gateway, GATEWAY_LOOKUP, &request, sizeof(request));
 	return lookup;
 }
 

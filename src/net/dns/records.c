@@ -59,7 +59,7 @@ static bool copy_srv(struct arena *arena, struct bytes reply, struct reader data
 	memcpy(copy, numbers.next, SRV_NUMBERS_BYTES);
 	dns_add_record(out, LOOKUP_SRV, copy, SRV_NUMBERS_BYTES + (size_t)length);
 	if (host[0])
-		strings_add(arena, targets, arena_text(arena, host));
+		strings_add_copy(arena, targets, host);
 	return true;
 }
 

@@ -32,12 +32,11 @@ static void on_records(void *context, const struct lookup_answer *answer)
 
 	question->records.count = answer->record_count;
 	if (answer->failure[0]) {
-		gateway_report(gateway, decision_make(CAUSE_UNRESOLVED, rule, answer->host, 0,
-						      answer->failure));
+		gateway_decide(gateway, CAUSE_UNRESOLVED, rule, answer->host, 0, answer->failure);
 		reply(question, DNS_FAILED);
 	} else if (answer->count) {
 		address_format(&answer->found[0].address, address);
-		gateway_report(gateway, decision_make(CAUSE_PRIVATE, rule, host, 0, address));
+		gateway_decide(gateway, CAUSE_PRIVATE, rule, host, 0, address);
 		reply(question, DNS_NO_SUCH_NAME);
 	} else {
 		reply(question, answer->has_no_such_name ? DNS_NO_SUCH_NAME : DNS_FOUND);
@@ -50,14 +49,11 @@ static const char *objection_to_records(struct gateway *gateway, const char *hos
 {
 	if (reach.rule->host.kind == HOST_ANY && !reach.private && host_is_private_name(host))
 		return "\"*\" does not cover the records of a private name";
-	if (reach.rule->host.kind != HOST_BELOW)
+	if (reach.rule->host.kind != HOST_BELOW || strings_has(&gateway->wildcard_names, host))
 		return NULL;
-	ARRAY_EACH(known, &gateway->wildcard_names)
-		if (text_equal(*known, host))
-			return NULL;
 	if (gateway->wildcard_names.count == MAX_WILDCARD_NAMES)
 		return "wildcards cover the records of 32 names in a run; allow this one by name";
-	strings_add(&gateway->arena, &gateway->wildcard_names, arena_text(&gateway->arena, host));
+	strings_add_copy(&gateway->arena, &gateway->wildcard_names, host);
 	return NULL;
 }
 
@@ -67,8 +63,8 @@ static void ask_for_records(struct dns_question *question, const char *name, str
 	const char *objection =
 		objection_to_records(gateway, lookup_subject(name, question->query.type), reach);
 
-	gateway_report(gateway, decision_make(objection ? CAUSE_RULED : CAUSE_ALLOWED, reach.rule,
-					      name, 0, objection ? objection : ""));
+	gateway_decide(gateway, objection ? CAUSE_RULED : CAUSE_ALLOWED, reach.rule, name, 0,
+		       objection ? objection : "");
 	question->waiter = (struct lookup_waiter){ .answered = on_records,
 						   .context = question,
 						   .type = question->query.type,
@@ -76,7 +72,7 @@ static void ask_for_records(struct dns_question *question, const char *name, str
 	if (objection) {
 		reply(question, DNS_NO_SUCH_NAME);
 	} else if (!lookup_start(gateway, name, true, &question->waiter)) {
-		gateway_report(gateway, decision_make(CAUSE_TOO_MANY, NULL, name, 0, ""));
+		gateway_decide(gateway, CAUSE_TOO_MANY, NULL, name, 0, "");
 		reply(question, DNS_FAILED);
 	}
 }
@@ -105,10 +101,9 @@ static bool completes_pair(struct gateway *gateway, const struct dns_query *quer
 static void refuse(struct dns_question *question, const char *host, struct reach reach)
 {
 	if (!completes_pair(question->gateway, &question->query))
-		gateway_report(
-			question->gateway,
-			decision_make(reach.verdict == REACH_DENIED ? CAUSE_DENIED : CAUSE_UNLISTED,
-				      reach.rule, host, 0, ""));
+		gateway_decide(question->gateway,
+			       reach.verdict == REACH_DENIED ? CAUSE_DENIED : CAUSE_UNLISTED,
+			       reach.rule, host, 0, "");
 	reply(question, DNS_NO_SUCH_NAME);
 }
 
@@ -132,8 +127,7 @@ static void answer_by_policy(struct dns_question *question, const char *name)
 		bool is_new = !completes_pair(gateway, query);
 
 		if (is_new && is_allowed)
-			gateway_report(gateway,
-				       decision_make(CAUSE_ALLOWED, reach.rule, host, 0, ""));
+			gateway_decide(gateway, CAUSE_ALLOWED, reach.rule, host, 0, "");
 		else if (is_new)
 			ask_note_lookup(gateway, host);
 		reply_with_address(question,

@@ -157,15 +157,13 @@ bool dns_accept_stream(struct gateway *gateway, struct served_socket *served)
 	if (fd < 0)
 		return errno == ECONNABORTED;
 
-	struct dns_stream *stream = must_have(malloc(sizeof(*stream)));
+	struct dns_stream *stream = must_alloc(sizeof(*stream));
 
-	*stream = (struct dns_stream){
-		.question = { .gateway = gateway,
-			      .most_reply_bytes = UINT16_MAX,
-			      .deliver = queue_reply },
-		.listener = served,
-		.fd = fd,
-	};
+	stream->question.gateway = gateway;
+	stream->question.most_reply_bytes = UINT16_MAX;
+	stream->question.deliver = queue_reply;
+	stream->listener = served;
+	stream->fd = fd;
 	gateway->dns_stream_count++;
 	await_client(stream);
 	return true;

@@ -52,6 +52,12 @@ struct decision answer_decision(const struct session *session, enum cause cause,
 	return decision;
 }
 
+void answer_report(const struct session *session, enum cause cause, const struct rule *rule,
+		   const char *detail)
+{
+	gateway_report(session->gateway, answer_decision(session, cause, rule, detail));
+}
+
 /* Clients of JSON APIs show a "message", and drop any other body. */
 static bool wants_json(struct exchange *exchange)
 {
@@ -112,7 +118,7 @@ void answer_push(struct session *session, const struct push *push)
 	push_write_report(push, &report);
 	write_head(&exchange->answer, push->wants_report ? 200 : 403,
 		   "application/x-git-receive-pack-result", buffer_length(&report));
-	buffer_add(&exchange->answer, buffer_front(&report), buffer_length(&report));
+	buffer_append(&exchange->answer, &report);
 	exchange->sending = SEND_NOWHERE;
 }
 

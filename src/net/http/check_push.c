@@ -139,7 +139,7 @@ static void ask_server(struct session *session, struct listing *listing)
 		inquiry.target = "git-upload-pack";
 		inquiry.headers = "Git-Protocol: version=2\r\n"
 				  "Content-Type: application/x-git-upload-pack-request\r\n";
-		inquiry.body = arena_copy(arena, buffer_front(&body), buffer_length(&body));
+		inquiry.body = buffer_text(arena, &body);
 	}
 	inquiry.target = arena_printf(arena, "/%.*s%s", slash ? (int)(slash + 1 - path) : 0, path,
 				      inquiry.target);

@@ -13,7 +13,7 @@
 	"x-original-url x-original-uri x-rewrite-url x-forwarded-host x-forwarded-prefix " \
 	"x-forwarded-uri x-original-method x-forwarded-method"
 
-static const char *header_or_empty(struct exchange *exchange, const char *name)
+const char *check_header_text(struct exchange *exchange, const char *name)
 {
 	const char *value = head_get(&exchange->arena, &exchange->request, name);
 
@@ -23,7 +23,7 @@ static const char *header_or_empty(struct exchange *exchange, const char *name)
 bool check_has_type(struct exchange *exchange, const char *type)
 {
 	struct strings parts = text_split(&exchange->arena,
-					  header_or_empty(exchange, "content-type"), "; ");
+					  check_header_text(exchange, "content-type"), "; ");
 
 	return parts.count && strcasecmp(parts.items[0], type) == 0 &&
 	       (parts.count == 1 ||
@@ -32,13 +32,13 @@ bool check_has_type(struct exchange *exchange, const char *type)
 
 static bool is_gzip(struct exchange *exchange)
 {
-	return text_in_words(header_or_empty(exchange, "content-encoding"), "gzip x-gzip");
+	return text_in_words(check_header_text(exchange, "content-encoding"), "gzip x-gzip");
 }
 
 /* Returns why the body could not be judged as the server will read it, or NULL. */
 static const char *body_fault(struct exchange *exchange)
 {
-	bool is_encoded = *header_or_empty(exchange, "content-encoding") != '\0';
+	bool is_encoded = *check_header_text(exchange, "content-encoding") != '\0';
 	enum request_kind kind = exchange->verdict.kind;
 
 	/* A server that expects no body would read one as the next request. */
@@ -88,7 +88,7 @@ static const char *head_fault(struct session *session)
 	if (exchange->wants_upgrade && exchange->verdict.kind != REQUEST_PLAIN)
 		return "a WebSocket there could not be judged";
 	if (text_equal(exchange->request.words[0], "POST"))
-		exchange->form = form_scan_start(header_or_empty(exchange, "content-type"));
+		exchange->form = form_scan_start(check_header_text(exchange, "content-type"));
 	exchange->creates = text_equal(exchange->request.words[0], "POST") &&
 			    exchange->verdict.kind != REQUEST_GRAPHQL && !overrides.count &&
 			    (pattern_match("**/repos/*/*/pulls", exchange->verdict.target + 1) ||

@@ -325,13 +325,12 @@ static bool could_ask_for_another(struct arena *arena, const struct exchange *ex
 					arena_printf(arena, "%s&%.*s", exchange->verdict.query,
 						     (int)body.length, body.data),
 					"");
-	struct strings words = text_split(arena, BODY_CREDENTIALS, " ");
 
 	if (exchange->sending != SEND_DONE || memchr(body.data, 0, body.length) ||
 	    strlen(asked.data) != asked.length || strchr(asked.data, '\\') ||
 	    head_get(arena, &exchange->request, "content-encoding"))
 		return true;
-	ARRAY_EACH(word, &words)
+	TEXT_EACH(word, arena, BODY_CREDENTIALS, " ")
 		for (const char *at = asked.data; (at = strcasestr(at, *word));)
 			if (strchr("=\"'[ +\r<>", *(at += strlen(*word))))
 				return true;

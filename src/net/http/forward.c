@@ -151,13 +151,12 @@ void forward_send(struct session *session)
 	}
 	if (!take_from_budget(session))
 		return;
-	gateway_report(session->gateway, answer_decision(session, CAUSE_ALLOWED,
-							 rule ? rule : session->reach.rule, ""));
+	answer_report(session, CAUSE_ALLOWED, rule ? rule : session->reach.rule, "");
 	if (exchange->login.route.kind) {
 		login_hand_over(session);
 		return;
 	}
-	buffer_add(&session->server.out, buffer_front(&head), buffer_length(&head));
+	buffer_append(&session->server.out, &head);
 	write_piece(session, buffer_bytes(&exchange->held));
 	buffer_free(&exchange->held);
 	push_reader_free(&exchange->push);
@@ -178,9 +177,7 @@ static bool names_another_host(struct session *session, const char *name)
 
 static bool has_word(struct exchange *exchange, const char *name, const char *word)
 {
-	const char *value = head_get(&exchange->arena, &exchange->request, name);
-
-	return value && strcasestr(value, word);
+	return strcasestr(check_header_text(exchange, name), word);
 }
 
 static void note_head(struct exchange *exchange, const struct request_head *parsed)
@@ -244,8 +241,7 @@ static bool close_for_ended_client(struct session *session)
 	if (client->failure && strstr(client->failure, "alert")) {
 		text_format(detail, sizeof(detail),
 			    "\"%s\"; have it trust the file in $SSL_CERT_FILE", client->failure);
-		gateway_report(session->gateway,
-			       answer_decision(session, CAUSE_UNREADABLE, NULL, detail));
+		answer_report(session, CAUSE_UNREADABLE, NULL, detail);
 	}
 	session->state = SESSION_CLOSING;
 	return true;
@@ -288,8 +284,7 @@ static void finish_body(struct session *session)
 	struct exchange *exchange = &session->exchange;
 
 	if (exchange->sending == SEND_NOWHERE) {
-		buffer_add(&session->client.out, buffer_front(&exchange->answer),
-			   buffer_length(&exchange->answer));
+		buffer_append(&session->client.out, &exchange->answer);
 		session->state = SESSION_CLOSING;
 	} else if (exchange->sends_chunks) {
 		buffer_add_text(&session->server.out, LAST_CHUNK);

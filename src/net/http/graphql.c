@@ -230,7 +230,7 @@ static void read_field(struct parser *parser, struct selection *selection)
 	if (text_equal(parser->token, "{"))
 		skip_group(parser, 0);
 	call.selects_plainly = parser->indirections == indirections;
-	*ARRAY_ADD(parser->arena, &selection->fields) = call;
+	ARRAY_APPEND(parser->arena, &selection->fields, &call);
 }
 
 static void read_selections(struct parser *parser, struct selection *selection, int depth)
@@ -256,15 +256,12 @@ static void read_selections(struct parser *parser, struct selection *selection, 
 static struct selection *read_fragment_name(struct parser *parser)
 {
 	const char *name = take_name(parser);
-	struct selection *fragment = table_get(&parser->fragments, name);
+	struct selection *fragment = table_entry(parser->arena, &parser->fragments, name,
+						 sizeof(*fragment));
 
 	if (!take(parser, "on") || text_equal(name, "on"))
 		give_up(parser, MALFORMED);
 	take_name(parser);
-	if (!fragment) {
-		fragment = arena_alloc(parser->arena, sizeof(*fragment));
-		table_put(parser->arena, &parser->fragments, name, fragment);
-	}
 	return fragment;
 }
 
@@ -290,7 +287,7 @@ static void add_all(struct arena *arena, struct graphql_request *to,
 {
 	ARRAY_EACH(call, from)
 		if (!text_equal(call->name, "__typename"))
-			*ARRAY_ADD(arena, &to->mutations) = *call;
+			ARRAY_APPEND(arena, &to->mutations, call);
 }
 
 const char *graphql_read_document(struct arena *arena, const char *text,

@@ -47,7 +47,7 @@ static void catch_up(struct ledger *ledger, int fd)
 bool ledger_has(struct gateway *gateway, enum ledger_book book, const char *fact)
 {
 	if (!gateway->ledger)
-		gateway->ledger = must_have(calloc(1, sizeof(*gateway->ledger)));
+		gateway->ledger = must_alloc(sizeof(*gateway->ledger));
 	if (book == LEDGER_LASTING)
 		catch_up(gateway->ledger, gateway->request->ownership->read_fd);
 	return table_get(&gateway->ledger->books[book].facts, fact) != NULL;

@@ -140,15 +140,12 @@ bool owners_ask(struct session *session, const char *id)
 
 	struct owner_question *question = exchange->owner_question;
 
-	ARRAY_EACH(asked, &question->asked)
-		if (text_equal(*asked, id))
-			return false;
-	if (question->asked.count == MAX_INQUIRIES ||
+	if (strings_has(&question->asked, id) || question->asked.count == MAX_INQUIRIES ||
 	    !text_made_of(id, TEXT_LETTERS TEXT_DIGITS "_-+/="))
 		return false;
 	*question = (struct owner_question){ .asked = question->asked,
 					     .json = { .visit = note_field, .context = question } };
-	strings_add(arena, &question->asked, arena_text(arena, id));
+	strings_add_copy(arena, &question->asked, id);
 	inquiry_start(session,
 		      (struct inquiry){ .target = arena_copy(arena, target, strcspn(target, "?")),
 					.headers = "Content-Type: application/json\r\n",

@@ -13,12 +13,10 @@ enum { GZIP_WINDOW = 16 + 15, STEP_BYTES = 16 << 10 };
 
 static const char *read_capabilities(struct arena *arena, const char *text, struct push *push)
 {
-	struct strings names = text_split(arena, text, " \t\n");
-
 	/* With push options, some servers merge a branch or skip its checks. */
 	if (strstr(text, "push-options"))
 		return "push options, which cannot be judged";
-	ARRAY_EACH(name, &names) {
+	TEXT_EACH(name, arena, text, " \t\n") {
 		push->wants_report |= text_in_words(*name, "report-status report-status-v2");
 		push->wants_side_band |= text_in_words(*name, "side-band side-band-64k");
 	}

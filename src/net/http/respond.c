@@ -120,7 +120,7 @@ static void write_short_response(struct session *session, struct response *respo
 	buffer_drop(in, response->body.left);
 	text_format(framing, sizeof(framing), "Content-Length: %zu\r\n", buffer_length(&body));
 	write_head(session, &response->head, framing);
-	buffer_add(&session->client.out, buffer_front(&body), buffer_length(&body));
+	buffer_append(&session->client.out, &body);
 	response->body = body_of_length(0);
 }
 

@@ -263,7 +263,7 @@ void session_dial(struct session *session)
 void session_open(struct gateway *gateway, int client_fd, const char *host, uint16_t port,
 		  struct reach reach)
 {
-	struct session *session = must_have(calloc(1, sizeof(*session) + strlen(host) + 1));
+	struct session *session = must_alloc(sizeof(*session) + strlen(host) + 1);
 
 	memcpy(session->host, host, strlen(host) + 1);
 	session->gateway = gateway;

@@ -138,6 +138,9 @@ enum parse_result check_request_held(struct session *session, bool is_whole);
 
 /* Is the body of this type? With a charset other than UTF-8, the server would read other text. */
 bool check_has_type(struct exchange *exchange, const char *type);
+
+/* The value of a header of the request, or "". */
+const char *check_header_text(struct exchange *exchange, const char *name);
 enum parse_result check_refuse_body(struct session *session, int status, const char *fault);
 
 /* inquiry.c. The exchange is paused from the start until `conclude` is called. */
@@ -172,6 +175,10 @@ void tokens_finish(struct token_meter *meter);
 /* A decision about the current request, with as much of its method and path as has been read. */
 struct decision answer_decision(const struct session *session, enum cause cause,
 				const struct rule *rule, const char *detail);
+
+/* Reports such a decision, and leaves the answer to the caller. */
+void answer_report(const struct session *session, enum cause cause, const struct rule *rule,
+		   const char *detail);
 
 /* These answer the client in place of the server, and close. answer_refusal() also reports it. */
 void answer_with(struct session *session, int status, const struct decision *decision);

@@ -43,9 +43,7 @@ struct token_meter {
 
 static bool ends_with_any(struct arena *arena, const char *path, const char *endings)
 {
-	struct strings words = text_split(arena, endings, " ");
-
-	ARRAY_EACH(ending, &words)
+	TEXT_EACH(ending, arena, endings, " ")
 		if (text_ends_with(path, *ending))
 			return true;
 	return false;

@@ -46,13 +46,6 @@ static void on_reply(int fd, short what, void *context)
 	end_first(gateway);
 }
 
-static void copy_header(struct exchange *exchange, const char *name, char *out, size_t size)
-{
-	const char *value = head_get(&exchange->arena, &exchange->request, name);
-
-	text_copy(out, size, value ? value : "");
-}
-
 /* Two agents in one box may have the same endpoint. A refresh says whose it is. */
 static void choose_login(struct arena *arena, const struct keyring *keyring,
 			 struct keeper_call *call)
@@ -75,8 +68,10 @@ static void call_keeper(struct gateway *gateway, int server_fd)
 				    .route = exchange->login.route,
 				    .asked_ms = first->asked_ms };
 
-	copy_header(exchange, "user-agent", call.user_agent, sizeof(call.user_agent));
-	copy_header(exchange, "authorization", call.authorization, sizeof(call.authorization));
+	text_copy(call.user_agent, sizeof(call.user_agent),
+		  check_header_text(exchange, "user-agent"));
+	text_copy(call.authorization, sizeof(call.authorization),
+		  check_header_text(exchange, "authorization"));
 	if (buffer_length(&exchange->held) < sizeof(call.body))
 		memcpy(call.body, buffer_front(&exchange->held), buffer_length(&exchange->held));
 	/* Clients often mislabel a body, and the keeper writes it afresh in any case. */

@@ -16,10 +16,8 @@ static const char *form_decode(struct arena *arena, const char *text, size_t len
 static struct json_object *parse_form(struct arena *arena, struct bytes body)
 {
 	AUTO_JSON struct json_object *fields = json_new_object();
-	struct strings pairs = text_split(arena, arena_copy(arena, body.data, body.length),
-					  "&\r\n");
 
-	ARRAY_EACH(pair, &pairs) {
+	TEXT_EACH(pair, arena, arena_copy(arena, body.data, body.length), "&\r\n") {
 		const char *equals = strchrnul(*pair, '=');
 		const char *name = form_decode(arena, *pair, (size_t)(equals - *pair));
 
@@ -76,7 +74,7 @@ const char *fields_render(struct arena *arena, struct json_object *fields, bool 
 		buffer_add_text(&out, "=");
 		form_encode(&out, json_object_get_string(value));
 	}
-	return arena_copy(arena, buffer_front(&out), buffer_length(&out));
+	return buffer_text(arena, &out);
 }
 
 /* The answer is asked for in plain. If it is compressed anyway, a rotated token is in there. */

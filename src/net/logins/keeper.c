@@ -107,7 +107,7 @@ static bool serve_call(struct keeper *keeper)
 		return false;
 
 	AUTO_CLOSE int server_fd = message.fd;
-	AUTO_FREE struct keeper_reply *reply = must_have(calloc(1, sizeof(*reply)));
+	AUTO_FREE struct keeper_reply *reply = must_alloc(sizeof(*reply));
 
 	memcpy(&call, message.body, sizeof(call));
 	call.user_agent[sizeof(call.user_agent) - 1] = '\0';
@@ -172,12 +172,8 @@ static int open_login(struct arena *arena, struct keeper *keeper, size_t index, 
 
 static int log_in_home(struct arena *arena, struct keeper *keeper, struct error *err)
 {
-	static const struct message_shape shape = { KEEPER_HOME, 0, true };
-	struct message message;
-
-	if (message_receive(keeper->monitor_fd, &shape, 1, &message) != 1)
+	if ((keeper->home_fd = message_take_fd(keeper->monitor_fd, KEEPER_HOME)) < 0)
 		return fail(err, "the box was not built");
-	keeper->home_fd = message.fd;
 	for (size_t i = 0; i < keeper->request->keyring->logins.count; i++)
 		if (open_login(arena, keeper, i, err) < 0 ||
 		    home_log_in(&keeper->logins[i], err) < 0)

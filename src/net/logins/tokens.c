@@ -168,10 +168,9 @@ static void derive_facts(const struct absorption *job, const struct json_object 
 	if (!scope)
 		return;
 
-	struct strings words = text_split(job->arena, scope, " ");
 	struct json_object *scopes = json_set(job->facts, "scopes", json_new_array());
 
-	ARRAY_EACH(word, &words)
+	TEXT_EACH(word, job->arena, scope, " ")
 		json_append(scopes, json_new_text(*word));
 }
 

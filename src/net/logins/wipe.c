@@ -89,5 +89,5 @@ void home_wipe(int home_fd, const char *folder, struct json_object *tokens)
 	struct wiping job = { tokens, clock_steady_ms() + WIPE_PATIENCE_MS };
 
 	if (fd >= 0)
-		(void)tree_walk(fd, ".", &(struct tree_visitor){ .visit = visit, .context = &job });
+		(void)tree_visit(fd, ".", visit, &job);
 }

@@ -203,7 +203,7 @@ static bool cannot_accept(void *signer)
 
 static int run_signer(int channel_fd, void *context, struct error *err)
 {
-	struct signer *signer = must_have(calloc(1, sizeof(*signer)));
+	struct signer *signer = must_alloc(sizeof(*signer));
 	struct loop loop = { 0 };
 
 	signer->request = *(struct signer_request *)context;

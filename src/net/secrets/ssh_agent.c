@@ -21,36 +21,32 @@ static bool holds_text(struct reader part, const char *text)
 	return holds(part, text, strlen(text));
 }
 
-static struct sign_decision verdict(enum sign_verdict verdict)
-{
-	return (struct sign_decision){ .verdict = verdict };
-}
-
-static struct sign_decision judge_data(struct reader data)
+static enum sign_verdict judge_data(struct reader data, struct sign_decision *out)
 {
 	if (!holds_text(reader_take(&data, strlen("SSHSIG")), "SSHSIG"))
-		return verdict(SIGN_OTHER_DATA);
+		return SIGN_OTHER_DATA;
 
 	struct reader namespace = reader_counted(&data, 4);
 	struct reader reserved = reader_counted(&data, 4);
 	struct reader algorithm = reader_counted(&data, 4);
 	struct reader digest = reader_counted(&data, 4);
-	struct sign_decision decision = { SIGN_ALLOWED, (uint32_t)digest.left, { 0 } };
 
 	if (data.failed || data.left || reserved.left ||
 	    !((holds_text(algorithm, "sha256") && digest.left == 32) ||
 	      (holds_text(algorithm, "sha512") && digest.left == 64)))
-		return verdict(SIGN_MALFORMED);
+		return SIGN_MALFORMED;
 	if (!holds_text(namespace, "git"))
-		return verdict(SIGN_OTHER_NAMESPACE);
-	memcpy(decision.digest, digest.next, digest.left);
-	return decision;
+		return SIGN_OTHER_NAMESPACE;
+	memcpy(out->digest, digest.next, digest.left);
+	out->digest_length = (uint32_t)digest.left;
+	return SIGN_ALLOWED;
 }
 
-struct sign_decision agent_judge(struct reader request, const struct ssh_key *key)
+static enum sign_verdict judge_request(struct reader request, const struct ssh_key *key,
+				       struct sign_decision *out)
 {
 	if (reader_number(&request, 1) != SSH_AGENTC_SIGN_REQUEST)
-		return verdict(request.failed ? SIGN_MALFORMED : SIGN_OTHER_REQUEST);
+		return request.failed ? SIGN_MALFORMED : SIGN_OTHER_REQUEST;
 
 	struct reader blob = reader_counted(&request, 4);
 	struct reader data = reader_counted(&request, 4);
@@ -58,8 +54,16 @@ struct sign_decision agent_judge(struct reader request, const struct ssh_key *ke
 
 	if (request.failed || request.left ||
 	    (flags && flags != SSH_AGENT_RSA_SHA2_256 && flags != SSH_AGENT_RSA_SHA2_512))
-		return verdict(SIGN_MALFORMED);
-	return holds(blob, key->blob, key->length) ? judge_data(data) : verdict(SIGN_OTHER_KEY);
+		return SIGN_MALFORMED;
+	return holds(blob, key->blob, key->length) ? judge_data(data, out) : SIGN_OTHER_KEY;
+}
+
+struct sign_decision agent_judge(struct reader request, const struct ssh_key *key)
+{
+	struct sign_decision decision = { 0 };
+
+	decision.verdict = judge_request(request, key, &decision);
+	return decision;
 }
 
 bool agent_lists_key(struct reader answer, const struct ssh_key *key)

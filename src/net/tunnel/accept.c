@@ -29,7 +29,7 @@ static bool find_host(struct gateway *gateway, const struct address *address, ui
 	else
 		address_format(address, host);
 	if (stands_in && !name)
-		gateway_report(gateway, decision_make(CAUSE_UNLISTED, NULL, host, port, ""));
+		gateway_decide(gateway, CAUSE_UNLISTED, NULL, host, port, "");
 	return name || !stands_in;
 }
 
@@ -41,9 +41,8 @@ static bool hold_or_refuse(struct gateway *gateway, int *client_fd, const char *
 		return false;
 	if (ask_hold(gateway, client_fd, host, port))
 		return true;
-	gateway_report(gateway,
-		       decision_make(reach.verdict == REACH_DENIED ? CAUSE_DENIED : CAUSE_UNLISTED,
-				     reach.rule, host, port, ""));
+	gateway_decide(gateway, reach.verdict == REACH_DENIED ? CAUSE_DENIED : CAUSE_UNLISTED,
+		       reach.rule, host, port, "");
 	return false;
 }
 
@@ -52,7 +51,7 @@ static bool has_room(struct gateway *gateway, const char *host, uint16_t port, b
 	if (gateway->connection_count + gateway->asking.held_count < gateway->connection_limit &&
 	    (!is_inspected || gateway->session_count < SESSION_MAX_OPEN))
 		return true;
-	gateway_report(gateway, decision_make(CAUSE_TOO_MANY, NULL, host, port, ""));
+	gateway_decide(gateway, CAUSE_TOO_MANY, NULL, host, port, "");
 	return false;
 }
 

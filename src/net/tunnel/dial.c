@@ -244,11 +244,11 @@ static void on_answer(void *context, const struct lookup_answer *answer)
 
 void dial_start(struct gateway *gateway, const struct dial_request *request)
 {
-	struct dial *dial = must_have(malloc(sizeof(*dial)));
+	struct dial *dial = must_alloc(sizeof(*dial));
 
-	*dial = (struct dial){ .gateway = gateway,
-			       .request = *request,
-			       .peer_port = request->port };
+	dial->gateway = gateway;
+	dial->request = *request;
+	dial->peer_port = request->port;
 	if (request->kind == DIAL_HOST || request->kind == DIAL_PROXY_ALONE) {
 		dial->proxy = proxy_for(gateway->request->proxy, request->use, request->host,
 					request->port);

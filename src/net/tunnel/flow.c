@@ -16,7 +16,7 @@ static struct relay_pipe *borrow_pipe(struct gateway *gateway)
 	gateway->spare_pipe = NULL;
 	if (pipe)
 		return pipe;
-	pipe = must_have(calloc(1, sizeof(*pipe)));
+	pipe = must_alloc(sizeof(*pipe));
 	if (pipe2(pipe->fds, O_NONBLOCK | O_CLOEXEC) < 0) {
 		free(pipe);
 		return NULL;

@@ -12,27 +12,28 @@
 #include "policy/reach.h"
 #include "policy/terms.h"
 
-static struct name_verdict pass(uint64_t length)
+static enum check_action pass(struct name_verdict *out, uint64_t length)
 {
-	return (struct name_verdict){ .action = CHECK_PASS, .length = length };
+	out->length = length;
+	return CHECK_PASS;
 }
 
-static struct name_verdict refuse(enum cause cause, const char *detail)
+static enum check_action refuse(struct name_verdict *out, enum cause cause, const char *detail)
 {
-	struct name_verdict refusal = { .action = CHECK_REFUSE, .cause = cause };
-
-	text_copy(refusal.detail, sizeof(refusal.detail), detail);
-	return refusal;
+	out->cause = cause;
+	text_copy(out->detail, sizeof(out->detail), detail);
+	return CHECK_REFUSE;
 }
 
-static struct name_verdict wait_or_refuse(enum parse_result result, size_t length,
-					  const char *fault)
+static enum check_action wait_or_refuse(struct name_verdict *out, enum parse_result result,
+					size_t length, const char *fault)
 {
 	if (result == PARSE_BAD)
-		return refuse(CAUSE_UNREADABLE, fault);
+		return refuse(out, CAUSE_UNREADABLE, fault);
 	if (length >= OPENING_MAX_BYTES)
-		return refuse(CAUSE_UNREADABLE, "a TLS hello or an HTTP head of more than 64 KiB");
-	return (struct name_verdict){ .action = CHECK_WAIT };
+		return refuse(out, CAUSE_UNREADABLE,
+			      "a TLS hello or an HTTP head of more than 64 KiB");
+	return CHECK_WAIT;
 }
 
 /* A client that was allowed to dial an address may ask it for any name that has no terms. */
@@ -49,21 +50,22 @@ static bool may_ask_for(const struct name_check *check, const char *name)
 		reach_endpoint(check->policy, canonical, check->port).verdict == REACH_ALLOWED);
 }
 
-static struct name_verdict check_hello(const struct name_check *check, const uint8_t *data,
-				       size_t length)
+static enum check_action check_hello(struct name_verdict *out, const struct name_check *check,
+				     const uint8_t *data, size_t length)
 {
 	char name[HOST_SIZE];
 	enum parse_result result = hello_server_name(data, length, name);
 
 	if (result != PARSE_DONE)
-		return wait_or_refuse(result, length, "a malformed TLS hello");
+		return wait_or_refuse(out, result, length, "a malformed TLS hello");
 	if (!name[0] && !host_is_address(check->host))
-		return refuse(CAUSE_UNREADABLE, "a TLS hello without a server name");
-	return !name[0] || may_ask_for(check, name) ? pass(CHECK_EVERYTHING) :
-						      refuse(CAUSE_OTHER_NAME, name);
+		return refuse(out, CAUSE_UNREADABLE, "a TLS hello without a server name");
+	return !name[0] || may_ask_for(check, name) ? pass(out, CHECK_EVERYTHING) :
+						      refuse(out, CAUSE_OTHER_NAME, name);
 }
 
-static struct name_verdict check_head(struct name_check *check, uint8_t *data, size_t length)
+static enum check_action check_head(struct name_verdict *out, struct name_check *check,
+				    uint8_t *data, size_t length)
 {
 	static const char unknown_header[] = { 'X', '-', 'N', 'o', '-', 'H', '2' };
 	AUTO_ARENA struct arena arena = { 0 };
@@ -72,11 +74,11 @@ static struct name_verdict check_head(struct name_check *check, uint8_t *data, s
 
 	check->state = CHECK_HEAD;
 	if (result != PARSE_DONE)
-		return wait_or_refuse(result, length, request.fault);
+		return wait_or_refuse(out, result, length, request.fault);
 	if (request.host[0] && !may_ask_for(check, request.host))
-		return refuse(CAUSE_OTHER_NAME, request.host);
+		return refuse(out, CAUSE_OTHER_NAME, request.host);
 	if (request.target_host[0] && !may_ask_for(check, request.target_host))
-		return refuse(CAUSE_OTHER_NAME, request.target_host);
+		return refuse(out, CAUSE_OTHER_NAME, request.target_host);
 	/* Hosts could not be checked in HTTP/2, so the header that offers it is renamed. */
 	if (request.h2c_offset)
 		memcpy(data + request.h2c_offset, unknown_header, sizeof(unknown_header));
@@ -87,11 +89,11 @@ static struct name_verdict check_head(struct name_check *check, uint8_t *data, s
 	else if (request.upgrades && !check->has_requests)
 		check->state = CHECK_UPGRADING;
 	check->has_requests = true;
-	return pass(request.head.length + request.body_length);
+	return pass(out, request.head.length + request.body_length);
 }
 
-static struct name_verdict check_chunks(struct name_check *check, const uint8_t *data,
-					size_t length)
+static enum check_action check_chunks(struct name_verdict *out, struct name_check *check,
+				      const uint8_t *data, size_t length)
 {
 	struct body *chunks = &check->chunks;
 	size_t line_length = 0;
@@ -103,13 +105,13 @@ static struct name_verdict check_chunks(struct name_check *check, const uint8_t 
 	if (result == PARSE_DONE && is_size && memmem(data, line_length, "\\\"", 2))
 		result = PARSE_BAD;
 	if (result != PARSE_DONE)
-		return wait_or_refuse(result, length, "a malformed chunk of an HTTP request");
+		return wait_or_refuse(out, result, length, "a malformed chunk of an HTTP request");
 	if (chunks->state == BODY_ENDED)
 		check->state = CHECK_HEAD;
 	if (chunks->state != BODY_CHUNK_DATA)
-		return pass(line_length);
+		return pass(out, line_length);
 	chunks->state = BODY_CHUNK_END;
-	return pass(line_length + chunks->left);
+	return pass(out, line_length + chunks->left);
 }
 
 static bool starts_with(const uint8_t *data, size_t length, const char *prefix)
@@ -156,7 +158,8 @@ static bool resembles_request(const uint8_t *line, size_t length)
 	return ends_with_version;
 }
 
-static struct name_verdict check_first_line(struct name_check *check, uint8_t *data, size_t length)
+static enum check_action check_first_line(struct name_verdict *out, struct name_check *check,
+					  uint8_t *data, size_t length)
 {
 	bool is_web_port = check->port == 80 || check->port == 443;
 	size_t start = 0;
@@ -170,34 +173,45 @@ static struct name_verdict check_first_line(struct name_check *check, uint8_t *d
 	if (!end && could_be_http) {
 		/* HTTP servers wait for the line's end, so other protocols' bytes may go on. */
 		if (is_web_port)
-			return wait_or_refuse(PARSE_INCOMPLETE, length, NULL);
-		if (length < OPENING_MAX_BYTES)
-			return (struct name_verdict){ .action = CHECK_WAIT, .length = length };
+			return wait_or_refuse(out, PARSE_INCOMPLETE, length, NULL);
+		if (length < OPENING_MAX_BYTES) {
+			out->length = length;
+			return CHECK_WAIT;
+		}
 		return start == length || memchr(data, ' ', 32) ?
-			       wait_or_refuse(PARSE_INCOMPLETE, length, NULL) :
-			       pass(CHECK_EVERYTHING);
+			       wait_or_refuse(out, PARSE_INCOMPLETE, length, NULL) :
+			       pass(out, CHECK_EVERYTHING);
 	}
 	if (starts_with(data, length, "PRI * HTTP/2.0\r\n") && host_is_address(check->host))
-		return pass(CHECK_EVERYTHING);
+		return pass(out, CHECK_EVERYTHING);
 	if (could_be_http && resembles_request(data + start, (size_t)(end - data) - start))
-		return check_head(check, data, length);
+		return check_head(out, check, data, length);
 	if (is_web_port && !starts_with(data, length, "SSH-2.0-"))
-		return refuse(CAUSE_UNREADABLE, "something that is not TLS, HTTP or ssh");
-	return pass(CHECK_EVERYTHING);
+		return refuse(out, CAUSE_UNREADABLE, "something that is not TLS, HTTP or ssh");
+	return pass(out, CHECK_EVERYTHING);
+}
+
+static enum check_action check_next(struct name_verdict *out, struct name_check *check,
+				    uint8_t *data, size_t length)
+{
+	if (check->state == CHECK_UPGRADING)
+		return CHECK_WAIT;
+	if (check->state == CHECK_HEAD)
+		return check_head(out, check, data, length);
+	if (check->state == CHECK_CHUNKS)
+		return check_chunks(out, check, data, length);
+	/* Any kind of TLS record: a server may skip an alert to get to the hello behind it. */
+	if (length == 0 || data[0] < 20 || data[0] > 24 || (length > 1 && data[1] != 3))
+		return check_first_line(out, check, data, length);
+	return check_hello(out, check, data, length);
 }
 
 struct name_verdict name_check_next(struct name_check *check, uint8_t *data, size_t length)
 {
-	if (check->state == CHECK_UPGRADING)
-		return (struct name_verdict){ .action = CHECK_WAIT };
-	if (check->state == CHECK_HEAD)
-		return check_head(check, data, length);
-	if (check->state == CHECK_CHUNKS)
-		return check_chunks(check, data, length);
-	/* Any kind of TLS record: a server may skip an alert to get to the hello behind it. */
-	if (length == 0 || data[0] < 20 || data[0] > 24 || (length > 1 && data[1] != 3))
-		return check_first_line(check, data, length);
-	return check_hello(check, data, length);
+	struct name_verdict verdict = { 0 };
+
+	verdict.action = check_next(&verdict, check, data, length);
+	return verdict;
 }
 
 bool name_check_reply(struct name_check *check, const uint8_t *data, size_t length)

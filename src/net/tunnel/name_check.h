@@ -26,8 +26,10 @@ struct name_check {
 	bool has_requests;
 };
 
+enum check_action { CHECK_WAIT, CHECK_PASS, CHECK_REFUSE };
+
 struct name_verdict {
-	enum { CHECK_WAIT, CHECK_PASS, CHECK_REFUSE } action;
+	enum check_action action;
 	/*
 	 * PASS: this many bytes go on, counted from the start of `data`; it can be more than came.
 	 * WAIT: this many may go on meanwhile, but must be shown again with what follows them.

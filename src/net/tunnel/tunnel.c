@@ -134,8 +134,8 @@ static enum flow_result check_held(struct tunnel *tunnel)
 						      held->length - held->passed);
 
 	if (verdict.action == CHECK_REFUSE) {
-		gateway_report(tunnel->gateway, decision_make(verdict.cause, NULL, tunnel->host,
-							      tunnel->check.port, verdict.detail));
+		gateway_decide(tunnel->gateway, verdict.cause, NULL, tunnel->host,
+			       tunnel->check.port, verdict.detail);
 		return FLOW_SOURCE_BROKE;
 	}
 	if (verdict.action == CHECK_PASS) {
@@ -282,7 +282,7 @@ static bool must_see_opening(const struct gateway *gateway, const struct dial_re
 void tunnel_open(struct gateway *gateway, int accepted_fd, enum dial_kind kind, const char *host,
 		 uint16_t port, struct reach reach)
 {
-	struct tunnel *tunnel = must_have(calloc(1, sizeof(*tunnel) + strlen(host) + 1));
+	struct tunnel *tunnel = must_alloc(sizeof(*tunnel) + strlen(host) + 1);
 	int reads = kind == DIAL_BOX_LOOPBACK ? IN : OUT;
 
 	memcpy(tunnel->host, host, strlen(host) + 1);
