@@ -132,8 +132,7 @@ void strays_keep(struct arena *arena, const struct stray_search *search, struct 
 	struct strays strays = { .arena = arena, .search = search };
 	struct error err;
 
-	/* A lasting home loses nothing, and cannot be mistaken for a folder that it is not around.
-	 */
+	/* A lasting home loses nothing, and is beside no project that lies outside it. */
 	if (search->home_name && !path_within(search->workdir, search->home))
 		return;
 	find_in(&strays, search->home);
