@@ -152,7 +152,7 @@ install_from_npm() {
 install_from_conda() {
 	[ "$(cat "$1/installed" 2>/dev/null)" != "${*:2}" ] || return 0
 	if ! command -v micromamba >/dev/null; then
-		say "the tests that need ${*:2} will fail: micromamba is needed to install that"
+		say "cannot install ${*:2} for the tests that use it: that needs micromamba"
 		[ -z "${CI:-}" ]
 		return
 	fi
@@ -164,6 +164,7 @@ install_from_conda() {
 
 # Debian's gh is too old to send what today's does. pnpm changed its settings after version 10.
 install_clients() {
+	install_from_npm tests/system/agents.json build/agents
 	install_from_conda build/gh gh=2.102.0
 	install_from_conda build/managers mise=2026.4.3 uv=0.12.21 pnpm=10.33.0
 	install_from_npm tests/system/pnpm.json build/pnpm
@@ -185,7 +186,6 @@ make_image() {
 prepare_tests() {
 	need_test_packages
 	compile checked -Dwerror=true -Dtests=true
-	install_agents
 	install_clients
 	make_image
 }

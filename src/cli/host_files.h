@@ -1,7 +1,13 @@
 /* The files under policies/host, for `doctor --print`. */
 #pragma once
 
-#include "policy/presets.h"
+#include <stddef.h>
 
-/* Generated at build time, in the same form as the presets. The last one has no name. */
-extern const struct preset host_files[];
+struct host_file {
+	const char *name;
+	const char *packed; /* by zlib */
+	size_t packed_length, length;
+};
+
+/* Generated at build time. The last one has no name. */
+extern const struct host_file host_files[];

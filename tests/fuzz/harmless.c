@@ -15,10 +15,14 @@
 STAND_IN(resolve_path);
 STAND_IN(getpwnam);
 
-struct resolution __wrap_resolve_path(struct arena *arena, const char *path)
+struct resolution *__wrap_resolve_path(struct arena *arena, const char *path)
 {
 	REQUIRE(path[0] == '/');
-	return (struct resolution){ .real = path_join(arena, "/", path), .error = ENOENT };
+
+	struct resolution *found = arena_alloc(arena, sizeof(*found));
+
+	*found = (struct resolution){ .real = path_join(arena, "/", path), .error = ENOENT };
+	return found;
 }
 
 struct passwd *__wrap_getpwnam(const char *name)

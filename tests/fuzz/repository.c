@@ -41,10 +41,14 @@ int __wrap_io_follow_to_regular(int dir_fd, const char *path)
 	return -1;
 }
 
-struct resolution __wrap_resolve_path(struct arena *arena, const char *path)
+struct resolution *__wrap_resolve_path(struct arena *arena, const char *path)
 {
 	REQUIRE(path[0] == '/');
-	return (struct resolution){ .real = path_join(arena, "/", path) };
+
+	struct resolution *found = arena_alloc(arena, sizeof(*found));
+
+	*found = (struct resolution){ .real = path_join(arena, "/", path) };
+	return found;
 }
 
 struct passwd *__wrap_getpwnam(const char *name)
