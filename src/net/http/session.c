@@ -195,7 +195,11 @@ static void run(struct session *session)
 	while (session->state != SESSION_BROKEN && turns < TURNS_AT_ONCE && step(session))
 		turns++;
 	session->is_running = false;
-	if (turns == TURNS_AT_ONCE && session->state != SESSION_BROKEN) {
+
+	/* A fast server keeps every turn busy, also once there is no one to take its answer. */
+	bool is_abandoned = session->client.is_unwritable && is_over(session);
+
+	if (turns == TURNS_AT_ONCE && session->state != SESSION_BROKEN && !is_abandoned) {
 		if (gateway_come_back(session->gateway, session->client.event) &&
 		    gateway_come_back(session->gateway, session->server.event))
 			return;
