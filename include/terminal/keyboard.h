@@ -1,6 +1,8 @@
 /* Takes what the user's terminal sends to the box's pty, or to the panel. */
 #pragma once
 
+#include <termios.h>
+
 #include "terminal/key_reader.h"
 #include "terminal/overlay.h"
 #include "terminal/sink.h"
@@ -38,5 +40,5 @@ bool typeahead_can_return(int host_fd);
 /* Once the box has ended, with the terminal raw: leaves in `typed` the keys that it never read. */
 void typeahead_collect(struct keyboard *keyboard);
 
-/* Once the terminal has its modes back. */
-void typeahead_return(const struct keyboard *keyboard);
+/* Puts the keys back, and then leaves the terminal in `modes`, or for NULL as it was. */
+void typeahead_return(const struct keyboard *keyboard, const struct termios *modes);

@@ -426,9 +426,12 @@ void terminal_close(struct terminal *terminal)
 	if (returns_keys)
 		typeahead_collect(&terminal->keyboard);
 	display_close(&terminal->display);
-	give_settings_back(terminal);
 	if (returns_keys)
-		typeahead_return(&terminal->keyboard);
+		typeahead_return(&terminal->keyboard,
+				 has_modes(terminal->host_fd, &terminal->raw) == 1 ?
+					 &terminal->saved :
+					 NULL);
+	give_settings_back(terminal);
 	keyboard_close(&terminal->keyboard);
 	close_fd(&terminal->master_fd);
 	close_fd(&terminal->slave_fd);

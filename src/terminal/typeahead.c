@@ -98,14 +98,15 @@ void typeahead_collect(struct keyboard *keyboard)
 }
 
 /* The keys have been echoed once already. */
-void typeahead_return(const struct keyboard *keyboard)
+void typeahead_return(const struct keyboard *keyboard, const struct termios *modes)
 {
-	struct termios modes;
+	struct termios present;
 
-	if (!keyboard->typed.length || tcgetattr(keyboard->host_fd, &modes) < 0)
+	if (!keyboard->typed.length || tcgetattr(keyboard->host_fd, &present) < 0)
 		return;
+	modes = modes ? modes : &present;
 
-	struct termios quiet = modes;
+	struct termios quiet = *modes;
 
 	quiet.c_lflag &= ~(tcflag_t)(ECHO | ISIG);
 	if (tcsetattr(keyboard->host_fd, TCSANOW, &quiet) < 0)
@@ -113,5 +114,5 @@ void typeahead_return(const struct keyboard *keyboard)
 	for (size_t i = 0; i < keyboard->typed.length; i++)
 		if (ioctl(keyboard->host_fd, TIOCSTI, &keyboard->typed.data[i]) < 0)
 			break;
-	(void)tcsetattr(keyboard->host_fd, TCSANOW, &modes);
+	(void)tcsetattr(keyboard->host_fd, TCSANOW, modes);
 }
