@@ -46,10 +46,13 @@ endif
 # Nearly all of agentbox's time is the kernel's, and each of its processes maps the whole binary.
 if get_option('optimization') == 's'
   add_project_arguments(
-    cc.get_supported_arguments('-Oz', '-fmerge-all-constants', '-malign-data=abi'),
+    cc.get_supported_arguments('-Oz', '-fmerge-all-constants'),
     language: 'c',
   )
-  add_project_link_arguments(cc.get_supported_link_arguments('-flto-partition=one'), language: 'c')
+  add_project_link_arguments(
+    cc.get_supported_link_arguments('-flto-partition=one', '-malign-data=abi'),
+    language: 'c',
+  )
 endif
 # A loader older than glibc 2.36, which brought fsopen(), cannot read packed relocations.
 if cc.has_function('fsopen')
