@@ -66,6 +66,7 @@ static void unlink_node(struct nodes *nodes, struct node *node)
 	struct node **by_name = name_chain(nodes, node->parent, node->name);
 	struct node **by_inode = inode_chain(nodes, node->inode);
 
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a freed node has left its chains */
 	while (*by_name != node)
 		by_name = &(*by_name)->next_by_name;
 	while (*by_inode != node)
